@@ -1,0 +1,49 @@
+package event
+
+import "time"
+
+// Signal is something that the daemon watches for.
+type Signal string
+
+// The signals.
+const (
+	SignalOOMKill       Signal = "oom_kill"
+	SignalPressure      Signal = "pressure"
+	SignalUserspaceKill Signal = "userspace_kill"
+)
+
+// Status is the daemon's present view of the node.
+type Status struct {
+	Node    string         `json:"node,omitempty"`
+	Sources []SourceStatus `json:"sources"`
+	// Warnings are troubles that belong to no one signal, such as a full disk.
+	Warnings  []string         `json:"warnings,omitempty"`
+	Workloads []WorkloadStatus `json:"workloads"`
+}
+
+// SourceStatus says how one signal is watched. A signal has one entry.
+type SourceStatus struct {
+	Signal Signal `json:"signal"`
+	Source Source `json:"source"`
+	Up     bool   `json:"up"`
+	// Detail is the mechanism in use, such as "fentry".
+	Detail string `json:"detail,omitempty"`
+	// Cause says why a better mechanism is not in use, or why the signal is down.
+	Cause string `json:"cause,omitempty"`
+}
+
+// WorkloadStatus is a live workload, or a dead one that had an event.
+type WorkloadStatus struct {
+	Workload Workload `json:"workload"`
+	// Gone marks a workload whose cgroup no longer exists. It has no Memory.
+	Gone   bool    `json:"gone,omitempty"`
+	Memory *Memory `json:"memory,omitempty"`
+	// GrowthBytesPerSecond is the recent trend of the working set.
+	GrowthBytesPerSecond *float64 `json:"growth_bytes_per_second,omitempty"`
+	OOMEvents            uint64   `json:"oom_events"`
+	// Limitation, LastKillSeq and LastKillTime describe the latest OOM kill.
+	Limitation   *Limitation     `json:"limitation,omitempty"`
+	LastKillSeq  uint64          `json:"last_kill_seq,omitempty"`
+	LastKillTime time.Time       `json:"last_kill_time,omitzero"`
+	Pressure     *PressureStatus `json:"pressure,omitempty"`
+}
