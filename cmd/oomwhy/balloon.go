@@ -1,0 +1,36 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/balloon"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/size"
+)
+
+func newBalloonCommand(host balloon.Host) *cobra.Command {
+	plan := balloon.Balloon{Step: 64 << 20, Host: host}
+	cmd := &cobra.Command{
+		Use:   "balloon SIZE",
+		Short: "Grow resident memory step by step, to try out a limit",
+		Long: "Grow resident memory step by step, and exit 0 if still alive at SIZE.\n" +
+			"Run it under a limit: without one it can run the whole node out of memory.",
+		Example: "  oomwhy exec --memory-limit 48M -- oomwhy balloon 256M",
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			if len(args) != 1 {
+				return errors.New("balloon takes one size, such as 256M")
+			}
+			if plan.Size, err = size.Parse(args[0]); err != nil {
+				return err
+			}
+			plan.Progress, plan.Warnings = cmd.OutOrStdout(), cmd.ErrOrStderr()
+			return plan.Inflate(cmd.Context())
+		},
+	}
+	cmd.Flags().Var((*size.Flag)(&plan.Step), "step", "how much to grow at a time")
+	cmd.Flags().DurationVar(&plan.Interval, "interval", time.Second, "time between steps; 0 for none")
+	cmd.Flags().DurationVar(&plan.Hold, "hold", 0, "how long to keep the memory once grown")
+	return cmd
+}

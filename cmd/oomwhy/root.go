@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/balloon"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+)
+
+const (
+	defaultSocket   = "/run/oomwhy/oomwhy.sock"
+	defaultStateDir = "/var/lib/oomwhy"
+)
+
+// exitError ends the program with that status and no message.
+type exitError int
+
+func (e exitError) Error() string { return "exit status " + strconv.Itoa(int(e)) }
+
+// newRootCommand sets no cobra template and no Version field: a custom template
+// would make the linker keep every exported method, which the daemon pays for.
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "oomwhy",
+		Short:         "Say who was OOM-killed on this node, and why",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
+	})
+	root.AddCommand(
+		newBalloonCommand(balloon.Kernel{}),
+		newVersionCommand(),
+	)
+	return root
+}
+
+// execute runs one command line and returns its exit status.
+func execute(ctx context.Context, root *cobra.Command, args []string, stdout, stderr io.Writer) int {
+	root.SetArgs(append([]string{}, args...)) // Given nil, cobra would read os.Args.
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	if status, ok := errors.AsType[exitError](err); ok {
+		return int(status)
+	}
+	message := err.Error()
+	if cmd == root { // Cobra lays out its "Did you mean" over several lines.
+		message = strings.Join(strings.Fields(message), " ")
+	}
+	say(stderr, message)
+	return 1
+}
+
+// say writes one line about oomwhy itself, as opposed to a command's output.
+func say(stderr io.Writer, message string) {
+	fmt.Fprintln(stderr, "oomwhy:", render.Text(message))
+}
