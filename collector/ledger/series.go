@@ -1,0 +1,133 @@
+package ledger
+
+import (
+	"container/list"
+	"maps"
+	"time"
+	"unicode/utf8"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// Record is what status shows of a workload's past.
+type Record struct {
+	// Workload is as the latest event described it.
+	Workload  event.Workload
+	OOMEvents uint64
+	// Limitation, LastKillSeq and LastKillTime describe the latest OOM kill, if any.
+	Limitation   *event.Limitation
+	LastKillSeq  uint64
+	LastKillTime time.Time
+}
+
+// series is one set of labels. Its JSON is stored state.
+type series struct {
+	event.Series
+	// Latest is nil until the first event.
+	Latest *latest `json:"latest,omitempty"`
+	// Since is when retention began. It is zero while the series is held.
+	Since time.Time `json:"since,omitzero"`
+	// place is the series' element in Ledger.dead, nil while it is held.
+	place *list.Element
+}
+
+type latest struct {
+	Workload   event.Workload    `json:"workload"`
+	Limitation *event.Limitation `json:"limitation,omitempty"`
+	KillSeq    uint64            `json:"kill_seq,omitempty"`
+	KillTime   time.Time         `json:"kill_time,omitzero"`
+}
+
+func (s *series) apply(e *event.Event) {
+	if s.Latest == nil {
+		s.Latest = &latest{}
+	}
+	s.Latest.Workload = *e.Workload
+	switch e.Kind {
+	case event.KindUserspaceKill:
+		s.UserspaceKills++
+	case event.KindOOMKill:
+		s.addKills(reasonOf(e), 1, e.Time)
+		s.Victims += uint64(len(e.Victims) + max(e.VictimsOmitted, 0))
+		s.Latest.Limitation = clone(e.Limitation)
+		s.Latest.KillSeq, s.Latest.KillTime = e.Seq, e.Time
+	}
+}
+
+func (s *series) addKills(reason event.Reason, count uint64, last time.Time) {
+	if s.OOMEvents == nil {
+		s.OOMEvents = map[event.Reason]event.Tally{}
+	}
+	s.OOMEvents[reason] = event.Tally{Count: s.OOMEvents[reason].Count + count, Last: last}
+}
+
+func (s *series) addPressure(source event.PressureSource, delta event.Levels) {
+	if s.Pressure == nil {
+		s.Pressure = map[event.PressureSource]event.Levels{}
+	}
+	s.Pressure[source] = s.Pressure[source].Plus(delta)
+}
+
+// absorb takes over the counts of a series that is about to go.
+func (s *series) absorb(other *series) {
+	for reason, tally := range other.OOMEvents {
+		if last := s.OOMEvents[reason].Last; last.After(tally.Last) {
+			tally.Last = last
+		}
+		s.addKills(reason, tally.Count, tally.Last)
+	}
+	for source, levels := range other.Pressure {
+		s.addPressure(source, levels)
+	}
+	s.Victims += other.Victims
+	s.UserspaceKills += other.UserspaceKills
+}
+
+func (s *series) counts() bool {
+	return len(s.OOMEvents) > 0 || s.UserspaceKills > 0 || len(s.Pressure) > 0
+}
+
+func (s *series) counters() event.Series {
+	counters := s.Series
+	counters.OOMEvents = maps.Clone(s.OOMEvents)
+	counters.Pressure = maps.Clone(s.Pressure)
+	return counters
+}
+
+func (s *series) record() Record {
+	record := Record{
+		Workload:     s.Latest.Workload,
+		Limitation:   clone(s.Latest.Limitation),
+		LastKillSeq:  s.Latest.KillSeq,
+		LastKillTime: s.Latest.KillTime,
+	}
+	for _, tally := range s.OOMEvents {
+		record.OOMEvents += tally.Count
+	}
+	return record
+}
+
+func reasonOf(e *event.Event) event.Reason {
+	if e.Limitation == nil || e.Limitation.Reason == "" {
+		return event.ReasonUnknown
+	}
+	return e.Limitation.Reason
+}
+
+func clone(limitation *event.Limitation) *event.Limitation {
+	if limitation == nil {
+		return nil
+	}
+	return new(*limitation)
+}
+
+// canonical returns labels as they come back from JSON, so that a workload
+// whose name is not UTF-8 finds its series again after a restart.
+func canonical(labels event.Labels) event.Labels {
+	for _, value := range [...]*string{&labels.Workload, &labels.Namespace, &labels.Pod, &labels.Container} {
+		if !utf8.ValidString(*value) {
+			*value = string([]rune(*value))
+		}
+	}
+	return labels
+}
