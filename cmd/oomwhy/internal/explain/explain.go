@@ -1,0 +1,108 @@
+// Package explain turns one event into a post-mortem.
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+const (
+	// A report is no wider than this anywhere, so that it can be pasted.
+	widest    = 80
+	narrowest = 40
+	// screenLines leaves a line for the prompt on a terminal of 24.
+	screenLines = 23
+	labelWidth  = 9
+)
+
+// Lines is the report on e, safe for a terminal. The chart shrinks to keep it
+// on one screen. Whatever e does not hold is left out.
+func Lines(e *event.Event, style render.Style) []string {
+	p := page{style: style, width: widest}
+	if style.Width > 0 {
+		p.width = min(max(style.Width, narrowest), widest)
+	}
+	head := slices.Concat(p.heading(e), p.verdict(e))
+	body := slices.Concat(p.facts(e), p.list("Advice", advice(e), "- "))
+	rows := screenLines - len(head) - len(body) - 2 // The axis, and a blank line above.
+	return slices.Concat(head, []string{""}, p.chart(e, rows), body)
+}
+
+// page lays out safe text.
+type page struct {
+	style render.Style
+	width int
+}
+
+func (p page) heading(e *event.Event) []string {
+	when := fmt.Sprintf("Event %d, %s", e.Seq, e.Time.Local().Format("2006-01-02 15:04:05 MST"))
+	if e.Node != "" {
+		when += ", node " + render.Text(e.Node)
+	}
+	if e.Source != "" {
+		when += ", source " + render.Text(string(e.Source))
+	}
+	return []string{
+		p.style.Paint(render.Bold, render.Elide(title(e), p.width)),
+		p.style.Paint(render.Dim, render.Elide(when, p.width)),
+	}
+}
+
+func title(e *event.Event) string {
+	name := render.Name(e.Workload)
+	switch {
+	case e.Kind == event.KindOOMKill && e.Limitation != nil:
+		return render.Text(fmt.Sprintf("OOM kill in %s: %s (%s)", name, e.Limitation.Reason, e.Limitation.Certainty))
+	case e.Kind == event.KindOOMKill:
+		return "OOM kill in " + name
+	case e.Kind == event.KindUserspaceKill:
+		return "Userspace kill in " + name
+	case e.Pressure != nil:
+		return render.Text(fmt.Sprintf("Memory pressure in %s: %s (%s)", name, e.Pressure.State, e.Pressure.Phase))
+	case e.Kind == event.KindGap:
+		return "Gap in the record"
+	}
+	return render.Text(string(e.Kind))
+}
+
+func (p page) verdict(e *event.Event) []string {
+	return render.Wrap(render.Summary(e), p.width)
+}
+
+// field is one labelled fact, or nothing when there are no parts.
+func (p page) field(label string, parts ...string) []string {
+	return p.list(label, []string{join(parts...)}, "")
+}
+
+// list puts each item on lines of its own, beside one label.
+func (p page) list(label string, items []string, bullet string) []string {
+	var lines []string
+	for _, item := range items {
+		lead := bullet
+		for _, line := range render.Wrap(item, p.width-labelWidth-len(bullet)) {
+			padding := strings.Repeat(" ", labelWidth-len(label))
+			lines = append(lines, p.style.Paint(render.Bold, label)+padding+lead+line)
+			label, lead = "", strings.Repeat(" ", len(bullet))
+		}
+	}
+	return lines
+}
+
+// join lists the parts that are not empty.
+func join(parts ...string) string { return strings.Join(present(parts...), ", ") }
+
+func present(parts ...string) []string {
+	return slices.DeleteFunc(slices.Clone(parts), func(part string) bool { return part == "" })
+}
+
+// sized puts n into format, or gives nothing when n is unknown.
+func sized(format string, n *uint64) string {
+	if n == nil {
+		return ""
+	}
+	return fmt.Sprintf(format, event.FormatBytes(*n))
+}
