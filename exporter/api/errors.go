@@ -1,0 +1,52 @@
+package api
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"strings"
+	"syscall"
+)
+
+// The client's errors wrap these, and add the socket's path and what to do.
+var (
+	// ErrNoDaemon means that nothing listens on the socket.
+	ErrNoDaemon = errors.New("no oomwhy daemon is listening")
+	// ErrPermission means that this user may not open the socket.
+	ErrPermission = errors.New("permission denied")
+	// ErrNotReady means that the daemon answers, but has no status to give yet.
+	ErrNotReady = errors.New("the daemon is not ready")
+)
+
+// passingError marks a failure that a later connection may not meet.
+type passingError struct{ error }
+
+func (e passingError) Unwrap() error { return e.error }
+
+// connectError explains a request that got no reply.
+func connectError(socket string, err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENOTDIR):
+		err = fmt.Errorf("%w on %s: start one with `sudo oomwhy run`, or name its socket with --socket", ErrNoDaemon, socket)
+	case errors.Is(err, fs.ErrPermission):
+		err = fmt.Errorf("%w on %s: use sudo, or join the group that the daemon was given as --socket-group", ErrPermission, socket)
+	default:
+		err = fmt.Errorf("the daemon on %s did not answer: %w", socket, err)
+	}
+	return passingError{err}
+}
+
+// replyError explains a reply other than 200.
+func replyError(socket string, reply *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(reply.Body, 1024)) // the status is enough to go by
+	cause := strings.Join(strings.Fields(string(body)), " ")
+	switch reply.StatusCode {
+	case http.StatusServiceUnavailable:
+		return passingError{fmt.Errorf("%w (%s): try again in a moment, and read its log if this lasts", ErrNotReady, cause)}
+	case http.StatusTooManyRequests:
+		return passingError{fmt.Errorf("the daemon on %s has %s", socket, cause)}
+	}
+	return fmt.Errorf("%s answered %s %q: check that --socket names an oomwhy daemon of this version", socket, reply.Status, cause)
+}

@@ -1,0 +1,34 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+
+	"github.com/rs/zerolog"
+
+	"github.com/oomwhy/oomwhy/exporter/internal/httpd"
+)
+
+// Together these stay below the cap on connections, so that the next client is
+// told why it is refused.
+const (
+	maxStreams  = httpd.MaxConnections / 2
+	maxStatuses = httpd.MaxConnections / 4
+)
+
+// Serve answers /v1/status and /v1/events until ctx ends, and then returns nil.
+// It closes the listener.
+func Serve(ctx context.Context, listener net.Listener, daemon Daemon, stream Stream, log zerolog.Logger) error {
+	mux := http.NewServeMux()
+	mux.Handle("GET "+statusPath, &statusHandler{daemon: daemon, slots: make(httpd.Slots, maxStatuses)})
+	mux.Handle("GET "+eventsPath, &eventsHandler{stream: stream, slots: make(httpd.Slots, maxStreams), log: log})
+	server := httpd.New(mux, log)
+	// A local connection costs less to make than to keep, with its idle timer.
+	server.SetKeepAlivesEnabled(false)
+	if err := httpd.Run(ctx, server, listener, server.Serve); err != nil {
+		return fmt.Errorf("serve %s: %w", listener.Addr(), err)
+	}
+	return nil
+}

@@ -1,0 +1,44 @@
+package exporter
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// writeNode writes the metrics that belong to no workload. Every reason and
+// cause is there at 0, so that increase() sees the first one.
+func writeNode(t *textWriter, snapshot *event.Snapshot) {
+	totals := snapshot.Totals
+	t.begin(counter("oomwhy_node_oom_events_total", "OOM decisions that killed something on this node, by verdict."))
+	for _, reason := range event.Reasons() {
+		t.node(label{"reason", string(reason)}).value(totals.OOMEvents[reason])
+	}
+	t.begin(counter("oomwhy_node_userspace_kills_total", "Kills by a userspace memory killer on this node."))
+	t.node().value(totals.UserspaceKills)
+
+	t.begin(counter("oomwhy_lost_events_total", "Events that were lost, by cause."))
+	for _, cause := range event.GapCauses() {
+		t.node(label{"cause", string(cause)}).value(totals.Lost[cause])
+	}
+	t.begin(counter("oomwhy_unattributed_kills_total", "Kills that the kernel counted and no event explains."))
+	t.node().value(totals.Lost[event.GapUnattributed])
+
+	t.begin(counter("oomwhy_dropped_total", "Things discarded at a bound without losing an event, by place."))
+	for _, place := range slices.Sorted(maps.Keys(snapshot.Drops)) {
+		t.node(label{"place", place}).value(snapshot.Drops[place])
+	}
+	writeSources(t, snapshot.Sources)
+}
+
+func writeSources(t *textWriter, sources []event.SourceStatus) {
+	t.begin(gauge("oomwhy_source_up", "1 if the signal is being watched through this source, 0 if the daemon is blind to it."))
+	for _, source := range sources {
+		var up uint64
+		if source.Up {
+			up = 1
+		}
+		t.node(label{"signal", string(source.Signal)}, label{"source", string(source.Source)}).value(up)
+	}
+}
