@@ -1,0 +1,75 @@
+package workload
+
+import (
+	"cmp"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/kube"
+)
+
+// Details is an Identity with what the runtime and Kubernetes add to it. What
+// its pointers point to is shared and must not be changed.
+type Details struct {
+	event.Workload
+	// Sandbox marks a pod's pause container.
+	Sandbox bool
+	// OOMScoreAdj is the score that the runtime gave the container.
+	OOMScoreAdj *int
+	// PodRequest is the container's exact memory request, from Kubernetes.
+	PodRequest *uint64
+}
+
+// sandboxName is what Kubernetes tools call a pause container. No other
+// container of a pod can have it, since their names are lower-case.
+const sandboxName = "POD"
+
+// record is what a runtime's state on disk says about one container.
+type record struct {
+	runtime, id, name, image string
+	namespace, pod, podUID   string
+	sandbox                  bool
+	oomScoreAdj              *int
+}
+
+// describe joins the three sources. Both state and pods may be nil.
+func describe(id *Identity, state *record, pods *kube.Pods) Details {
+	details := Details{Workload: id.Workload}
+	if state != nil {
+		details.addRecord(state)
+	}
+	if isContainer := details.ContainerID != "" && !isMonitor(&details.Workload); isContainer || id.Group {
+		details.addPod(pods.Find(details.PodUID))
+	}
+	if details.Name != "" {
+		details.Series = "" // it stood in for the name
+	}
+	return details
+}
+
+func (d *Details) addRecord(state *record) {
+	if d.Runtime == "" || d.Runtime == runtimeCRI || d.Runtime == runtimeUnknown {
+		d.Runtime = cmp.Or(state.runtime, d.Runtime)
+	}
+	d.ContainerID, d.PodUID = cmp.Or(d.ContainerID, state.id), cmp.Or(d.PodUID, state.podUID)
+	d.Name, d.Image, d.Namespace, d.Pod = state.name, state.image, state.namespace, state.pod
+	d.Sandbox, d.OOMScoreAdj = state.sandbox, state.oomScoreAdj
+	if d.Sandbox {
+		d.Name = sandboxName
+	}
+}
+
+func (d *Details) addPod(pod *kube.Pod) {
+	if pod == nil {
+		return
+	}
+	// Only the runtime's word that this is a pod's container makes its name
+	// one of the pod's: a container started by a container can have any name.
+	name := ""
+	if d.Pod != "" {
+		name = d.Name
+	}
+	d.Namespace, d.Pod = pod.Namespace, pod.Name
+	if container := pod.Container(name, d.ContainerID); container != nil {
+		d.Name, d.Image, d.PodRequest = container.Name, cmp.Or(d.Image, container.Image), container.Request
+	}
+}
