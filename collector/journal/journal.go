@@ -1,0 +1,151 @@
+// Package journal stores events in bounded JSON Lines segments, and is the one
+// stream that every consumer of events follows.
+//
+// Append numbers events and queues them. A writer stores them and only then
+// releases them to readers, so no reader sees a seq that a restart would use
+// again. When the disk fails or hangs, events are released all the same, behind
+// a high-water mark. A syncer flushes later. docs/journal.md has the format.
+package journal
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// The bounds that Options default to.
+const (
+	DefaultMaxBytes = 64 << 20
+	DefaultMaxAge   = 30 * 24 * time.Hour
+)
+
+// Options configure a Journal. Only Dir is required.
+type Options struct {
+	Dir string
+	// RuntimeDir, on tmpfs, keeps the high-water mark when Dir cannot. Daemons
+	// with different Dirs may share it.
+	RuntimeDir string
+	// BootID tells a power loss from a crash of the daemon.
+	BootID string
+	// Node is put in the gap events that the journal makes.
+	Node string
+	// MaxBytes and MaxAge bound the segments. Zero means the default.
+	MaxBytes int64
+	MaxAge   time.Duration
+	// Released is called, from any goroutine, after Journal.Released has
+	// advanced. It must not block.
+	Released func()
+	Log      zerolog.Logger
+}
+
+// Stats count the journal's troubles since Open.
+type Stats struct {
+	// WriteFailures counts the writes and flushes that failed or hung.
+	WriteFailures uint64
+	// Lost counts events that were never stored or were found missing by the
+	// replay (journal), and those pruned ahead of a reader (slow_reader). It
+	// leaves out what appended gap events report.
+	Lost map[event.GapCause]uint64
+}
+
+// Journal is an open, locked journal. It is safe for concurrent use.
+type Journal struct {
+	options  Options
+	streamID string
+	// skipped is the seq of the gap event that ended the latest skip.
+	skipped uint64
+	home    *home
+	store   *store // the writer's alone
+
+	wakeWriter, wakeSyncer, wakeWatchdog, wakeReporter signal
+	watchdog                                           *time.Timer
+	written, done                                      chan struct{} // closed as the writer and the syncer end
+
+	// appending orders appends, so that encoding happens outside mu. The fields
+	// below it change only under both locks.
+	appending sync.Mutex
+	seq       uint64
+	mark      json.RawMessage
+	closing   bool
+
+	// mu is never held across I/O or a callback.
+	mu         sync.Mutex
+	memory     memory
+	released   uint64
+	advanced   chan struct{} // closed and replaced to wake the readers
+	checkpoint checkpoints
+	health     health
+	stats      Stats
+}
+
+// health is the present state of the disk.
+type health struct {
+	writeErr, syncErr error
+	// writingSince and syncingSince are zero while idle.
+	writingSince, syncingSince time.Time
+	stalled                    bool
+}
+
+// syncPatience is how long a flush may take before it counts as trouble.
+const syncPatience = 30 * time.Second
+
+var errStalled = errors.New("the journal's disk does not answer")
+
+// StreamID names the sequence that seqs belong to. It is new when Dir is.
+func (j *Journal) StreamID() string { return j.streamID }
+
+// Released returns the highest seq that readers may see.
+func (j *Journal) Released() uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.released
+}
+
+// Err returns the present trouble with the disk, or nil. It clears by itself.
+func (j *Journal) Err() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	h := &j.health
+	switch {
+	case h.stalled, !h.syncingSince.IsZero() && time.Since(h.syncingSince) > syncPatience:
+		return errStalled
+	case h.writeErr != nil:
+		return h.writeErr
+	}
+	return h.syncErr
+}
+
+// Stats returns a copy of the counters.
+func (j *Journal) Stats() Stats {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return Stats{WriteFailures: j.stats.WriteFailures, Lost: maps.Clone(j.stats.Lost)}
+}
+
+func (j *Journal) countFailure() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.stats.WriteFailures++
+}
+
+func (j *Journal) countLost(cause event.GapCause, n uint64) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.stats.Lost[cause] += n
+}
+
+// signal wakes a goroutine. Sends never block, and those that pile up are one.
+type signal chan struct{}
+
+func (s signal) send() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}

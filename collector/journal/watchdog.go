@@ -1,0 +1,81 @@
+package journal
+
+import "time"
+
+// writePatience is how long a write may hold events back.
+const writePatience = 250 * time.Millisecond
+
+func (j *Journal) startWriting() {
+	j.mu.Lock()
+	j.health.writingSince = time.Now()
+	j.mu.Unlock()
+	j.watchdog.Reset(writePatience)
+}
+
+func (j *Journal) stopWriting(err error) {
+	j.watchdog.Stop()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	h := &j.health
+	if h.stalled || (err == nil) != (h.writeErr == nil) {
+		j.wakeReporter.send()
+	}
+	if err != nil {
+		j.stats.WriteFailures++
+	}
+	// A disk that takes long to fail is as bad as a hung one.
+	h.stalled = h.stalled && err != nil && time.Since(h.writingSince) >= writePatience
+	h.writeErr, h.writingSince = err, time.Time{}
+}
+
+// impatient says whether events must be released without waiting for the
+// writer. The caller holds mu.
+func (j *Journal) impatient() bool { return j.health.stalled || j.memory.swamped() }
+
+// watch is the goroutine that releases events while the writer is stuck.
+func (j *Journal) watch() {
+	for {
+		select {
+		case <-j.written:
+			return
+		case <-j.watchdog.C:
+		case <-j.wakeWatchdog:
+		}
+		j.mu.Lock()
+		h := &j.health
+		if !h.stalled && !h.writingSince.IsZero() && time.Since(h.writingSince) >= writePatience {
+			h.stalled = true
+			j.stats.WriteFailures++
+			j.wakeReporter.send()
+		}
+		impatient, appended := j.impatient(), j.seq
+		j.mu.Unlock()
+		if !impatient {
+			continue
+		}
+		if j.home.copy.raise(appended) != nil {
+			j.countFailure()
+		}
+		j.release(appended)
+	}
+}
+
+// report is the goroutine that logs when trouble starts and ends. It is apart
+// from the others because the log may be on the same disk.
+func (j *Journal) report() {
+	for troubled := false; ; {
+		select {
+		case <-j.done:
+			return
+		case <-j.wakeReporter:
+		}
+		err := j.Err()
+		switch {
+		case err != nil && !troubled:
+			j.options.Log.Error().Err(err).Msg("cannot write the journal; events are still served, and writing resumes by itself")
+		case err == nil && troubled:
+			j.options.Log.Info().Msg("the journal is being written again")
+		}
+		troubled = err != nil
+	}
+}

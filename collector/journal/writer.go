@@ -1,0 +1,110 @@
+package journal
+
+import (
+	"errors"
+	"time"
+)
+
+const (
+	// retryEvery paces the attempts on a failing disk while no events come.
+	retryEvery = time.Second
+	// ageCheckEvery is the only timer of an idle journal.
+	ageCheckEvery = time.Hour
+)
+
+// write is the goroutine that stores and releases batches.
+func (j *Journal) write() {
+	defer close(j.written)
+	defer j.store.close()
+	ageCheck := time.NewTicker(ageCheckEvery)
+	defer ageCheck.Stop()
+	failing := j.Err() != nil
+	for closing := false; !closing; {
+		var retry <-chan time.Time
+		if failing {
+			retry = time.After(retryEvery)
+		}
+		due := false
+		select {
+		case <-j.wakeWriter:
+		case <-retry:
+			due = true
+		case <-ageCheck.C:
+			due, j.store.pruneDue = true, true
+			j.ageCheckpoint()
+		}
+		var waiting bool
+		for waiting, closing = j.pending(); waiting || due; waiting, closing = j.pending() {
+			due = false
+			if failing = j.round(failing) != nil; failing {
+				break
+			}
+		}
+	}
+}
+
+func (j *Journal) pending() (waiting, closing bool) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return len(j.memory.backlog()) > 0, j.closing
+}
+
+// round makes one write and releases what it can, under the watchdog's eye.
+func (j *Journal) round(failing bool) error {
+	j.startWriting()
+	room := j.store.room()
+	if failing {
+		// One batch at a time uses what little space there is, and fails cheaply.
+		room = 0
+	}
+	j.mu.Lock()
+	batches := j.memory.take(room)
+	j.mu.Unlock()
+
+	err := j.store.write(batches)
+
+	j.mu.Lock()
+	j.memory.settle(err == nil)
+	stored, appended := j.memory.storedSeq, j.seq
+	j.mu.Unlock()
+	if err != nil {
+		// Either mark protects the seqs, and with neither they must still go out.
+		if errors.Join(j.home.copy.raise(appended), j.home.state.raise(appended)) != nil {
+			j.countFailure()
+		}
+		j.stopWriting(err)
+		j.release(appended)
+		return err
+	}
+	j.release(stored)
+	// A segment that will not go is trouble to report, but holds up no write.
+	if j.store.pruneDue {
+		err = j.store.prune()
+	}
+	j.stopWriting(err)
+	if len(batches) > 0 {
+		j.wakeSyncer.send()
+	}
+	return nil
+}
+
+// release lets the readers see everything up to seq.
+func (j *Journal) release(seq uint64) {
+	j.mu.Lock()
+	advanced := seq > j.released
+	if advanced {
+		j.released = seq
+		j.wakeReaders()
+	}
+	j.shed()
+	j.mu.Unlock()
+	if advanced && j.options.Released != nil {
+		j.options.Released()
+	}
+}
+
+// wakeReaders needs mu held.
+func (j *Journal) wakeReaders() {
+	close(j.advanced)
+	j.advanced = make(chan struct{})
+}
