@@ -1,0 +1,170 @@
+package bpf
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cilium/ebpf"
+	"github.com/cilium/ebpf/btf"
+	"github.com/cilium/ebpf/link"
+)
+
+// KillOptions configure the programs that record kills.
+type KillOptions struct {
+	Attach Attach
+	// RingBytes is a power of two, and at least a page.
+	RingBytes uint32
+	// Killers are the process names whose signals are recorded, at most MaxKillers.
+	Killers []string
+	// PinDir, a directory on a bpffs, keeps the programs recording after Close.
+	PinDir string
+}
+
+// MaxKillers is how many names KillOptions.Killers can hold.
+const MaxKillers = 64
+
+// Kills is the attached programs and their ring.
+type Kills struct {
+	// Attach is the way that worked, and Refusals why better ones did not.
+	Attach   Attach
+	Refusals error
+	// SignalErr is why signals are not recorded, though Killers were given.
+	SignalErr error
+	// PinErr is why nothing is pinned, though a PinDir was given.
+	PinErr error
+	Ring   *Ring
+	// Replaced are the detached rings of earlier binaries or options, oldest
+	// first. Retire each once its records are stored.
+	Replaced []*Ring
+
+	links map[string]link.Link
+	pins  *pinDir
+}
+
+// oomPrograms is in the order of attachment: a decision that is begun is then also finished.
+var oomPrograms = []string{killsProgOomDone, killsProgOomVictim, killsProgOomDecided}
+
+// Kills attaches the programs that record kills, or takes over pinned ones.
+func (l *Loader) Kills(options KillOptions) (*Kills, error) {
+	k := &Kills{links: map[string]link.Link{}}
+	if options.PinDir != "" {
+		k.pins, k.PinErr = openPinDir(options)
+	}
+	if k.pins == nil || !k.pins.adopt(k) {
+		if err := l.attachKills(k, options); err != nil {
+			k.Close()
+			return nil, err
+		}
+		if k.pins != nil {
+			k.PinErr = k.pins.pin(k)
+		}
+	}
+	if k.pins != nil {
+		// Only now that the new programs run, so that no kill falls between the two.
+		var err error
+		k.Replaced, err = k.pins.detachOthers(k.Ring.dir)
+		k.PinErr = errors.Join(k.PinErr, err)
+	}
+	return k, nil
+}
+
+func (l *Loader) attachKills(k *Kills, options KillOptions) error {
+	spec, err := loadKills()
+	if err != nil {
+		return err
+	}
+	spec.Maps[killsMapRing].MaxEntries = options.RingBytes
+	for _, name := range options.Killers {
+		var comm [16]byte
+		copy(comm[:15], name)
+		spec.Maps[killsMapKillers].Contents = append(spec.Maps[killsMapKillers].Contents, ebpf.MapKV{Key: comm, Value: uint8(1)})
+	}
+	// The loads below share the big maps, which both groups of programs refer to.
+	shared := map[string]*ebpf.Map{}
+	for _, name := range []string{killsMapRing, killsMapLosses, killsMapOomDraft, killsMapSignalDraft, killsMapSignalled} {
+		if shared[name], err = ebpf.NewMap(spec.Maps[name]); err != nil {
+			return withFix(err)
+		}
+		if name != killsMapRing && name != killsMapLosses {
+			defer shared[name].Close()
+		}
+	}
+	if k.Ring, err = newRing(shared[killsMapRing], shared[killsMapLosses]); err != nil {
+		return err
+	}
+
+	constants := map[string]any{killsVarStatSlots: l.statSlots(), killsVarMarkHasTask: l.markHasTask()}
+	attach := func(how Attach, programs ...string) error {
+		constants[killsVarFirstArgument] = argumentWord(how, 0)
+		collection, links, err := l.attachAll(spec.Copy(), how, programs, constants, shared)
+		if err != nil {
+			return err
+		}
+		collection.Close()
+		for i, name := range programs {
+			k.links[name] = links[i]
+		}
+		return nil
+	}
+	ways := []Attach{options.Attach}
+	if options.Attach == Auto {
+		ways = []Attach{Fentry, Kprobe, Tracepoint}
+	}
+	k.Attach, k.Refusals = firstThatWorks(ways, func(how Attach) error {
+		if how == Tracepoint {
+			return attach(how, killsProgOomMarked)
+		}
+		return attach(how, oomPrograms...)
+	})
+	if k.Attach == "" {
+		return fmt.Errorf("hook the OOM killer: %w", k.Refusals)
+	}
+	if len(options.Killers) > 0 {
+		k.SignalErr = attach(Tracepoint, killsProgSignalSent)
+	}
+	return nil
+}
+
+// markHasTask is 1 if mark_victim is given the task. That form was backported,
+// so the release number does not tell.
+func (l *Loader) markHasTask() uint32 {
+	var handler *btf.Typedef
+	if l.types.TypeByName("btf_trace_mark_victim", &handler) != nil {
+		return 0
+	}
+	if pointer, ok := btf.As[*btf.Pointer](handler.Type); ok {
+		// The first parameter is the tracepoint's own.
+		if proto, ok := btf.As[*btf.FuncProto](pointer.Target); ok && len(proto.Params) > 1 {
+			if _, ok := btf.As[*btf.Pointer](proto.Params[1].Type); ok {
+				return 1
+			}
+		}
+	}
+	return 0
+}
+
+// Pinned says whether the programs outlive Close.
+func (k *Kills) Pinned() bool { return k.Ring.dir != "" }
+
+// Retire removes the oldest replaced ring for good.
+func (k *Kills) Retire() error {
+	oldest := k.Replaced[0]
+	k.Replaced = k.Replaced[1:]
+	oldest.close()
+	return removeGeneration(oldest.dir)
+}
+
+// Close detaches whatever is not pinned.
+func (k *Kills) Close() {
+	for _, attached := range k.links {
+		_ = attached.Close()
+	}
+	for _, ring := range append(k.Replaced, k.Ring) {
+		if ring != nil {
+			ring.close()
+		}
+	}
+	if k.pins != nil {
+		k.pins.close()
+	}
+}

@@ -1,0 +1,213 @@
+package bpf
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"strings"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Kind says which hook made a Record.
+type Kind uint32
+
+const (
+	// OOM is one decision of the OOM killer that killed something.
+	OOM Kind = iota + 1
+	// Mark is the mark_victim tracepoint, which also fires with no kill.
+	Mark
+	// Signal is one process signalled by a userspace memory killer.
+	Signal
+)
+
+// Cause says what ran out in an OOM record.
+type Cause uint32
+
+// The causes.
+const (
+	CauseHost Cause = iota + 1
+	CauseCgroup
+	CauseNUMA
+	CauseSysRq
+)
+
+// Role is a task's place in its workload.
+type Role uint32
+
+// The roles.
+const (
+	RoleUnknown Role = iota
+	RoleMain
+	RoleWorker
+)
+
+const (
+	entryVictim = iota + 1
+	entryActor
+	entryLevel
+	entryMemory
+)
+
+// Record is one entry of the kill ring.
+type Record struct {
+	Kind Kind
+	// Uptime is CLOCK_BOOTTIME when the hook ran.
+	Uptime time.Duration
+	Cause  Cause
+	// DomainID is the cgroup whose limit was hit, for CauseCgroup.
+	DomainID uint64
+	// Visits is by how much the kernel's oom_kill counters rose: at most one more than the victims.
+	Visits int
+	// Victims holds each process once, the chosen one first; Omitted did not fit.
+	Victims []Task
+	Omitted int
+	// Actor is the task that allocated, or that sent the signal.
+	Actor     *Task
+	Signal    unix.Signal
+	MarkedTID int
+}
+
+// Task is a process as it was at the hook.
+type Task struct {
+	PID, NSPID  int
+	Comm        string
+	UID         uint32
+	OOMScoreAdj int
+	RSSBytes    uint64
+	Role        Role
+	Started     time.Duration
+	CgroupID    uint64
+	// Levels is the path of its memory cgroup, the root first.
+	Levels []Level
+}
+
+// Level is one cgroup on a path.
+type Level struct {
+	ID   uint64
+	Path string
+	// Memory is set for the chosen victim of an OOM or a mark.
+	Memory *Memory
+}
+
+// Memory is a cgroup's counters in bytes. A limit that is not set is nil.
+type Memory struct {
+	Usage, Peak, Low, Min uint64
+	Max, High, Soft       *uint64
+	Stats                 Stats
+}
+
+// Cgroup returns the task's cgroup. A path that was too long or too deep is cut at its end.
+func (t *Task) Cgroup() (path string, cut bool) {
+	if len(t.Levels) == 0 {
+		return "", true
+	}
+	last := t.Levels[len(t.Levels)-1]
+	return last.Path, last.ID != t.CgroupID
+}
+
+var errShortRecord = errors.New("record ends inside an entry")
+
+// take copies a T off the front of raw.
+func take[T any](raw *[]byte) (value T, err error) {
+	size := int(unsafe.Sizeof(value))
+	if len(*raw) < size {
+		return value, errShortRecord
+	}
+	copy(unsafe.Slice((*byte)(unsafe.Pointer(&value)), size), *raw)
+	*raw = (*raw)[size:]
+	return value, nil
+}
+
+func decode(raw []byte) (*Record, error) {
+	header, err := take[killsHeader](&raw)
+	if err != nil {
+		return nil, err
+	}
+	record := &Record{
+		Kind: Kind(header.Kind), Uptime: time.Duration(header.BootNs), Cause: Cause(header.Cause),
+		DomainID: header.DomainId, Visits: int(header.Visits), Omitted: int(header.Omitted),
+		Signal: unix.Signal(header.Signal), MarkedTID: int(header.MarkedTid),
+	}
+	var previous Task
+	for len(raw) > 0 {
+		tag := peekTag(raw)
+		task, err := decodeTask(&raw)
+		if err != nil {
+			return nil, err
+		}
+		if task.CgroupID == previous.CgroupID {
+			task.Levels = previous.Levels
+		}
+		switch previous = task; tag {
+		case entryVictim:
+			record.Victims = append(record.Victims, task)
+		case entryActor:
+			record.Actor = &task
+		default:
+			return nil, fmt.Errorf("entry %d where a task belongs", tag)
+		}
+	}
+	if record.Kind != Mark && len(record.Victims) == 0 {
+		return nil, errors.New("record has no victim")
+	}
+	return record, nil
+}
+
+func peekTag(raw []byte) uint32 {
+	tag, _ := take[uint32](&raw)
+	return tag
+}
+
+func decodeTask(raw *[]byte) (Task, error) {
+	entry, err := take[killsTaskEntry](raw)
+	task := Task{
+		PID: int(entry.Pid), NSPID: int(entry.NsPid), Comm: unix.ByteSliceToString(entry.Comm[:]),
+		UID: entry.Uid, OOMScoreAdj: int(entry.OomScoreAdj), RSSBytes: entry.RssPages * uint64(os.Getpagesize()),
+		Role: Role(entry.Role), Started: time.Duration(entry.StartNs), CgroupID: entry.CgroupId,
+	}
+	var level Level
+	for err == nil && peekTag(*raw) == entryLevel {
+		level, err = decodeLevel(raw, level.Path)
+		task.Levels = append(task.Levels, level)
+	}
+	return task, err
+}
+
+func decodeLevel(raw *[]byte, parent string) (Level, error) {
+	entry, err := take[killsLevelEntry](raw)
+	padded := (int(entry.NameSize) + 7) &^ 7
+	if err != nil || len(*raw) < padded {
+		return Level{}, errShortRecord
+	}
+	level := Level{ID: entry.Id, Path: "/"}
+	if parent != "" {
+		level.Path = strings.TrimSuffix(parent, "/") + "/" + string((*raw)[:entry.NameSize])
+	}
+	*raw = (*raw)[padded:]
+	if peekTag(*raw) != entryMemory {
+		return level, nil
+	}
+	memory, err := take[killsMemoryEntry](raw)
+	page := uint64(os.Getpagesize())
+	level.Memory = &Memory{
+		Usage: memory.Usage * page, Peak: memory.Peak * page, Low: memory.Low * page, Min: memory.Min * page,
+		Max: limitBytes(memory.Max), High: limitBytes(memory.High), Stats: decodeStats(&memory),
+	}
+	if memory.Soft != 0 {
+		level.Memory.Soft = limitBytes(memory.Soft)
+	}
+	return level, err
+}
+
+// limitBytes is nil for PAGE_COUNTER_MAX.
+func limitBytes(pages uint64) *uint64 {
+	page := uint64(os.Getpagesize())
+	if pages >= math.MaxInt64/page {
+		return nil
+	}
+	return new(pages * page)
+}
