@@ -1,0 +1,160 @@
+package cgroupfs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Cgroup names one cgroup. It holds no descriptor.
+type Cgroup struct {
+	hierarchy *Hierarchy
+	// Path is relative to the hierarchy's root, and starts with a slash.
+	Path string
+	// ID is the directory's inode number. Paths are reused; ids are not.
+	ID uint64
+}
+
+// Lookup finds the cgroup that is now at a path. It never leaves the hierarchy.
+func (h *Hierarchy) Lookup(cgroupPath string) (Cgroup, error) {
+	c := Cgroup{hierarchy: h, Path: path.Clean("/" + cgroupPath)}
+	fd, err := c.open("", unix.O_PATH|unix.O_DIRECTORY)
+	if err != nil {
+		return Cgroup{}, err
+	}
+	defer unix.Close(fd)
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return Cgroup{}, c.pathError("stat", "", err)
+	}
+	c.ID = stat.Ino
+	return c, nil
+}
+
+// Removed says whether the cgroup is known to be gone, even if another has its path.
+func (c Cgroup) Removed() bool {
+	now, err := c.hierarchy.Lookup(c.Path)
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	return now.ID != c.ID
+}
+
+// Children lists the names of the cgroups directly below.
+func (c Cgroup) Children() ([]string, error) {
+	fd, err := c.open("", unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return nil, err
+	}
+	var stat unix.Stat_t
+	// A directory has two links and one for each below it. Most have none, and some 50 files.
+	if unix.Fstat(fd, &stat) == nil && stat.Nlink == 2 {
+		return nil, unix.Close(fd)
+	}
+	file := os.NewFile(uintptr(fd), c.Path)
+	defer file.Close()
+	entries, err := file.ReadDir(-1)
+	var names []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+// Within says whether a cgroup path is the ancestor or lies below it.
+func Within(cgroupPath, ancestor string) bool {
+	rest, ok := strings.CutPrefix(cgroupPath, ancestor)
+	return ok && ancestor != "" && (rest == "" || rest[0] == '/' || ancestor == "/")
+}
+
+// hasMemoryController is false for a v2 cgroup whose parent does not hand the
+// controller down. Its processes are charged to an ancestor.
+func (c Cgroup) hasMemoryController() bool {
+	if !c.hierarchy.Unified() {
+		_, err := c.Usage()
+		return err == nil
+	}
+	text, err := c.read("cgroup.controllers")
+	return err == nil && slices.Contains(strings.Fields(text), "memory")
+}
+
+// open opens a file of the cgroup, or with no name its directory.
+func (c Cgroup) open(file string, flags int) (int, error) {
+	dir, rest := c.hierarchy.fd, "."+c.Path+"/"+file
+	// A cgroup's own path can be as long as one system call takes, so its files' are longer.
+	for len(rest) >= unix.PathMax {
+		cut := strings.LastIndexByte(rest[:unix.PathMax], '/')
+		next, err := unix.Openat(dir, rest[:max(cut, 0)], unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return -1, c.pathError("open", file, err)
+		}
+		defer unix.Close(next)
+		dir, rest = next, rest[cut+1:]
+	}
+	if rest == "" {
+		rest = "."
+	}
+	fd, err := unix.Openat(dir, rest, flags|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, c.pathError("open", file, err)
+	}
+	return fd, nil
+}
+
+func (c Cgroup) read(file string) (string, error) {
+	fd, err := c.open(file, unix.O_RDONLY)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(fd)
+	return c.readOpen(fd, file)
+}
+
+// readOpen reads from the start. The kernel gives all that fits in one call.
+func (c Cgroup) readOpen(fd int, file string) (string, error) {
+	var small [4096]byte
+	for buffer := small[:]; ; buffer = make([]byte, 4*len(buffer)) {
+		n, err := unix.Pread(fd, buffer, 0)
+		if err != nil {
+			return "", c.pathError("read", file, err)
+		}
+		if n < len(buffer) {
+			return string(buffer[:n]), nil
+		}
+	}
+}
+
+func (c Cgroup) pathError(op, file string, err error) error {
+	if errors.Is(err, unix.ENODEV) {
+		// What an open file answers once its cgroup is removed.
+		err = unix.ENOENT
+	}
+	return &fs.PathError{Op: op, Path: path.Join(c.hierarchy.Dir, c.Path, file), Err: err}
+}
+
+// parseFile reads a file and gives a parser's error the path.
+func parseFile[T any](c Cgroup, file string, parse func(string) (T, error)) (value T, err error) {
+	text, err := c.read(file)
+	if err != nil {
+		return value, err
+	}
+	if value, err = parse(text); err != nil {
+		err = c.pathError("parse", file, err)
+	}
+	return value, err
+}
+
+// file picks a file's name by the cgroup version.
+func (c Cgroup) file(v1, v2 string) string {
+	if c.hierarchy.Unified() {
+		return v2
+	}
+	return v1
+}

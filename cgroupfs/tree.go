@@ -1,0 +1,219 @@
+package cgroupfs
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// pollBatch bounds the directories that one Poll reads.
+const pollBatch = 128
+
+// Follower is told of the cgroups that have the memory controller: parents are
+// added before their children and removed after them.
+type Follower interface {
+	Added(Cgroup)
+	Removed(Cgroup)
+	// Reconfigured means that a limit or request may have changed.
+	Reconfigured(Cgroup)
+}
+
+// Tree follows a hierarchy with one inotify instance, and polls the directories
+// that it cannot watch. It is not safe for concurrent use.
+type Tree struct {
+	follower Follower
+	root     *directory
+	inotify  *inotify
+	watched  map[int32]*directory
+	// polled is a queue; removed directories leave it when their turn comes.
+	polled    []*directory
+	pollCause error
+	tooLong   uint64
+}
+
+type directory struct {
+	Cgroup
+	children  map[string]*directory
+	watch     int32
+	hasMemory bool
+	removed   bool
+}
+
+// NewTree prepares to follow a hierarchy. Nothing is reported before Start.
+func NewTree(h *Hierarchy, follower Follower) *Tree {
+	t := &Tree{follower: follower, root: &directory{Cgroup: h.Root()}, watched: map[int32]*directory{}}
+	t.inotify, t.pollCause = newInotify()
+	return t
+}
+
+// Start reports the cgroups that exist.
+func (t *Tree) Start() { t.enter(t.root) }
+
+// File is readable when Drain has work, and is nil without inotify. The tree owns it.
+func (t *Tree) File() *os.File {
+	if t.inotify == nil {
+		return nil
+	}
+	return t.inotify.file
+}
+
+// Drain reports a batch of changes without blocking, and returns true if there may be more.
+func (t *Tree) Drain() bool {
+	return t.inotify != nil && t.inotify.read(func(watch int32, mask uint32, name string) {
+		switch dir := t.watched[watch]; {
+		case mask&unix.IN_Q_OVERFLOW != 0:
+			t.refreshAll(t.root)
+		case dir == nil:
+		case mask&unix.IN_ISDIR != 0:
+			t.sync(dir, name)
+		case name == "cgroup.subtree_control":
+			for _, child := range dir.children {
+				t.checkController(child)
+			}
+		case dir.hasMemory && strings.HasPrefix(name, "memory."):
+			t.follower.Reconfigured(dir.Cgroup)
+		}
+	})
+}
+
+// Poll reads the next batch of unwatched directories, and tries again to watch them.
+func (t *Tree) Poll() {
+	for range min(len(t.polled), pollBatch) {
+		dir := t.polled[0]
+		t.polled[0], t.polled = nil, t.polled[1:]
+		if !dir.removed {
+			t.watchOrPoll(dir)
+			t.refresh(dir)
+		}
+	}
+}
+
+// Polling returns how many directories are polled, and why.
+func (t *Tree) Polling() (count int, cause error) {
+	if len(t.polled) == 0 {
+		return 0, nil
+	}
+	return len(t.polled), t.pollCause
+}
+
+// TooLong counts the times that a cgroup was left out for a path over PATH_MAX.
+func (t *Tree) TooLong() uint64 { return t.tooLong }
+
+// Close releases the watches.
+func (t *Tree) Close() {
+	if t.inotify != nil {
+		_ = t.inotify.file.Close()
+	}
+}
+
+// enter watches before it lists, so that no child slips between the two.
+func (t *Tree) enter(dir *directory) {
+	t.watchOrPoll(dir)
+	t.checkController(dir)
+	t.list(dir)
+}
+
+func (t *Tree) watchOrPoll(dir *directory) {
+	if t.inotify != nil {
+		watch, err := t.inotify.watch(dir.Cgroup)
+		if err == nil {
+			dir.watch, t.watched[watch] = watch, dir
+			return
+		}
+		if !errors.Is(err, fs.ErrNotExist) {
+			t.pollCause = err
+		} else if dir != t.root {
+			// It is gone already, and its parent will say so.
+			return
+		}
+	}
+	t.polled = append(t.polled, dir)
+}
+
+func (t *Tree) checkController(dir *directory) {
+	has := !dir.hierarchy.Unified() || dir.hasMemoryController()
+	if has == dir.hasMemory {
+		return
+	}
+	if dir.hasMemory = has; has {
+		t.follower.Added(dir.Cgroup)
+	} else {
+		t.follower.Removed(dir.Cgroup)
+	}
+}
+
+// sync makes one child match what is there now. An event's own word is not
+// trusted, since the name may have been removed and used again since.
+func (t *Tree) sync(parent *directory, name string) {
+	childPath := path.Join(parent.Path, name)
+	if len(childPath) >= unix.PathMax {
+		t.tooLong++
+		return
+	}
+	now, err := parent.hierarchy.Lookup(childPath)
+	known := parent.children[name]
+	if (err != nil && !errors.Is(err, fs.ErrNotExist)) || (known != nil && known.ID == now.ID) {
+		return
+	}
+	if known != nil {
+		t.leave(known)
+		delete(parent.children, name)
+	}
+	if err == nil {
+		if parent.children == nil {
+			parent.children = map[string]*directory{}
+		}
+		child := &directory{Cgroup: now}
+		parent.children[path.Base(now.Path)] = child
+		t.enter(child)
+	}
+}
+
+func (t *Tree) leave(dir *directory) {
+	for _, child := range dir.children {
+		t.leave(child)
+	}
+	// If the path was reused between lookup and watch, the watch is the newcomer's.
+	if t.watched[dir.watch] == dir {
+		t.inotify.unwatch(dir.watch)
+		delete(t.watched, dir.watch)
+	}
+	dir.removed, dir.children = true, nil
+	if dir.hasMemory {
+		t.follower.Removed(dir.Cgroup)
+	}
+}
+
+func (t *Tree) list(dir *directory) {
+	names, err := dir.Children()
+	if err != nil {
+		return
+	}
+	for name := range dir.children {
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
+		t.sync(dir, name)
+	}
+}
+
+func (t *Tree) refresh(dir *directory) {
+	t.checkController(dir)
+	if dir.hasMemory {
+		t.follower.Reconfigured(dir.Cgroup)
+	}
+	t.list(dir)
+}
+
+func (t *Tree) refreshAll(dir *directory) {
+	t.refresh(dir)
+	for _, child := range dir.children {
+		t.refreshAll(child)
+	}
+}
