@@ -1,0 +1,112 @@
+// Package classify turns the facts of a kill into a verdict. It is pure: no
+// clock, no I/O and no logging.
+package classify
+
+import (
+	"strings"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// nearlyAllPercent leaves room for a pause container and for the page cache
+// that a pod's earlier containers left behind.
+const nearlyAllPercent = 85
+
+// Facts is what is known of a kill.
+type Facts struct {
+	Cause     source.Cause
+	Certainty event.Certainty
+	// Name is what the message calls the workload, and Cgroup is where it is.
+	Name, Cgroup string
+	// Memory is the workload's at the kill, with its request.
+	Memory event.Memory
+	// LimitUnknown tells a limit that could not be read from one that is not set.
+	LimitUnknown bool
+	// Domain is the cgroup whose limit was hit, empty if unknown.
+	Domain       string
+	DomainMemory event.Memory
+}
+
+// Classify gives the first verdict that fits.
+func Classify(f Facts) event.Limitation {
+	verdict := event.Limitation{Certainty: f.Certainty}
+	verdict.Reason, verdict.Scope = decide(f)
+	switch verdict.Reason {
+	case event.ReasonLimitExceeded:
+		verdict.MesosReason = event.MesosLimitExceeded
+	case event.ReasonRequestExceeded:
+		verdict.MesosReason = event.MesosRequestExceeded
+	}
+	if weighsRequest(verdict.Scope) && f.Memory.RequestBytes == nil && f.Memory.RequestMaxBytes != nil {
+		verdict.Certainty = event.Inferred
+	}
+	verdict.Message = message(f, verdict)
+	return verdict
+}
+
+func decide(f Facts) (event.Reason, event.Scope) {
+	switch f.Cause {
+	case source.CauseSysRq:
+		return event.ReasonForced, event.ScopeManual
+	case source.CauseHost:
+		return byRequest(f, event.ReasonNodeExhausted, event.ScopeNode)
+	case source.CauseNUMA:
+		return byRequest(f, event.ReasonNUMAExhausted, event.ScopeNUMA)
+	case source.CauseLimit:
+		return byLimit(f)
+	}
+	return undecided()
+}
+
+// byLimit never compares usage with the limit: a charge that fails leaves usage just under it.
+func byLimit(f Facts) (event.Reason, event.Scope) {
+	if within(f.Domain, f.Cgroup) {
+		return event.ReasonLimitExceeded, event.ScopeOwn
+	}
+	if !within(f.Cgroup, f.Domain) {
+		return undecided()
+	}
+	own, parent := f.Memory.LimitBytes, f.DomainMemory.LimitBytes
+	higher := (own == nil && !f.LimitUnknown) || (own != nil && parent != nil && *own > *parent)
+	measured := f.Memory.UsageBytes != nil && f.DomainMemory.UsageBytes != nil
+	switch {
+	case higher, measured && !HoldsNearlyAll(*f.Memory.UsageBytes, *f.DomainMemory.UsageBytes):
+		return byRequest(f, event.ReasonParentExhausted, event.ScopeParent)
+	case measured && own != nil && parent != nil:
+		return event.ReasonLimitExceeded, event.ScopeOwn
+	}
+	return undecided()
+}
+
+// HoldsNearlyAll says whether a workload's usage is nearly all of an ancestor's.
+func HoldsNearlyAll(usage, ancestorUsage uint64) bool {
+	return usage >= ancestorUsage/100*nearlyAllPercent
+}
+
+func byRequest(f Facts, otherwise event.Reason, scope event.Scope) (event.Reason, event.Scope) {
+	request := f.Memory.RequestBytes
+	if request == nil {
+		request = f.Memory.RequestMaxBytes
+	}
+	switch {
+	case request == nil:
+		return otherwise, scope
+	case f.Memory.UsageBytes == nil:
+		return undecided()
+	case *f.Memory.UsageBytes > *request:
+		return event.ReasonRequestExceeded, scope
+	}
+	return otherwise, scope
+}
+
+func undecided() (event.Reason, event.Scope) { return event.ReasonUnknown, event.ScopeUnknown }
+
+func weighsRequest(scope event.Scope) bool {
+	return scope == event.ScopeParent || scope == event.ScopeNode || scope == event.ScopeNUMA
+}
+
+// within says whether a cgroup is the ancestor or lies below it. Empty paths are unknown.
+func within(cgroup, ancestor string) bool {
+	return cgroup != "" && ancestor != "" && strings.HasPrefix(cgroup+"/", strings.TrimSuffix(ancestor, "/")+"/")
+}

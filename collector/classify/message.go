@@ -1,0 +1,76 @@
+package classify
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// message is one sentence. It names no other cgroup or process, so that it can
+// be shown to the workload's owner.
+func message(f Facts, verdict event.Limitation) string {
+	name := cmp.Or(f.Name, "the workload")
+	switch verdict.Reason {
+	case event.ReasonForced:
+		return fmt.Sprintf("Someone invoked the OOM killer by hand (SysRq-f) and it chose %s.", name)
+	case event.ReasonLimitExceeded:
+		return ownLimit(f, name)
+	case event.ReasonUnknown:
+		if f.Cause == source.CauseUnknown {
+			return fmt.Sprintf("The OOM killer chose %s, and the evidence does not show whose memory ran out.", name)
+		}
+		return fmt.Sprintf("%s and %s was killed, but too little could be read to say why.", shortage(f), name)
+	}
+	return fmt.Sprintf("%s and %s.", shortage(f), standing(f, name, verdict.Reason))
+}
+
+func ownLimit(f Facts, name string) string {
+	limit := ofSize(f.DomainMemory.LimitBytes)
+	switch {
+	case f.Domain == f.Cgroup:
+		return fmt.Sprintf("%s reached its own memory limit%s.", name, limit)
+	case within(f.Domain, f.Cgroup):
+		return fmt.Sprintf("%s reached a memory limit%s set on a cgroup inside it.", name, limit)
+	}
+	return fmt.Sprintf("%s filled its parent's memory limit%s nearly alone, using %s against its own limit%s.",
+		name, limit, event.FormatBytes(*f.Memory.UsageBytes), ofSize(f.Memory.LimitBytes))
+}
+
+func shortage(f Facts) string {
+	switch {
+	case f.Cause == source.CauseHost:
+		return "The node ran out of memory"
+	case f.Cause == source.CauseNUMA:
+		return "The NUMA nodes that a cpuset or memory policy allows ran out of memory"
+	case within(f.Cgroup, f.Domain):
+		return "A parent cgroup reached its memory limit" + ofSize(f.DomainMemory.LimitBytes)
+	}
+	return "A cgroup reached its memory limit"
+}
+
+// standing says how the workload's usage stood to its request.
+func standing(f Facts, name string, reason event.Reason) string {
+	memory := f.Memory
+	if memory.UsageBytes == nil {
+		return name + ", which has no known request, was killed"
+	}
+	using := fmt.Sprintf("%s was using %s", name, event.FormatBytes(*memory.UsageBytes))
+	switch {
+	case memory.RequestBytes != nil && reason == event.ReasonRequestExceeded:
+		return using + " against a request" + ofSize(memory.RequestBytes)
+	case memory.RequestBytes != nil:
+		return using + ", within its request" + ofSize(memory.RequestBytes)
+	case memory.RequestMaxBytes != nil:
+		return using + " against an estimated request of at most " + event.FormatBytes(*memory.RequestMaxBytes)
+	}
+	return using + ", with no known request"
+}
+
+func ofSize(size *uint64) string {
+	if size == nil {
+		return ""
+	}
+	return " of " + event.FormatBytes(*size)
+}

@@ -1,0 +1,92 @@
+package source
+
+import (
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// Observation is one of the types in this file.
+type Observation interface{ observation() }
+
+// Cause says what ran out.
+type Cause int
+
+// The causes.
+const (
+	CauseUnknown Cause = iota
+	CauseLimit
+	CauseHost
+	CauseNUMA
+	CauseSysRq
+)
+
+// Kill is one decision of the OOM killer.
+type Kill struct {
+	Time      time.Time
+	Source    event.Source
+	Certainty event.Certainty
+	Cause     Cause
+	// Domain is the cgroup whose limit was hit, for CauseLimit. It is empty if unknown.
+	Domain string
+	// CgroupID is that of the first victim's cgroup, 0 if unknown.
+	CgroupID uint64
+	// Victims has at least the chosen one, with at least its cgroup.
+	Victims []event.Victim
+	Omitted int
+	Trigger *event.Process
+	// Memory holds, by path, what was read at the kill of the cgroups from the
+	// root to the first victim's. Their requests are those of the cgroup files.
+	Memory map[string]event.Memory
+	// Visits is by how much the decision raised the kernel's oom_kill counters.
+	Visits uint64
+}
+
+// Signalled is a volley of signals from one userspace memory killer.
+type Signalled struct {
+	Time    time.Time
+	Sender  event.Process
+	Signal  string
+	Victims []event.Victim
+}
+
+// Marked is a task that the OOM killer marked. It may only have been exiting, so
+// it is no kill until a counter confirms it. Kill has no victim on older kernels.
+type Marked struct {
+	TID  int
+	Kill Kill
+}
+
+// Pressure is the windows of reclaim that a cgroup's own limit caused since its
+// last Pressure. With Err, its listener has failed; the next Pressure without
+// one says that it was replaced.
+type Pressure struct {
+	CgroupID uint64
+	Windows  event.Levels
+	Err      error
+}
+
+// Loss is records that never arrived.
+type Loss struct {
+	Records uint64
+	// Visits is by how much they raised the kernel's oom_kill counters.
+	Visits uint64
+}
+
+// Progress says that the observations so far bring a source up to Cursor.
+type Progress struct{ Cursor Cursor }
+
+// Cursor is a place in a ring that outlives the daemon. It is stored in the journal.
+type Cursor struct {
+	Ring        uint32 `json:"ring,omitempty"`
+	Offset      uint64 `json:"offset,omitempty"`
+	LostRecords uint64 `json:"lost_records,omitempty"`
+	LostVisits  uint64 `json:"lost_visits,omitempty"`
+}
+
+func (*Kill) observation()      {}
+func (*Signalled) observation() {}
+func (*Marked) observation()    {}
+func (*Pressure) observation()  {}
+func (*Loss) observation()      {}
+func (*Progress) observation()  {}

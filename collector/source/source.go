@@ -1,0 +1,51 @@
+// Package source defines what the collector's sources see. eBPF and the fallback
+// produce the same observations, and only they say how certain one is.
+package source
+
+import (
+	"os"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// Source watches one or more signals. The collector's loop is its only caller,
+// and no method may block.
+type Source interface {
+	// Files become readable when Poll has work. The source owns them.
+	Files() []*os.File
+	// Track and Forget follow the cgroups, parents first and last. A cgroup is
+	// fresh if it was made after the daemon started: all its counts are news.
+	Track(cgroup Cgroup, fresh bool)
+	Forget(id uint64)
+	// Poll returns what is new. tick is true about once a second, for work that
+	// no file announces. A time that is not zero asks to be polled again by then.
+	Poll(now time.Time, tick bool) ([]Observation, time.Time)
+	Status() Status
+	Close()
+}
+
+// KillSource is the one source that reports OOM kills.
+type KillSource interface {
+	Source
+	// Holding says whether it has seen a kill that it has not yet reported.
+	Holding() bool
+	// Commit says that everything up to a cursor is stored, and need not be kept.
+	Commit(Cursor)
+}
+
+// Cgroup is a cgroup with the memory controller.
+type Cgroup struct {
+	ID, ParentID uint64
+	Path         string
+}
+
+// Status is how a source is doing.
+type Status struct {
+	Signals []event.SourceStatus
+	// PressureSource is set by the source that counts pressure.
+	PressureSource event.PressureSource
+	Warnings       []string
+	// Drops counts, by place, what was discarded without losing a kill.
+	Drops map[string]uint64
+}
