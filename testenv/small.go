@@ -1,0 +1,121 @@
+package testenv
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// Small is a guest with no root disk: busybox, the given programs in /bin, two
+// NUMA nodes, and an ext4 disk at /data for page cache and swap.
+type Small struct {
+	// Machine is a kernel series and a cgroup layout, such as "6.1-v1", "6.1-hybrid" or "newest-v2".
+	Machine   string
+	Cmdline   string
+	MemoryMiB int
+	// Init is a static program that calls RunInit when it is pid 1.
+	Init string
+	// Programs are static programs, by the name they get in /bin.
+	Programs map[string]string
+	Command  []string
+	Limit    time.Duration
+}
+
+// plan is what the host tells the guest's init.
+type plan struct {
+	Layout  string
+	Command []string
+}
+
+const planFile = "/plan.json"
+
+// Run boots the guest, runs the command and returns its status.
+func (s Small) Run(ctx context.Context, out io.Writer) (int, error) {
+	series, layout, _ := strings.Cut(s.Machine, "-")
+	if layout != "v1" && layout != "hybrid" && layout != "v2" {
+		return 0, fmt.Errorf("machine %q is not SERIES-v1, SERIES-hybrid or SERIES-v2", s.Machine)
+	}
+	kernel, err := FetchKernel(series)
+	if err != nil {
+		return 0, err
+	}
+	disk, err := dataDisk()
+	if err != nil {
+		return 0, err
+	}
+	archive, err := s.initramfs(layout)
+	if err != nil {
+		return 0, err
+	}
+	file, err := os.CreateTemp("", "oomwhy-initramfs")
+	if err != nil {
+		return 0, err
+	}
+	defer os.Remove(file.Name())
+	defer file.Close()
+	if _, err := file.Write(archive); err != nil {
+		return 0, err
+	}
+	return Boot{
+		Kernel: kernel, Initramfs: file.Name(), Cmdline: "oomwhy.guest " + s.Cmdline,
+		MemoryMiB: s.MemoryMiB, SecondNodeMiB: 128, Disks: []string{disk}, Limit: s.Limit,
+	}.Run(ctx, out)
+}
+
+func (s Small) initramfs(layout string) ([]byte, error) {
+	busybox, err := FetchBusybox()
+	if err != nil {
+		return nil, err
+	}
+	files := map[string]string{"init": s.Init, "bin/busybox": busybox}
+	for name, path := range s.Programs {
+		files["bin/"+name] = path
+	}
+	var archive bytes.Buffer
+	writeCPIO(&archive, "bin", 0o40755, nil)
+	for name, path := range files {
+		content, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		writeCPIO(&archive, name, 0o100755, content)
+	}
+	planJSON, err := json.Marshal(plan{layout, s.Command})
+	writeCPIO(&archive, planFile[1:], 0o100644, planJSON)
+	writeCPIO(&archive, "TRAILER!!!", 0, nil)
+	return archive.Bytes(), err
+}
+
+// writeCPIO appends one entry in the "newc" format that the kernel unpacks.
+func writeCPIO(archive *bytes.Buffer, name string, mode int, content []byte) {
+	archive.WriteString("070701")
+	for _, field := range []int{archive.Len(), mode, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(name) + 1, 0} {
+		fmt.Fprintf(archive, "%08x", field)
+	}
+	for _, part := range [][]byte{[]byte(name + "\x00"), content} {
+		archive.Write(part)
+		archive.Write(make([]byte, -archive.Len()&3))
+	}
+}
+
+// dataDisk holds /data/big, 300 MiB that no guest has in its cache.
+func dataDisk() (string, error) {
+	dir, err := CacheDir("disks")
+	if err != nil {
+		return "", err
+	}
+	disk := filepath.Join(dir, "data.ext4")
+	if _, err := os.Stat(disk); err == nil {
+		return disk, nil
+	}
+	_, err = Output(dir, "sh", "-ec", `PATH=$PATH:/usr/sbin; rm -rf files data.new; mkdir files
+		yes | head -c 300M >files/big
+		mkfs.ext4 -q -O ^orphan_file -E lazy_itable_init=0 -d files data.new 1G; rm -r files; mv data.new data.ext4`)
+	return disk, err
+}
