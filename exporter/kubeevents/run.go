@@ -1,0 +1,91 @@
+package kubeevents
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/oomwhy/oomwhy/collector/kube"
+)
+
+// pause between writes keeps a storm of kills from becoming one of API calls.
+const pause = 200 * time.Millisecond
+
+// Run writes Events until ctx ends. Call it once.
+func (p *Poster) Run(ctx context.Context) {
+	refusals := p.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
+	for failures := 0; ; {
+		t, state := p.next()
+		if t == nil {
+			select {
+			case <-ctx.Done():
+				return
+			case <-p.wake:
+				continue
+			}
+		}
+		err := p.client.PutWarning(ctx, state.warning, state.exists)
+		delay := pause
+		switch {
+		case ctx.Err() != nil:
+			return
+		case err == nil || isFinal(err):
+			if err != nil {
+				refusals.Warn().Err(err).Msg("a Kubernetes Event was refused and is dropped")
+			}
+			failures = 0
+			p.settle(t, state.warning.Count, err == nil)
+		default:
+			if failures++; failures == 1 {
+				p.log.Warn().Err(err).Msg("cannot write Kubernetes Events; they are kept and tried again")
+			}
+			delay = kube.RetryDelay(failures, err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(delay):
+		}
+	}
+}
+
+// next returns a tally that needs writing and a copy of it. The tally goes to
+// the back, so that one busy or failing pod does not starve the others.
+func (p *Poster) next() (*tally, tally) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := slices.IndexFunc(p.tallies, (*tally).pending)
+	if i < 0 {
+		return nil, tally{}
+	}
+	t := p.tallies[i]
+	p.tallies = append(slices.Delete(p.tallies, i, i+1), t)
+	return t, *t
+}
+
+func (p *Poster) settle(t *tally, count int32, written bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !written {
+		p.drops += uint64(count - t.handled)
+	}
+	t.handled, t.exists = count, t.exists || written
+}
+
+// isFinal reports whether the same write would be refused again. A 401 is not
+// final, since the token rotates.
+func isFinal(err error) bool {
+	refusal, ok := errors.AsType[*kube.StatusError](err)
+	if !ok {
+		return false
+	}
+	switch refusal.Code {
+	case http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests:
+		return false
+	}
+	return refusal.Code < http.StatusInternalServerError
+}

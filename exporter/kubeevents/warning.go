@@ -1,0 +1,69 @@
+package kubeevents
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/kube"
+)
+
+const (
+	maxVerdictBytes = 700 // with the hint after it, within the 1 KiB that the API allows
+	maxStemBytes    = 200 // of the 253 that an object's name may have
+)
+
+// warning words a kill. Whoever may read the pod's namespace reads it, so it
+// says nothing of the trigger, the sender or the other consumers.
+func (p *Poster) warning(e *event.Event) kube.Warning {
+	w := kube.Warning{
+		Namespace: e.Workload.Namespace, Pod: e.Workload.Pod, Node: p.node, First: e.Time, Last: e.Time,
+		// For a static pod this is the config hash, not the mirror pod's uid:
+		// the kubelet files its Events under the hash, and kubectl looks there.
+		PodUID: e.Workload.PodUID,
+		Reason: "OOMKilled",
+	}
+	if pod := p.pods.Find(w.PodUID); pod != nil {
+		w.Namespace, w.Pod = pod.Namespace, pod.Name
+	}
+	name := cmp.Or(e.Workload.Name, e.Workload.DisplayName())
+	verdict := "The kernel killed a process of " + name + " for want of memory."
+	switch {
+	case e.Kind == event.KindUserspaceKill:
+		w.Reason, verdict = "MemoryKilled", "A memory killer on the node killed a process of "+name+"."
+	case e.Limitation != nil:
+		verdict = string(e.Limitation.Reason) + ": " + e.Limitation.Message
+	}
+	w.Message = fmt.Sprintf("%s More on node %s: oomwhy explain %d", printable(verdict), p.node, e.Seq)
+	return w
+}
+
+func likenessOf(e *event.Event) likeness {
+	like := likeness{podUID: e.Workload.PodUID, workload: e.Workload.Labels().Workload, kind: e.Kind}
+	if e.Limitation != nil {
+		like.reason = e.Limitation.Reason
+	}
+	return like
+}
+
+// printable makes one bounded line of text in which a workload chose some names.
+func printable(text string) string {
+	text = strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return unicode.ReplacementChar
+	}, text)
+	if len(text) > maxVerdictBytes {
+		return strings.ToValidUTF8(text[:maxVerdictBytes], "") + "…"
+	}
+	return text
+}
+
+func eventName(pod string, first time.Time, serial uint64) string {
+	stem := strings.TrimRight(pod[:min(len(pod), maxStemBytes)], ".-")
+	return fmt.Sprintf("%s.oomwhy-%x-%x", stem, uint64(first.UnixNano()), serial)
+}
