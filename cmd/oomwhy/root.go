@@ -19,6 +19,9 @@ const (
 	defaultStateDir = "/var/lib/oomwhy"
 )
 
+// interrupted is the status that a shell gives for Ctrl-C.
+const interrupted = 130
+
 // exitError ends the program with that status and no message.
 type exitError int
 
@@ -37,6 +40,10 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newStatusCommand(),
+		newTailCommand(),
+		newExplainCommand(),
+		newTopCommand(),
 		newBalloonCommand(balloon.Kernel{}),
 		newVersionCommand(),
 	)
@@ -54,6 +61,9 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdout, st
 	}
 	if status, ok := errors.AsType[exitError](err); ok {
 		return int(status)
+	}
+	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+		return interrupted
 	}
 	message := err.Error()
 	if cmd == root { // Cobra lays out its "Did you mean" over several lines.

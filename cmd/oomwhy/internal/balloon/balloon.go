@@ -70,7 +70,7 @@ func (b *Balloon) grow(ctx context.Context) error {
 			return fmt.Errorf("map %s more at %s: %w", event.FormatBytes(size), event.FormatBytes(held), err)
 		}
 		lock = lock && b.lock(block)
-		b.touch(block)
+		b.touch(block, held)
 		held += size
 		fmt.Fprintf(b.Progress, "balloon: %s of %s\n", event.FormatBytes(held), event.FormatBytes(total))
 	}
@@ -88,10 +88,10 @@ func (b *Balloon) lock(block []byte) bool {
 
 // touch writes to each page, since a page that is only read costs nothing. The
 // writes differ so that KSM cannot merge the pages.
-func (b *Balloon) touch(block []byte) {
+func (b *Balloon) touch(block []byte, held uint64) {
 	b.Host.Populate(block)
 	page := os.Getpagesize()
-	stamp := uint64(time.Now().UnixNano())
+	stamp := uint64(os.Getpid())<<40 + held + 1
 	for offset := 0; offset < len(block); offset += page {
 		binary.NativeEndian.PutUint64(block[offset:], stamp+uint64(offset))
 	}

@@ -28,7 +28,7 @@ func verdictAdvice(e *event.Event, explained bool) string {
 	}
 	switch reason := e.Limitation.Reason; {
 	case culprit(e) != nil:
-		return "Limit the culprit: a higher limit for the victim would not have helped."
+		return "Limit the culprit: raising the victim's limit would not have helped."
 	case reason == event.ReasonRequestExceeded:
 		return "Raise its request to what it uses: memory above a request is only lent."
 	case reason == event.ReasonParentExhausted:
@@ -48,11 +48,11 @@ func trendAdvice(e *event.Event) string {
 	if r == nil {
 		return ""
 	}
-	if shared(e) && r.flat() {
-		return fmt.Sprintf("Its own usage was flat for the last %s: look for what else grew.", seconds(r.span()))
-	}
 	if culprit(e) != nil { // The victim's growth is then beside the point.
 		return ""
+	}
+	if shared(e) && r.flat() {
+		return fmt.Sprintf("Its own usage was flat for the last %s: look for what else grew.", seconds(r.span()))
 	}
 	return cmp.Or(r.spike(), r.growth())
 }
@@ -84,7 +84,7 @@ func fillers(s event.Split, total uint64, whose string) []string {
 		return fmt.Sprintf("%s held %s of %s %s. %s", what, event.FormatBytes(*n), whose, event.FormatBytes(max(total, *n)), remedy)
 	}
 	return present(
-		rule(s.ShmemBytes, "tmpfs or shared memory", "A restart does not free files in a tmpfs that outlives it: delete them, or cap the mount."),
+		rule(s.ShmemBytes, "tmpfs or shared memory", "Files in tmpfs outlive a restart of the process: delete them, or cap the mount."),
 		rule(s.DirtyBytes, "Dirty cache", "It cannot be freed until it is written: sync more often, or write more slowly."),
 		rule(s.KernelBytes, "Kernel memory", "Look for great numbers of files, threads, pipes or mappings."),
 		rule(s.SocketBytes, "Socket buffers", "Look for many connections, or peers that read slowly."),
@@ -116,7 +116,7 @@ func pressureAdvice(p *event.Pressure) string {
 func gapAdvice(cause event.GapCause) string {
 	switch cause {
 	case event.GapDaemonDown:
-		return "Run the daemon with --pin-dir, and the kernel records kills while it is down."
+		return "With --pin-dir, eBPF goes on recording while the daemon is down."
 	case event.GapRingFull, event.GapUnattributed:
 		return "The kernel log (dmesg) may name the victims."
 	case event.GapSlowReader:

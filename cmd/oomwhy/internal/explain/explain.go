@@ -23,13 +23,22 @@ const (
 // on one screen. Whatever e does not hold is left out.
 func Lines(e *event.Event, style render.Style) []string {
 	p := page{style: style, width: widest}
-	if style.Width > 0 {
-		p.width = min(max(style.Width, narrowest), widest)
+	if style.Width >= narrowest {
+		p.width = min(style.Width, widest)
+	} else if style.Width > 0 {
+		return clipped(Lines(e, render.Style{Width: narrowest}), style.Width)
 	}
 	head := slices.Concat(p.heading(e), p.verdict(e))
 	body := slices.Concat(p.facts(e), p.list("Advice", advice(e), "- "))
 	rows := screenLines - len(head) - len(body) - 2 // The axis, and a blank line above.
 	return slices.Concat(head, []string{""}, p.chart(e, rows), body)
+}
+
+func clipped(lines []string, width int) []string {
+	for i, line := range lines {
+		lines[i] = render.Clip(line, width)
+	}
+	return lines
 }
 
 // page lays out safe text.

@@ -15,7 +15,7 @@ import (
 func Status(s *event.Status, now time.Time, style Style) string {
 	var lines []string
 	if s.Node != "" {
-		lines = append(lines, "Node "+Text(s.Node), "")
+		lines = append(note("Node "+s.Node, "", style), "")
 	}
 	lines = append(lines, sources(s.Sources, style)...)
 	for _, warning := range s.Warnings {

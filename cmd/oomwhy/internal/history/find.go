@@ -1,0 +1,81 @@
+package history
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// Find returns the event that a user means by subject: with none, the latest
+// kill; a seq; or a workload's latest kill, and failing that its latest event.
+func (h *History) Find(ctx context.Context, subject string) (*event.Event, error) {
+	s, err := h.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if subject == "" {
+		return s.latest(ctx, errors.New("no kill is on record; oomwhy tail lists the events that are"), isKill)
+	}
+	missing := fmt.Errorf("no event is on record for a workload named %q; oomwhy tail shows the names", subject)
+	if seq, err := strconv.ParseUint(subject, 10, 64); err == nil {
+		if seq > 0 && seq <= s.last {
+			return s.bySeq(ctx, seq)
+		}
+		// It may yet be a name: container ids and jobs can be all digits.
+		missing = fmt.Errorf("there is no event %d: the latest is %d", seq, s.last)
+	}
+	named := func(e *event.Event) bool { return Named(e.Workload, subject) }
+	return s.latest(ctx, missing, func(e *event.Event) bool { return isKill(e) && named(e) }, named)
+}
+
+// LastOf returns the event behind a workload's status: the episode that it is
+// in, else its latest OOM kill, else its latest event.
+func (h *History) LastOf(ctx context.Context, w event.WorkloadStatus) (*event.Event, error) {
+	s, err := h.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if w.LastKillSeq != 0 && (w.Pressure == nil || w.Pressure.State == "") {
+		return s.bySeq(ctx, w.LastKillSeq)
+	}
+	return s.latest(ctx, fmt.Errorf("no event is on record for %s", w.Workload.DisplayName()), func(e *event.Event) bool {
+		return e.Workload != nil && e.Workload.Cgroup == w.Workload.Cgroup
+	})
+}
+
+func isKill(e *event.Event) bool {
+	return e.Kind == event.KindOOMKill || e.Kind == event.KindUserspaceKill
+}
+
+func (s stream) bySeq(ctx context.Context, seq uint64) (*event.Event, error) {
+	e, err := s.first(ctx, seq-1)
+	if err != nil {
+		return nil, err
+	}
+	// The journal answers for what it has pruned with a slow_reader gap.
+	if e == nil || e.Seq != seq || e.Gap != nil && e.Gap.Cause == event.GapSlowReader {
+		return nil, fmt.Errorf("event %d has expired or was lost; oomwhy tail --after 0 lists what is kept", seq)
+	}
+	return e, nil
+}
+
+// latest returns the latest event that fits the first of matches that any fits.
+func (s stream) latest(ctx context.Context, missing error, matches ...func(*event.Event) bool) (*event.Event, error) {
+	for _, match := range matches {
+		starts, err := s.lastStarts(ctx, 1, 0, match)
+		if err != nil {
+			return nil, err
+		}
+		if len(starts) == 0 {
+			continue
+		}
+		// It may have been pruned since.
+		if e, err := s.first(ctx, starts[0]); err != nil || e != nil && match(e) {
+			return e, err
+		}
+	}
+	return nil, missing
+}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+)
+
+func newStatusCommand() *cobra.Command {
+	var where clientFlags
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show the sources in use and each workload's memory",
+		Long: "Show the sources in use, and each workload's memory, pressure counters and last\n" +
+			"OOM kill. The exit status is 1 until the daemon is ready.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			status, err := where.client().Status(cmd.Context())
+			if err != nil {
+				return err
+			}
+			out := cmd.OutOrStdout()
+			if asJSON {
+				return printJSON(out, status)
+			}
+			_, err = io.WriteString(out, render.Status(status, time.Now(), render.StyleOf(out)))
+			return err
+		},
+	}
+	where.register(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}

@@ -1,0 +1,36 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/top"
+)
+
+func newTopCommand() *cobra.Command {
+	var where clientFlags
+	var order, filter string
+	cmd := &cobra.Command{
+		Use:   "top",
+		Short: "Watch workloads live, those most at risk first",
+		Long: "Watch each workload's working set against its request and limit. FULL is the\n" +
+			"time to the limit at the present growth. Off a terminal, the table prints once.",
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if _, err := checkChoices("sort", top.Orders(), order); err != nil {
+				return err
+			}
+			// A notice on stderr would land in the middle of the screen.
+			past := where.history(io.Discard)
+			view := top.Top{Status: past.Client.Status, LastEvent: past.LastOf, Order: top.Order(order), Filter: filter}
+			return view.Run(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
+		},
+	}
+	where.register(cmd)
+	cmd.Flags().StringVar(&order, "sort", string(top.ByRisk), render.Choices(top.Orders()))
+	cmd.Flags().StringVar(&filter, "filter", "", "only workloads with this `text` in their name or cgroup")
+	completeChoices(cmd, "sort", top.Orders())
+	return cmd
+}
