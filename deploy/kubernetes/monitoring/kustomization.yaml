@@ -1,0 +1,6 @@
+# Apart from the rest, because it needs the Prometheus Operator's CRDs.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: oomwhy
+resources:
+  - podmonitor.yaml

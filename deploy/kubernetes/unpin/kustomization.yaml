@@ -1,0 +1,10 @@
+# Apply after deleting oomwhy, to take its programs out of each node's kernel.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: oomwhy-unpin
+resources:
+  - unpin.yaml
+images:
+  - name: oomwhy
+    newName: oomwhy # as in ../kustomization.yaml
+    newTag: latest
