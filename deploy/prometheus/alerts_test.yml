@@ -1,0 +1,192 @@
+# Run with: promtool test rules alerts_test.yml
+# Samples are a minute apart, and time() is 0 at the first.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+
+tests:
+  - name: the first kill of a container that no scrape saw alive
+    interval: 1m
+    input_series:
+      - series: oomwhy_last_oom_timestamp_seconds{instance="n1", workload="shop/api-0/app", reason="limit_exceeded"}
+        values: _x5 270x30
+      - series: oomwhy_oom_events_total{instance="n1", workload="shop/api-0/app", reason="limit_exceeded"}
+        values: _x5 1x30
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OomwhyOOMKill}
+      - eval_time: 5m
+        alertname: OomwhyOOMKill
+        exp_alerts: &limit-kill
+          - exp_labels: {severity: warning, instance: n1, workload: shop/api-0/app, reason: limit_exceeded}
+            exp_annotations:
+              summary: "shop/api-0/app was OOM-killed on n1: limit_exceeded."
+              runbook: docs/alerts.md#oomwhyoomkill
+      - {eval_time: 14m, alertname: OomwhyOOMKill, exp_alerts: *limit-kill}
+      - {eval_time: 15m, alertname: OomwhyOOMKill}
+      - {eval_time: 6m, alertname: OomwhyRepeatedOOMKills}
+
+  - name: each reason is an alert of its own, and a restart does not resolve it
+    interval: 1m
+    input_series:
+      - series: oomwhy_last_oom_timestamp_seconds{instance="n1", workload="shop/api-0/app", reason="limit_exceeded"}
+        values: _ 30 30 stale _ 30x20
+      - series: oomwhy_last_oom_timestamp_seconds{instance="n1", workload="shop/api-0/app", reason="node_exhausted"}
+        values: _x20 1190x5
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OomwhyOOMKill, exp_alerts: *limit-kill}
+      - eval_time: 20m
+        alertname: OomwhyOOMKill
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, workload: shop/api-0/app, reason: node_exhausted}
+            exp_annotations:
+              summary: "shop/api-0/app was OOM-killed on n1: node_exhausted."
+              runbook: docs/alerts.md#oomwhyoomkill
+
+  - name: old counters fire nothing when first scraped, or after a short or a long restart
+    interval: 1m
+    input_series:
+      - series: oomwhy_last_oom_timestamp_seconds{instance="n1", workload="db", reason="limit_exceeded"}
+        values: -3000x9 stale _ -3000x9 stale _x40 -3000x20
+      - series: oomwhy_oom_events_total{instance="n1", workload="db", reason="limit_exceeded"}
+        values: 7x9 stale _ 7x9 stale _x40 7x20
+      - series: oomwhy_node_userspace_kills_total{instance="n1"}
+        values: 2x9 stale _ 2x9 stale _x40 2x20
+      - series: oomwhy_lost_events_total{instance="n1", cause="ring_full"}
+        values: 4x9 stale _ 4x9 stale _x40 4x20
+    promql_expr_test:
+      - {eval_time: 80m, expr: "count_over_time(ALERTS[2h])", exp_samples: []}
+
+  - name: a crash loop counts its first kill, whatever the reasons
+    interval: 1m
+    input_series:
+      - series: oomwhy_last_oom_timestamp_seconds{instance="n1", workload="db", reason="limit_exceeded"}
+        values: _ 50 110x60
+      - series: oomwhy_oom_events_total{instance="n1", workload="db", reason="limit_exceeded"}
+        values: _ 1 2x60
+      - series: oomwhy_last_oom_timestamp_seconds{instance="n1", workload="db", reason="node_exhausted"}
+        values: _x10 590x52
+      - series: oomwhy_oom_events_total{instance="n1", workload="db", reason="node_exhausted"}
+        values: _x10 1x52
+    alert_rule_test:
+      - {eval_time: 2m, alertname: OomwhyRepeatedOOMKills}
+      - {eval_time: 9m, alertname: OomwhyRepeatedOOMKills}
+      - eval_time: 10m
+        alertname: OomwhyRepeatedOOMKills
+        exp_alerts: &repeated
+          - exp_labels: {severity: critical, instance: n1, workload: db}
+            exp_annotations:
+              summary: db was OOM-killed three or more times in 30 minutes on n1.
+              runbook: docs/alerts.md#oomwhyrepeatedoomkills
+      - {eval_time: 32m, alertname: OomwhyRepeatedOOMKills}
+
+  - name: many kills between two scrapes
+    interval: 1m
+    input_series:
+      - series: oomwhy_last_oom_timestamp_seconds{instance="n1", workload="db", reason="limit_exceeded"}
+        values: -3000x9 590x5
+      - series: oomwhy_oom_events_total{instance="n1", workload="db", reason="limit_exceeded"}
+        values: 1x9 6x5
+    alert_rule_test:
+      - {eval_time: 9m, alertname: OomwhyRepeatedOOMKills}
+      - {eval_time: 10m, alertname: OomwhyRepeatedOOMKills, exp_alerts: *repeated}
+
+  - name: a userspace kill
+    interval: 1m
+    input_series:
+      - {series: 'oomwhy_node_userspace_kills_total{instance="n1"}', values: 0x4 1x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OomwhyUserspaceKill}
+      - eval_time: 5m
+        alertname: OomwhyUserspaceKill
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1}
+            exp_annotations:
+              summary: A userspace memory killer killed a workload on n1.
+              runbook: docs/alerts.md#oomwhyuserspacekill
+      - {eval_time: 16m, alertname: OomwhyUserspaceKill}
+
+  - name: pressure that lasts fires, and a short episode does not
+    interval: 1m
+    input_series:
+      - {series: 'oomwhy_pressure_state{instance="n1", workload="a", state="thrashing"}', values: 1x7 stale}
+      - {series: 'oomwhy_pressure_state{instance="n1", workload="b", state="throttled"}', values: 1x7 stale}
+      - {series: 'oomwhy_pressure_state{instance="n1", workload="c", state="stuck"}', values: 1x7 stale}
+      - {series: 'oomwhy_pressure_state{instance="n1", workload="brief", state="thrashing"}', values: 1 1 stale}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OomwhyThrashing}
+      - eval_time: 5m
+        alertname: OomwhyThrashing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, workload: a, state: thrashing}
+            exp_annotations: {summary: a is thrashing on n1., runbook: "docs/alerts.md#oomwhythrashing"}
+      - {eval_time: 4m, alertname: OomwhyThrottled}
+      - eval_time: 5m
+        alertname: OomwhyThrottled
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, workload: b, state: throttled}
+            exp_annotations: {summary: b is held at memory.high on n1., runbook: "docs/alerts.md#oomwhythrottled"}
+      - {eval_time: 0m, alertname: OomwhyStuck}
+      - eval_time: 1m
+        alertname: OomwhyStuck
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1, workload: c, state: stuck}
+            exp_annotations:
+              summary: c is out of memory on n1 and nothing can be killed.
+              runbook: docs/alerts.md#oomwhystuck
+    promql_expr_test:
+      - {eval_time: 8m, expr: ALERTS, exp_samples: []}
+
+  - name: a daemon that is down, beside a target that is not oomwhy
+    interval: 1m
+    input_series:
+      - {series: 'up{job="memory", instance="n1"}', values: 1 1 0x10}
+      - {series: 'oomwhy_build_info{job="memory", instance="n1", version="1"}', values: 1 1 stale}
+      - {series: 'up{job="web", instance="n1"}', values: 0x12}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: OomwhyDown}
+      - eval_time: 7m
+        alertname: OomwhyDown
+        exp_alerts:
+          - exp_labels: {severity: warning, job: memory, instance: n1}
+            exp_annotations: {summary: oomwhy on n1 cannot be scraped., runbook: "docs/alerts.md#oomwhydown"}
+
+  - name: a blind source and a fallen-back one; absent signals are neither
+    interval: 1m
+    input_series:
+      - {series: 'oomwhy_source_up{instance="well", signal="oom_kill", source="ebpf"}', values: 1x20}
+      - {series: 'oomwhy_source_up{instance="well", signal="pressure", source="fallback"}', values: 1x20}
+      - {series: 'oomwhy_source_up{instance="old", signal="oom_kill", source="fallback"}', values: 1x20}
+      - {series: 'oomwhy_source_up{instance="blind", signal="oom_kill", source="fallback"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OomwhySourceBlind}
+      - eval_time: 15m
+        alertname: OomwhySourceBlind
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: blind, signal: oom_kill, source: fallback}
+            exp_annotations: {summary: oomwhy on blind is blind to oom_kill., runbook: "docs/alerts.md#oomwhysourceblind"}
+      - {eval_time: 14m, alertname: OomwhySourceFallback}
+      - eval_time: 15m
+        alertname: OomwhySourceFallback
+        exp_alerts:
+          - exp_labels: {severity: info, instance: old, signal: oom_kill, source: fallback}
+            exp_annotations:
+              summary: oomwhy on old is watching for kills without eBPF.
+              runbook: docs/alerts.md#oomwhysourcefallback
+
+  - name: lost events, while running and over a long outage
+    interval: 1m
+    input_series:
+      - {series: 'oomwhy_lost_events_total{instance="n1", cause="ring_full"}', values: 0x4 3x5 stale _x49 3x20}
+      - {series: 'oomwhy_lost_events_total{instance="n1", cause="daemon_down"}', values: 0x10 stale _x49 2x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OomwhyEventsLost}
+      - eval_time: 5m
+        alertname: OomwhyEventsLost
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, cause: ring_full}
+            exp_annotations: {summary: "oomwhy on n1 lost events: ring_full.", runbook: "docs/alerts.md#oomwhyeventslost"}
+      - eval_time: 62m
+        alertname: OomwhyEventsLost
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, cause: daemon_down}
+            exp_annotations: {summary: "oomwhy on n1 lost events: daemon_down.", runbook: "docs/alerts.md#oomwhyeventslost"}
+      - {eval_time: 78m, alertname: OomwhyEventsLost}
