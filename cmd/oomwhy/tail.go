@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -29,7 +30,8 @@ func newTailCommand() *cobra.Command {
 		Short: "Print recent events, and follow new ones",
 		Long: "Print the last 10 events, or with --after or --since all that match. With the\n" +
 			"daemon down they are read from its journal.\n\n" +
-			"Kinds: " + render.Choices(event.Kinds()) + ".\nReasons: " + render.Choices(event.Reasons()) + ".",
+			"Kinds: " + render.Choices(event.Kinds()) + ".\n" +
+			strings.Join(render.Wrap("Reasons: "+render.Choices(event.Reasons())+".", 80), "\n"),
 		Example: "  oomwhy tail -f\n  oomwhy tail --since 1h --reason limit_exceeded\n  oomwhy tail --json -f --after 41",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },

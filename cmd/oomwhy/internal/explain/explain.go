@@ -28,7 +28,7 @@ func Lines(e *event.Event, style render.Style) []string {
 	} else if style.Width > 0 {
 		return clipped(Lines(e, render.Style{Width: narrowest}), style.Width)
 	}
-	head := slices.Concat(p.heading(e), p.verdict(e))
+	head := slices.Concat(p.heading(e), p.prose("", render.Summary(e)))
 	body := slices.Concat(p.facts(e), p.list("Advice", advice(e), "- "))
 	rows := screenLines - len(head) - len(body) - 2 // The axis, and a blank line above.
 	return slices.Concat(head, []string{""}, p.chart(e, rows), body)
@@ -55,10 +55,7 @@ func (p page) heading(e *event.Event) []string {
 	if e.Source != "" {
 		when += ", source " + render.Text(string(e.Source))
 	}
-	return []string{
-		p.style.Paint(render.Bold, render.Elide(title(e), p.width)),
-		p.style.Paint(render.Dim, render.Elide(when, p.width)),
-	}
+	return slices.Concat(p.prose(render.Bold, title(e)), p.prose(render.Dim, when))
 }
 
 func title(e *event.Event) string {
@@ -78,8 +75,12 @@ func title(e *event.Event) string {
 	return render.Text(string(e.Kind))
 }
 
-func (p page) verdict(e *event.Event) []string {
-	return render.Wrap(render.Summary(e), p.width)
+func (p page) prose(color render.Color, text string) []string {
+	lines := render.Wrap(text, p.width)
+	for i, line := range lines {
+		lines[i] = p.style.Paint(color, line)
+	}
+	return lines
 }
 
 // field is one labelled fact, or nothing when there are no parts.

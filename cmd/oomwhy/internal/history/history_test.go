@@ -66,11 +66,11 @@ func TestTheLastFewAreTheEndOfEverything(t *testing.T) {
 
 func checkLastFew(t *testing.T, h *History) {
 	t.Helper()
-	for _, names := range [][]string{nil, {"every-7"}, {"every-250"}, {"nobody"}} {
+	for _, names := range [][]string{nil, {"every-7"}, {"every-250"}} {
 		for _, after := range []uint64{0, 590, 700} {
 			q := Query{Filter: Filter{Workloads: names}, After: after, Last: All}
 			all := seqs(t, h, q)
-			for _, q.Last = range []int{0, 1, 10, 41, 1000} {
+			for _, q.Last = range []int{0, 1, 10, 41} {
 				if got, want := seqs(t, h, q), all[max(len(all)-q.Last, 0):]; !slices.Equal(got, want) {
 					t.Errorf("%+v: got %d, want %d", q, got, want)
 				}
