@@ -34,6 +34,9 @@ func newCursor(streamID string, skipped, after uint64, yield func(*event.Event) 
 	}
 }
 
+// wants says whether there is more to hand on up to limit.
+func (c *cursor) wants(limit uint64) bool { return c.at < limit && c.err == nil }
+
 // deliver hands on an event that accounts for the seqs from from to its own.
 func (c *cursor) deliver(from uint64, e *event.Event) {
 	if e.Seq <= c.at {
@@ -70,7 +73,7 @@ func (c *cursor) catchUp(dir string, limit uint64) {
 
 // readSegments hands on the stored events up to limit. Its error is the disk's.
 func (c *cursor) readSegments(dir string, limit uint64) error {
-	for c.at < limit && c.err == nil {
+	for c.wants(limit) {
 		firsts, err := listSegments(dir)
 		if err != nil || len(firsts) == 0 {
 			return err
@@ -90,7 +93,7 @@ func (c *cursor) readSegments(dir string, limit uint64) error {
 
 func (c *cursor) readEach(dir string, firsts []uint64, limit uint64) error {
 	for _, first := range firsts {
-		if first > limit || c.at >= limit || c.err != nil {
+		if first > limit || !c.wants(limit) {
 			break
 		}
 		err := scanFile(segmentPath(dir, first), &scanner{from: c.at + 1}, func(rec *record) bool {

@@ -6,7 +6,8 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // home is the journal's directory, its lock and its state.
@@ -47,9 +48,9 @@ func (h *home) acquire() error {
 	if err != nil {
 		return err
 	}
-	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		lock.Close()
-		if errors.Is(err, syscall.EWOULDBLOCK) {
+		if errors.Is(err, unix.EWOULDBLOCK) {
 			return fmt.Errorf("%s is in use by another oomwhy%s: stop it, or use another state directory", h.dir, h.holder())
 		}
 		return fmt.Errorf("lock %s: %w", h.dir, err)
@@ -58,10 +59,14 @@ func (h *home) acquire() error {
 	return nil
 }
 
-// holder names the lock's holder. The copy comes first, because a daemon on a
-// read-only disk can write only that.
+// holder names the lock's holder, who on a read-only disk could write its pid
+// only to the copy.
 func (h *home) holder() string {
-	for _, path := range []string{h.copyPath, filepath.Join(h.dir, stateName)} {
+	paths := []string{filepath.Join(h.dir, stateName), h.copyPath}
+	if errors.Is(unix.Access(h.dir, unix.W_OK), unix.EROFS) {
+		paths = paths[1:]
+	}
+	for _, path := range paths {
 		var s state
 		if ok, _ := readHead(path, &s); ok && !s.Clean {
 			return fmt.Sprintf(" (pid %d)", s.PID)

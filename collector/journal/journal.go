@@ -8,6 +8,7 @@
 package journal
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -86,7 +87,7 @@ type Journal struct {
 
 // health is the present state of the disk.
 type health struct {
-	writeErr, syncErr error
+	writeErr, pruneErr, syncErr error
 	// writingSince and syncingSince are zero while idle.
 	writingSince, syncingSince time.Time
 	stalled                    bool
@@ -112,13 +113,10 @@ func (j *Journal) Err() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	h := &j.health
-	switch {
-	case h.stalled, !h.syncingSince.IsZero() && time.Since(h.syncingSince) > syncPatience:
+	if h.stalled || !h.syncingSince.IsZero() && time.Since(h.syncingSince) > syncPatience {
 		return errStalled
-	case h.writeErr != nil:
-		return h.writeErr
 	}
-	return h.syncErr
+	return cmp.Or(h.writeErr, h.syncErr, h.pruneErr)
 }
 
 // Stats returns a copy of the counters.

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strconv"
 	"time"
 
@@ -49,8 +50,13 @@ func seal(buffer []byte, v any) ([]byte, error) {
 	if err != nil {
 		return buffer, err
 	}
-	body := object[1:]
-	return fmt.Appendf(buffer, "%s%08x\",%s\n", sealStart, crc32.ChecksumIEEE(body), body), nil
+	return sealBody(buffer, object[1:]), nil
+}
+
+func sealBody(buffer, body []byte) []byte {
+	buffer = slices.Grow(buffer, sealSize+len(body)+1)
+	buffer = fmt.Appendf(buffer, `%s%08x",`, sealStart, crc32.ChecksumIEEE(body))
+	return append(append(buffer, body...), '\n')
 }
 
 // intact says whether a line, without its newline, matches its checksum.

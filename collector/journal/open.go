@@ -107,11 +107,7 @@ func (j *Journal) begin(before past) {
 	if err := j.home.keepCopy(); err != nil {
 		log.Warn().Err(err).Msg("cannot keep a copy of the journal's high-water mark")
 	}
-	if err := j.home.claim(j.streamID); err != nil {
-		j.health.writeErr = err
-		j.stats.WriteFailures++
-		j.wakeReporter.send()
-	}
+	j.noteTrouble(&j.health.writeErr, j.home.claim(j.streamID))
 	go j.write()
 	go j.sync(before.synced)
 	go j.watch()

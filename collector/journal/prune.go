@@ -9,9 +9,12 @@ import (
 	"time"
 )
 
-// prune removes the oldest segments beyond the bounds. It leaves room for the
-// present one to fill, and never removes that.
+// prune removes the oldest segments beyond the bounds, if that is due. It
+// leaves room for the present one to fill, and never removes that.
 func (s *store) prune() error {
+	if !s.pruneDue || !s.home.claimed {
+		return nil
+	}
 	firsts, err := listSegments(s.home.dir)
 	if err != nil {
 		return err

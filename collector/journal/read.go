@@ -34,7 +34,7 @@ func (j *Journal) Read(ctx context.Context, after uint64, follow bool, yield fun
 		j.mu.Lock()
 		released, advanced, ended := j.released, j.advanced, j.closing && j.released == j.seq
 		j.mu.Unlock()
-		for c.at < released && c.err == nil {
+		for c.wants(released) {
 			j.step(c, released)
 		}
 		if c.err != nil || !follow || ended {

@@ -28,7 +28,7 @@ type store struct {
 	// last and mark are those of the last batch stored.
 	last uint64
 	mark json.RawMessage
-	// pruneDue is set when a segment has been opened.
+	// pruneDue is set at the start, at each rotation and by the age check.
 	pruneDue bool
 }
 
@@ -36,7 +36,7 @@ func newStore(options Options, h *home, before past) *store {
 	s := &store{
 		home: h, streamID: before.streamID, maxBytes: options.MaxBytes, maxAge: options.MaxAge,
 		segmentBytes: min(maxSegmentBytes, max(options.MaxBytes/minSegments, 1)),
-		segment:      before.end.segment, last: before.end.seq, mark: before.end.mark,
+		segment:      before.end.segment, last: before.end.seq, mark: before.end.mark, pruneDue: true,
 	}
 	if before.end.err != nil {
 		// Leave a segment that could not be read as it is.
@@ -64,7 +64,7 @@ func (s *store) room() int {
 // the same name as the new one, and is replaced.
 func (s *store) rotate() {
 	s.close()
-	s.segment = segment{first: s.last + 1}
+	s.segment, s.pruneDue = segment{first: s.last + 1}, true
 }
 
 func (s *store) close() {
@@ -123,7 +123,7 @@ func (s *store) open() error {
 		file.Close()
 		return err
 	}
-	s.file, s.pruneDue = file, true
+	s.file = file
 	return nil
 }
 

@@ -80,11 +80,6 @@ func (j *Journal) flush(synced uint64) (uint64, error) {
 func (j *Journal) stopSyncing(err error) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	if (err == nil) != (j.health.syncErr == nil) {
-		j.wakeReporter.send()
-	}
-	if err != nil {
-		j.stats.WriteFailures++
-	}
-	j.health.syncErr, j.health.syncingSince = err, time.Time{}
+	j.noteTrouble(&j.health.syncErr, err)
+	j.health.syncingSince = time.Time{}
 }

@@ -12,20 +12,30 @@ func (j *Journal) startWriting() {
 	j.watchdog.Reset(writePatience)
 }
 
-func (j *Journal) stopWriting(err error) {
-	j.watchdog.Stop()
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	h := &j.health
-	if h.stalled || (err == nil) != (h.writeErr == nil) {
+// noteTrouble records how an operation ended in a field of j.health. The caller
+// holds mu.
+func (j *Journal) noteTrouble(trouble *error, err error) {
+	if (err == nil) != (*trouble == nil) {
 		j.wakeReporter.send()
 	}
 	if err != nil {
 		j.stats.WriteFailures++
 	}
+	*trouble = err
+}
+
+func (j *Journal) stopWriting(pruneErr error) {
+	j.watchdog.Stop()
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	h := &j.health
+	j.noteTrouble(&h.pruneErr, pruneErr)
 	// A disk that takes long to fail is as bad as a hung one.
-	h.stalled = h.stalled && err != nil && time.Since(h.writingSince) >= writePatience
-	h.writeErr, h.writingSince = err, time.Time{}
+	if h.stalled && (h.writeErr == nil || time.Since(h.writingSince) < writePatience) {
+		h.stalled = false
+		j.wakeReporter.send()
+	}
+	h.writingSince = time.Time{}
 }
 
 // impatient says whether events must be released without waiting for the

@@ -65,27 +65,29 @@ func (j *Journal) round(failing bool) error {
 
 	j.mu.Lock()
 	j.memory.settle(err == nil)
+	j.noteTrouble(&j.health.writeErr, err)
 	stored, appended := j.memory.storedSeq, j.seq
 	j.mu.Unlock()
-	if err != nil {
-		// Either mark protects the seqs, and with neither they must still go out.
-		if errors.Join(j.home.copy.raise(appended), j.home.state.raise(appended)) != nil {
-			j.countFailure()
-		}
-		j.stopWriting(err)
-		j.release(appended)
-		return err
+	if err == nil {
+		j.release(stored)
+	} else {
+		j.releaseUnstored(appended)
 	}
-	j.release(stored)
 	// A segment that will not go is trouble to report, but holds up no write.
-	if j.store.pruneDue {
-		err = j.store.prune()
-	}
-	j.stopWriting(err)
-	if len(batches) > 0 {
+	j.stopWriting(j.store.prune())
+	if err == nil && len(batches) > 0 {
 		j.wakeSyncer.send()
 	}
-	return nil
+	return err
+}
+
+// releaseUnstored releases events that the disk refused. Either high-water mark
+// protects their seqs, and with neither they must still go out.
+func (j *Journal) releaseUnstored(seq uint64) {
+	if errors.Join(j.home.copy.raise(seq), j.home.state.raise(seq)) != nil {
+		j.countFailure()
+	}
+	j.release(seq)
 }
 
 // release lets the readers see everything up to seq.

@@ -1,0 +1,178 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"os"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+func TestFollowersGetEveryEventOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const total = 1200 // several segments, and many times the memory tail
+		j, _ := openQuick(t, testOptions(t))
+		var readers sync.WaitGroup
+		streams := make([]stream, 4)
+		for i := range total {
+			if i%300 == 0 {
+				readers.Go(func() {
+					if err := j.Read(t.Context(), 0, true, streams[i/300].take); err != nil {
+						t.Error(err)
+					}
+				})
+			}
+			j.Append(nil, bigKill(2000))
+		}
+		must(t, j.Close())
+		readers.Wait()
+		for _, s := range streams {
+			equal(t, "followed", s.String(), span(1, total))
+		}
+		equal(t, "the memory tail is bounded", j.memory.tailBytes <= maxTail && len(j.memory.batches) < total/8, true)
+	})
+}
+
+// stallReader follows a journal, stalling at its first event while 2 MiB more
+// are appended.
+func stallReader(t *testing.T, options Options) (*Journal, stream) {
+	j, _ := openQuick(t, options)
+	var got stream
+	gate, ended := make(chan struct{}), make(chan error)
+	go func() {
+		ended <- j.Read(t.Context(), 0, true, func(e *event.Event) error {
+			<-gate
+			return got.take(e)
+		})
+	}()
+	for range 100 {
+		add(t, j, bigKill(20<<10))
+		synctest.Wait()
+	}
+	close(gate)
+	must(t, j.Close())
+	must(t, <-ended)
+	return j, got
+}
+
+func TestASlowReaderCatchesUpFromDisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, got := stallReader(t, testOptions(t))
+		equal(t, "followed", got.String(), "1-100")
+	})
+}
+
+func TestASlowReaderIsToldWhatWasPruned(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		options := testOptions(t)
+		options.MaxBytes = 1 << 20
+		j, got := stallReader(t, options)
+		lost := got.accountsFor(t, 100)
+		equal(t, "cause", got[1].Gap.Cause, event.GapSlowReader)
+		equal(t, "counted", j.Stats().Lost[event.GapSlowReader], lost)
+		equal(t, "everything kept", read(t, j, 0).String(), span(lost+2, 100))
+		equal(t, "from disk", readDir(t, options.Dir, 1).String(), got[1:].String())
+
+		var size int64
+		for path, data := range capture(t, options) {
+			if path != options.Dir+"/"+stateName {
+				size += int64(len(data))
+			}
+		}
+		if size > options.MaxBytes || size < options.MaxBytes*2/3 {
+			t.Errorf("the segments hold %d bytes under a bound of %d", size, options.MaxBytes)
+		}
+	})
+}
+
+func TestSegmentsPrunedUnderAReaderOfTheDisk(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		options := testOptions(t)
+		options.MaxBytes = minSegments * 1000
+		j, _ := openQuick(t, options)
+		addKills(t, j, 15)
+		var got stream
+		must(t, ReadDir(options.Dir, 0, func(e *event.Event) error {
+			if e.Seq == 1 {
+				addKills(t, j, 85)
+				synctest.Wait()
+			}
+			return got.take(e)
+		}))
+		equal(t, "some were pruned", got.accountsFor(t, 100) > 0, true)
+	})
+}
+
+func TestReadStopsAtTheConsumersWord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		options := testOptions(t)
+		j, _ := openQuick(t, options)
+		add(t, j, kill("a"), kill("b"))
+		calls := 0
+		// This error must not be taken for a segment that was pruned.
+		refuse := func(*event.Event) error { calls++; return os.ErrNotExist }
+		equal(t, "Read", j.Read(t.Context(), 0, true, refuse), os.ErrNotExist)
+		equal(t, "ReadDir", ReadDir(options.Dir, 0, refuse), os.ErrNotExist)
+		equal(t, "calls", calls, 2)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		equal(t, "cancelled", errors.Is(j.Read(ctx, 2, true, refuse), context.DeadlineExceeded), true)
+	})
+}
+
+// date sets the files' times, which the kernel takes from the real clock.
+func date(t *testing.T, dir string, ages ...time.Duration) {
+	t.Helper()
+	firsts, err := listSegments(dir)
+	must(t, err)
+	equal(t, "segments", len(firsts), len(ages))
+	for i, first := range firsts {
+		must(t, os.Chtimes(segmentPath(dir, first), time.Time{}, time.Now().Add(-ages[i])))
+	}
+}
+
+func TestPruningEverythingByAgeKeepsTheStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		options := testOptions(t)
+		options.MaxAge = 10 * time.Hour
+		j, _ := openQuick(t, options)
+		addKills(t, j, 3)
+		date(t, options.Dir, 0)
+		time.Sleep(options.MaxAge - time.Minute)
+		equal(t, "before the age", readDir(t, options.Dir, 0).String(), "1-3")
+		time.Sleep(2 * ageCheckEvery)
+		equal(t, "after the age", readDir(t, options.Dir, 0).String(), "")
+		crash(t, j)
+
+		again, recovered := openQuick(t, options)
+		equal(t, "stream", again.StreamID(), j.StreamID())
+		equal(t, "mark", string(recovered.Mark), string(markAt(3)))
+		addKills(t, again, 1)
+		equal(t, "continued", read(t, again, 0).String(), "4")
+		equal(t, "a reader from before", read(t, again, 1).String(), "slow_reader(2)@3 4")
+	})
+}
+
+func TestPruningAfterTheClockWasStepped(t *testing.T) {
+	const year, day = 365 * 24 * time.Hour, 24 * time.Hour
+	for want, ages := range map[string][]time.Duration{
+		"3-4": {-year, year, day, 0}, // dated in the future
+		"1-4": {day, year, day, 0},   // dated too early
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			options := testOptions(t)
+			j, _ := openQuick(t, options)
+			for range ages {
+				add(t, j, bigKill(maxSegmentBytes))
+			}
+			synctest.Wait()
+			date(t, options.Dir, ages...)
+			time.Sleep(ageCheckEvery + time.Minute)
+			equal(t, "kept", readDir(t, options.Dir, 0).String(), want)
+		})
+	}
+}
