@@ -62,14 +62,11 @@ func (d *Details) addPod(pod *kube.Pod) {
 	if pod == nil {
 		return
 	}
-	// Only the runtime's word that this is a pod's container makes its name
-	// one of the pod's: a container started by a container can have any name.
-	name := ""
-	if d.Pod != "" {
-		name = d.Name
+	if d.Name != "" && d.Pod == "" {
+		return // started by one of the pod's containers, and free to share its name
 	}
 	d.Namespace, d.Pod = pod.Namespace, pod.Name
-	if container := pod.Container(name, d.ContainerID); container != nil {
+	if container := pod.Container(d.Name, d.ContainerID); container != nil {
 		d.Name, d.Image, d.PodRequest = container.Name, cmp.Or(d.Image, container.Image), container.Request
 	}
 }
