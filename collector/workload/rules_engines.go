@@ -34,7 +34,7 @@ func prefixedContainer(name string) (event.Workload, bool) {
 	if id, ok := strings.CutPrefix(name, "kata_"); ok {
 		return event.Workload{Runtime: runtimeKata, ContainerID: id}, isContainerID(id)
 	}
-	prefix, id, _ := cutLast(name, "-")
+	prefix, id := cutLast(name, "-")
 	return engineContainer(prefix, id)
 }
 

@@ -38,7 +38,7 @@ func (w *walk) machine() bool {
 		}
 		return w.named("nspawn", name)
 	}
-	if name, driver, _ := cutLast(w.name, ".libvirt-"); driver == "qemu" || driver == "lxc" {
+	if name, driver := cutLast(w.name, ".libvirt-"); driver == "qemu" || driver == "lxc" {
 		domain, _ := libvirtDomain(name)
 		return w.named("libvirt", domain)
 	}

@@ -39,7 +39,7 @@ func (w *walk) mesos() bool {
 		return w.under("mesos") && w.service(event.Workload{Runtime: "mesos", Unit: "agent"})
 	}
 	// framework_ID_executor_NAME_tag_UUID
-	rest, id, _ := cutLast(w.name, "_tag_")
+	rest, id := cutLast(w.name, "_tag_")
 	_, executor, ok := strings.Cut(rest, "_executor_")
 	return ok && isUUID(id) && w.enclose(event.Workload{Runtime: "mesos", ContainerID: id, Job: executor})
 }
@@ -80,8 +80,8 @@ func (w *walk) yarn() bool {
 	if epoch, after, _ := strings.Cut(rest, "_"); isNumbered(epoch, "e") {
 		rest = after
 	}
-	rest, number, _ := cutLast(rest, "_")
-	application, attempt, _ := cutLast(rest, "_")
+	rest, number := cutLast(rest, "_")
+	application, attempt := cutLast(rest, "_")
 	cluster, sequence, _ := strings.Cut(application, "_")
 	return isDigits(cluster) && isDigits(sequence) && isDigits(attempt) && isDigits(number) &&
 		w.enclose(event.Workload{Runtime: runtimeYARN, ContainerID: w.name, Job: "application_" + application})

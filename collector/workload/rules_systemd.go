@@ -10,7 +10,7 @@ import (
 func (w *walk) systemd() bool {
 	// systemd puts an underscore before a name that could clash with a kernel file.
 	unit := strings.TrimPrefix(w.name, "_")
-	stem, kind, _ := cutLast(unit, ".")
+	stem, kind := cutLast(unit, ".")
 	if stem == "" {
 		return false
 	}
@@ -65,7 +65,7 @@ func stableStem(stem, kind string) string {
 	if start := len(stem) - uuidLength; start > 0 && kind == "scope" && isUUID(stem[start:]) {
 		return stem[:start] // terminals and snaps
 	}
-	head, tail, _ := cutLast(stem, "-")
+	head, tail := cutLast(stem, "-")
 	switch {
 	case isContainerID(head):
 		return "healthcheck-" // Podman's

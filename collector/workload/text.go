@@ -12,12 +12,12 @@ func between(s, prefix, suffix string) (string, bool) {
 	return s, hasPrefix && hasSuffix && s != ""
 }
 
-// cutLast is strings.Cut at the last separator.
-func cutLast(s, separator string) (before, after string, found bool) {
+// cutLast cuts s at the last separator. Without one, all of s is before.
+func cutLast(s, separator string) (before, after string) {
 	if i := strings.LastIndex(s, separator); i >= 0 {
-		return s[:i], s[i+len(separator):], true
+		return s[:i], s[i+len(separator):]
 	}
-	return s, "", false
+	return s, ""
 }
 
 // isNumeral reports whether s is a number written with the digits and the
