@@ -13,6 +13,8 @@ import (
 // Podman, containerd, Prometheus and the other OOM tools installed and stopped.
 // The command runs in runner.service, at an oom_score_adj of -1000.
 type Full struct {
+	// V1 boots Linux 6.1 on cgroup v1 instead. It has no modules, so it runs no containers.
+	V1        bool
 	Cmdline   string
 	MemoryMiB int
 	// Files are the host's files and directories, by their path below /payload.
@@ -31,6 +33,12 @@ func (f Full) Run(ctx context.Context, out io.Writer) (int, error) {
 	root, err := nodeImage(kernel)
 	if err != nil {
 		return 0, err
+	}
+	if f.V1 {
+		f.Cmdline += " systemd.unified_cgroup_hierarchy=0 SYSTEMD_CGROUP_ENABLE_LEGACY_FORCE=1"
+		if kernel, err = FetchKernel("6.1"); err != nil {
+			return 0, err
+		}
 	}
 	scratch, err := os.MkdirTemp("", "oomwhy-payload")
 	if err != nil {

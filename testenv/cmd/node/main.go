@@ -35,6 +35,7 @@ func launch() (int, error) {
 	}
 	node := testenv.Full{Files: map[string]string{}}
 	flag.StringVar(&node.Cmdline, "append", "", "more kernel arguments")
+	flag.BoolVar(&node.V1, "v1", false, "boot Linux 6.1 on cgroup v1, where no container runs")
 	flag.IntVar(&node.MemoryMiB, "memory", 1536, "RAM in MiB")
 	flag.DurationVar(&node.Limit, "limit", 10*time.Minute, "time limit")
 	flag.Func("file", "`NAME=PATH` brings a file or directory in as /payload/NAME; bin/ is on the PATH (repeatable)", func(value string) error {

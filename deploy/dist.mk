@@ -1,0 +1,57 @@
+# Installing and packaging. The Makefile includes this, and sets VERSION, REVISION, LDFLAGS and CACHE.
+
+BIN    ?= bin
+DIST   ?= dist
+PREFIX ?= /usr/local
+GOARCH ?= $(shell go env GOARCH)
+
+# Every file is dated by the last commit, so that a rebuild gives the same bytes.
+ifndef SOURCE_DATE_EPOCH
+SOURCE_DATE_EPOCH := $(shell git log -1 --format=%ct 2>/dev/null || date +%s)
+endif
+export SOURCE_DATE_EPOCH
+
+DIST_ARCHES     := amd64 arm64
+PACKAGE_VERSION  = $(shell deploy/packaging/version.sh '$(VERSION)' $(SOURCE_DATE_EPOCH))
+GENERATED       := $(BIN)/generated
+NFPM_VERSION    := v2.47.0
+NFPM            := $(CACHE)/nfpm-$(NFPM_VERSION)/nfpm
+GO_FOR_THIS_HOST = CGO_ENABLED=0 GOOS= GOARCH= go
+
+.PHONY: install dist image image-amd64 image-arm64 dist-amd64 dist-arm64 static-amd64 static-arm64 manuals
+
+install: static-$(GOARCH) manuals ## Install below DESTDIR and PREFIX; SUDO=sudo builds as you and copies as root
+	$(SUDO) deploy/packaging/install.sh $(BIN)/$(GOARCH)/oomwhy $(GENERATED) '$(PREFIX)' '$(DESTDIR)$(PREFIX)'
+
+dist: $(DIST_ARCHES:%=dist-%) ## Write tarballs, .deb and .rpm packages and checksums into dist/
+	cd $(DIST) && sha256sum *.tar.gz *.deb *.rpm >SHA256SUMS
+
+image: image-$(GOARCH) ## Write oomwhy:latest as an OCI archive into dist/
+
+$(DIST_ARCHES:%=image-%): image-%: static-%
+	mkdir -p $(DIST)
+	deploy/image/build.sh $(BIN)/$*/oomwhy $* '$(VERSION)' '$(REVISION)' $(DIST)/oomwhy-image-$*.tar
+
+$(DIST_ARCHES:%=dist-%): dist-%: static-% manuals $(NFPM)
+	rm -rf $(BIN)/$*/tarball $(BIN)/$*/package $(DIST)/oomwhy_*_$*.*
+	mkdir -p $(DIST)
+	deploy/packaging/install.sh $(BIN)/$*/oomwhy $(GENERATED) /usr/local $(BIN)/$*/tarball/oomwhy
+	tar --sort=name --owner=0 --group=0 --numeric-owner --mtime=@$(SOURCE_DATE_EPOCH) \
+		-czf $(DIST)/oomwhy_$(PACKAGE_VERSION)_$*.tar.gz -C $(BIN)/$*/tarball oomwhy
+	deploy/packaging/install.sh $(BIN)/$*/oomwhy $(GENERATED) /usr $(BIN)/$*/package
+	for format in deb rpm; do \
+		ARCH=$* VERSION=$(PACKAGE_VERSION) TREE=$(BIN)/$*/package $(NFPM) package --config deploy/packaging/nfpm.yaml \
+			--target $(DIST)/oomwhy_$(PACKAGE_VERSION)_$*.$$format || exit; \
+	done
+
+$(DIST_ARCHES:%=static-%): static-%:
+	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN)/$*/oomwhy ./cmd/oomwhy
+
+manuals:
+	rm -rf $(GENERATED) && mkdir -p $(GENERATED)/man
+	$(GO_FOR_THIS_HOST) run -trimpath -ldflags '$(LDFLAGS)' -tags manpages ./cmd/oomwhy $(GENERATED)/man
+	gzip -9n $(GENERATED)/man/*
+	for shell in bash zsh fish; do $(GO_FOR_THIS_HOST) run -trimpath ./cmd/oomwhy completion $$shell >$(GENERATED)/$$shell || exit; done
+
+$(NFPM):
+	GOBIN=$(abspath $(@D)) $(GO_FOR_THIS_HOST) install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)

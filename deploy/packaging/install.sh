@@ -1,0 +1,22 @@
+#!/bin/sh
+# Lays oomwhy out below DIR, which is PREFIX on the machine that runs it.
+# `make install`, the tarballs and the packages all come from here.
+#
+# Usage: install.sh BINARY GENERATED PREFIX DIR
+set -eu
+binary=$1 generated=$2 prefix=$3 dir=$4
+doc=$dir/share/doc/oomwhy
+umask 022
+
+install -D -m 755 "$binary" "$dir/bin/oomwhy"
+mkdir -p "$dir/lib/systemd/system"
+sed "s|/usr/bin/oomwhy|$prefix/bin/oomwhy|" deploy/systemd/oomwhy.service >"$dir/lib/systemd/system/oomwhy.service"
+
+install -D -m 644 -t "$dir/share/man/man1" "$generated"/man/*
+install -D -m 644 "$generated/bash" "$dir/share/bash-completion/completions/oomwhy"
+install -D -m 644 "$generated/zsh" "$dir/share/zsh/site-functions/_oomwhy"
+install -D -m 644 "$generated/fish" "$dir/share/fish/vendor_completions.d/oomwhy.fish"
+
+install -D -m 644 -t "$doc" LICENSE deploy/systemd/oomwhy.default
+install -D -m 644 -t "$doc/bpf" bpf/c/LICENSE*
+install -D -m 644 -t "$dir/share/oomwhy" deploy/prometheus/alerts.yml deploy/grafana/oomwhy.json
