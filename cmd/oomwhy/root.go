@@ -45,6 +45,8 @@ func newRootCommand() *cobra.Command {
 		newExplainCommand(),
 		newTopCommand(),
 		newBalloonCommand(balloon.Kernel{}),
+		newExecCommand(),
+		newResizeCommand(),
 		newVersionCommand(),
 	)
 	return root

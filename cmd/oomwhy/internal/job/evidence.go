@@ -1,0 +1,102 @@
+package job
+
+import (
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// recent is how long before a kill its shortage may have shown. The kernel
+// prints its report between the two, perhaps to a slow console.
+const recent = 5 * time.Second
+
+// evidence is what the readings so far say. It does no I/O.
+type evidence struct {
+	last reading
+	// ranOut is the highest count of each level, and ranOutAt when it last rose.
+	ranOut   []uint64
+	ranOutAt []time.Time
+	// stalledAt is when the host last reclaimed in earnest, and strangerAt when
+	// it last counted a kill that was not the job's.
+	stalledAt, strangerAt time.Time
+	// usage is the best figure for the time between the last two readings.
+	usage *uint64
+	// highest is the greatest usage read.
+	highest *uint64
+	killed  bool
+}
+
+func newEvidence(first reading) *evidence {
+	return &evidence{last: first, ranOut: first.ranOut, ranOutAt: make([]time.Time, len(first.ranOut))}
+}
+
+// add takes the next reading. Once the job is killed, the evidence stands.
+func (e *evidence) add(r reading) {
+	if e.killed {
+		return
+	}
+	for level, count := range r.ranOut {
+		if count > e.ranOut[level] {
+			e.ranOut[level], e.ranOutAt[level] = count, r.at
+		}
+	}
+	if r.stalls > e.last.stalls {
+		e.stalledAt = r.at
+	}
+	e.usage, e.highest = greatest(e.last.usage, r.usage), greatest(e.highest, r.usage)
+	if r.peak != nil && e.last.peak != nil && *r.peak > *e.last.peak {
+		// Only a peak that has just been set says anything about now.
+		e.usage = r.peak
+	}
+	before := e.last
+	e.last = r
+	e.killed = r.kills > 0 || (r.inner > before.inner && len(e.suspects()) > 0)
+	if !e.killed && r.nodeKills > before.nodeKills {
+		e.strangerAt = r.at
+	}
+}
+
+// diedOfKill is for a command that ended with SIGKILL's status. A kill below the
+// job is forgotten with its cgroup, but one for the job's own limit was the job's.
+func (e *evidence) diedOfKill() {
+	if e.isRecent(e.ranOutAt[0]) && !e.strangerAt.Before(e.ranOutAt[0]) {
+		e.killed = true
+	}
+}
+
+func (e *evidence) isRecent(t time.Time) bool { return !t.IsZero() && e.last.at.Sub(t) <= recent }
+
+// suspects lists the levels that ran out lately.
+func (e *evidence) suspects() (levels []int) {
+	for level, at := range e.ranOutAt {
+		if e.isRecent(at) {
+			levels = append(levels, level)
+		}
+	}
+	return levels
+}
+
+// cause says what ran out, and for a limit at which level. seesAll means that
+// no ancestor is hidden and that the job may use every NUMA node.
+func (e *evidence) cause(seesAll bool) (source.Cause, int) {
+	suspects := e.suspects()
+	switch {
+	case len(suspects) > 0 && suspects[0] == 0:
+		return source.CauseLimit, 0
+	case len(suspects) == 1 && e.strangerAt.Before(e.ranOutAt[suspects[0]]):
+		// A stranger killed since then would have settled that shortage.
+		return source.CauseLimit, suspects[0]
+	case len(suspects) == 0 && seesAll && e.isRecent(e.stalledAt):
+		// SysRq-f kills without any reclaim.
+		return source.CauseHost, 0
+	}
+	return source.CauseUnknown, 0
+}
+
+// greatest takes nil as unknown.
+func greatest(a, b *uint64) *uint64 {
+	if a == nil || (b != nil && *b > *a) {
+		return b
+	}
+	return a
+}

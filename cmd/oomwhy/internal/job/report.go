@@ -1,0 +1,77 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// Report is how a job ended. Its JSON names are API.
+type Report struct {
+	Schema  int      `json:"schema"`
+	Job     string   `json:"job"`
+	Cgroup  string   `json:"cgroup"`
+	Command []string `json:"command"`
+	// ExitStatus is exec's own.
+	ExitStatus int `json:"exit_status"`
+	// Signal is what the command died of.
+	Signal string `json:"signal,omitempty"`
+	// Error says why the command could not be started.
+	Error      string            `json:"error,omitempty"`
+	OOMKilled  bool              `json:"oom_killed"`
+	Limitation *event.Limitation `json:"limitation,omitempty"`
+	Domain     *event.Domain     `json:"domain,omitempty"`
+	// Memory has a usage only after a kill.
+	Memory event.Memory `json:"memory"`
+	// PeakSampled marks a peak that is only the highest usage read.
+	PeakSampled bool    `json:"peak_sampled,omitempty"`
+	CPUSeconds  float64 `json:"cpu_seconds"`
+	WallSeconds float64 `json:"wall_seconds"`
+}
+
+// lines is the report for people.
+func (r *Report) lines() []string {
+	if r.Error != "" {
+		return []string{r.Error}
+	}
+	var lines, figures []string
+	if l := r.Limitation; l != nil {
+		lines = append(lines, fmt.Sprintf("OOM kill, %s (%s): %s", l.Reason, l.Certainty, l.Message))
+	}
+	if r.Memory.PeakBytes != nil {
+		peak := render.Bytes(r.Memory.PeakBytes)
+		if r.PeakSampled {
+			peak = "at least " + peak
+		}
+		if r.Memory.LimitBytes != nil {
+			peak += " of " + render.Bytes(r.Memory.LimitBytes)
+		}
+		figures = append(figures, "peak memory "+peak)
+	}
+	figures = append(figures, fmt.Sprintf("CPU time %.2f s in %.2f s", r.CPUSeconds, r.WallSeconds))
+	return append(lines, "job "+r.Job+": "+strings.Join(figures, ", "))
+}
+
+// openReport comes before the command, so that a bad path costs no work, and an
+// earlier run's report is never taken for this one's. No path gives no file.
+func openReport(path string) (file *os.File, err error) {
+	if path == "" {
+		return file, nil
+	}
+	if file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o666); err != nil {
+		return nil, fmt.Errorf("%w; give --report a file that can be written", err)
+	}
+	return file, nil
+}
+
+func (r *Report) save(file *os.File) error {
+	line, err := render.JSON(r)
+	if err == nil {
+		_, err = file.Write(line)
+	}
+	return errors.Join(err, file.Close())
+}

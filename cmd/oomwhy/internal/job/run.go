@@ -1,0 +1,156 @@
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"strconv"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+const statusKilled = statusSignalled + int(unix.SIGKILL)
+
+// Job is a command to run. It gets this process's standard streams.
+type Job struct {
+	Command []string
+	// Name is this process's pid if empty.
+	Name string
+	// Parent is the cgroup to go below, or empty to stay with the caller.
+	Parent string
+	Resources
+	// ReportPath is a file for the Report, or empty.
+	ReportPath string
+	// Say gets each line for the user, unescaped.
+	Say func(string)
+}
+
+// Run runs the job to its end and returns the status to exit with, which is
+// StatusFailed with an error. It takes over this process's signals for good, and
+// does not return if Ctrl-C ended the command.
+func (j Job) Run() (int, error) {
+	j.Name = cmp.Or(j.Name, strconv.Itoa(os.Getpid()))
+	if err := cmp.Or(checkName(j.Name), j.check()); err != nil {
+		return StatusFailed, err
+	}
+	signals := catchSignals()
+	h, err := openHost()
+	if err != nil {
+		return StatusFailed, err
+	}
+	defer h.Close()
+	h.sweep(j.Say)
+	g := &group{host: h, name: j.Name, say: j.Say}
+	report, file, err := j.runIn(g, signals)
+	if left := g.close(); left != nil {
+		j.Say(fmt.Sprintf("warning: %v; a later exec will clear it away", left))
+	}
+	if err != nil {
+		return StatusFailed, err
+	}
+	status, err := j.tell(report, file)
+	if signals.interrupted && status == statusSignalled+int(unix.SIGINT) && report.Signal != "" {
+		dieOfInterrupt()
+	}
+	return status, err
+}
+
+func (j Job) runIn(g *group, signals *relay) (*Report, *os.File, error) {
+	if err := g.create(j.Parent, j.Resources); err != nil {
+		return nil, nil, err
+	}
+	w, err := newWatcher(g)
+	if err != nil {
+		return nil, nil, err
+	}
+	defer w.counters.close()
+	file, err := openReport(j.ReportPath)
+	if err != nil {
+		return nil, nil, err
+	}
+	report := &Report{Schema: event.Schema, Job: j.Name, Cgroup: g.host.path(g.dirs[memory]), Command: j.Command}
+	if err := supervise(w, signals, report); err != nil {
+		_ = file.Close()
+		return nil, nil, err
+	}
+	return report, file, nil
+}
+
+// tell lets a lost report fail a job that passed, and keeps the status of one that did not.
+func (j Job) tell(report *Report, file *os.File) (int, error) {
+	for _, line := range report.lines() {
+		j.Say(line)
+	}
+	if file != nil {
+		if err := report.save(file); err != nil {
+			return cmp.Or(report.ExitStatus, StatusFailed), fmt.Errorf("the report was not saved: %w", err)
+		}
+	}
+	return report.ExitStatus, nil
+}
+
+// supervise starts the command, waits for it and fills in the report.
+func supervise(w *watcher, signals *relay, report *Report) error {
+	l, err := startLauncher(report.Command)
+	if err != nil {
+		return err
+	}
+	if err := w.group.admit(l.Process.Pid); err != nil {
+		l.abandon()
+		return err
+	}
+	if s, ok := signals.early(); ok {
+		l.abandon()
+		report.ExitStatus, report.Error = statusSignalled+int(s), unix.SignalName(s)+" came before the command was started"
+		return nil
+	}
+	return await(l, w, signals, report)
+}
+
+func await(l *launcher, w *watcher, signals *relay, report *Report) error {
+	ended, end, err := os.Pipe()
+	if err != nil {
+		l.abandon()
+		return err
+	}
+	defer ended.Close()
+	started, done := time.Now(), make(chan struct{})
+	var helpers sync.WaitGroup
+	helpers.Go(func() { signals.forward(l.Process, done) })
+	helpers.Go(func() {
+		report.Error = l.release()
+		err = l.Wait()
+		report.WallSeconds = time.Since(started).Seconds()
+		close(done)
+		_ = end.Close()
+	})
+	if w.watch(ended); w.evidence.killed {
+		// The command may have left its cgroup.
+		_ = l.Process.Kill()
+		w.group.endJob()
+	}
+	helpers.Wait()
+	if l.ProcessState == nil {
+		return fmt.Errorf("wait for the command: %w", err)
+	}
+	if report.setEnd(l.ProcessState); report.ExitStatus == statusKilled {
+		w.evidence.diedOfKill()
+	}
+	if w.evidence.killed {
+		report.ExitStatus, report.OOMKilled, report.Error = statusKilled, true, ""
+	}
+	w.measure(report)
+	return nil
+}
+
+func (r *Report) setEnd(state *os.ProcessState) {
+	r.ExitStatus, r.CPUSeconds = state.ExitCode(), (state.UserTime() + state.SystemTime()).Seconds()
+	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		r.ExitStatus, r.Signal = statusSignalled+int(status.Signal()), unix.SignalName(status.Signal())
+	}
+}
