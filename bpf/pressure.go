@@ -32,7 +32,7 @@ func (l *Loader) Pressure(attach Attach) (*Pressure, error) {
 	case Auto:
 		ways = []Attach{Fentry, Kprobe}
 	case Tracepoint:
-		return nil, errors.New("vmpressure has no tracepoint; use --ebpf.attach auto to count pressure with eBPF")
+		return nil, errors.New("vmpressure has no tracepoint")
 	}
 	p := &Pressure{}
 	p.Attach, p.Refusals = firstThatWorks(ways, func(how Attach) error {

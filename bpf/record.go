@@ -93,11 +93,11 @@ type Level struct {
 	Memory *Memory
 }
 
-// Memory is a cgroup's counters in bytes. A limit that is not set is nil.
+// Memory is a cgroup's counters in bytes. A limit or protection that is not set is nil.
 type Memory struct {
-	Usage, Peak, Low, Min uint64
-	Max, High, Soft       *uint64
-	Stats                 Stats
+	Usage, Peak               uint64
+	Max, High, Low, Min, Soft *uint64
+	Stats                     Stats
 }
 
 // Cgroup returns the task's cgroup. A path that was too long or too deep is cut at its end.
@@ -194,11 +194,9 @@ func decodeLevel(raw *[]byte, parent string) (Level, error) {
 	memory, err := take[killsMemoryEntry](raw)
 	page := uint64(os.Getpagesize())
 	level.Memory = &Memory{
-		Usage: memory.Usage * page, Peak: memory.Peak * page, Low: memory.Low * page, Min: memory.Min * page,
+		Usage: memory.Usage * page, Peak: memory.Peak * page,
 		Max: limitBytes(memory.Max), High: limitBytes(memory.High), Stats: decodeStats(&memory),
-	}
-	if memory.Soft != 0 {
-		level.Memory.Soft = limitBytes(memory.Soft)
+		Low: protectedBytes(memory.Low), Min: protectedBytes(memory.Min), Soft: protectedBytes(memory.Soft),
 	}
 	return level, err
 }
@@ -210,4 +208,11 @@ func limitBytes(pages uint64) *uint64 {
 		return nil
 	}
 	return new(pages * page)
+}
+
+func protectedBytes(pages uint64) *uint64 {
+	if pages == 0 {
+		return nil
+	}
+	return limitBytes(pages)
 }

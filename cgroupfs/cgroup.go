@@ -6,6 +6,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -20,9 +21,17 @@ type Cgroup struct {
 	ID uint64
 }
 
+// At names a cgroup whose path and id are already known.
+func (h *Hierarchy) At(cgroupPath string, id uint64) Cgroup {
+	if !strings.HasPrefix(cgroupPath, "/") {
+		cgroupPath = "/" + cgroupPath
+	}
+	return Cgroup{h, path.Clean(cgroupPath), id}
+}
+
 // Lookup finds the cgroup that is now at a path. It never leaves the hierarchy.
 func (h *Hierarchy) Lookup(cgroupPath string) (Cgroup, error) {
-	c := Cgroup{hierarchy: h, Path: path.Clean("/" + cgroupPath)}
+	c := h.At(cgroupPath, 0)
 	fd, err := c.open("", unix.O_PATH|unix.O_DIRECTORY)
 	if err != nil {
 		return Cgroup{}, err
@@ -68,15 +77,30 @@ func (c Cgroup) Children() ([]string, error) {
 	return names, err
 }
 
+// Processes lists the first few hundred pids in the cgroup itself, as this
+// process's namespace sees them.
+func (c Cgroup) Processes() ([]int, error) {
+	return parseFile(c, "cgroup.procs", func(text string) (pids []int, err error) {
+		for word := range strings.FieldsSeq(text) {
+			pid, err := strconv.Atoi(word)
+			if err != nil {
+				return nil, err
+			}
+			pids = append(pids, pid)
+		}
+		return pids, nil
+	})
+}
+
 // Within says whether a cgroup path is the ancestor or lies below it.
 func Within(cgroupPath, ancestor string) bool {
 	rest, ok := strings.CutPrefix(cgroupPath, ancestor)
 	return ok && ancestor != "" && (rest == "" || rest[0] == '/' || ancestor == "/")
 }
 
-// hasMemoryController is false for a v2 cgroup whose parent does not hand the
+// HasMemoryController is false for a v2 cgroup whose parent does not hand the
 // controller down. Its processes are charged to an ancestor.
-func (c Cgroup) hasMemoryController() bool {
+func (c Cgroup) HasMemoryController() bool {
 	if !c.hierarchy.Unified() {
 		_, err := c.Usage()
 		return err == nil

@@ -70,8 +70,12 @@ func Find(procfs string) (*Hierarchy, error) {
 	return best, nil
 }
 
-// Open opens the memory hierarchy at dir, or at dir/memory as on v1 hosts.
+// Open opens the memory hierarchy at dir, or at dir/memory as on v1 hosts. With
+// no dir it is Find.
 func Open(dir, procfs string) (*Hierarchy, error) {
+	if dir == "" {
+		return Find(procfs)
+	}
 	// Without mountinfo a hybrid host reads as v1, which changes nothing that is read.
 	mounts, _ := ReadMounts(procfs)
 	h, err := openMount(dir, mounts)
@@ -103,7 +107,7 @@ func openMount(dir string, mounts []Mount) (*Hierarchy, error) {
 	case slices.ContainsFunc(mounts, func(m Mount) bool { return m.Version == 2 }):
 		h.Layout = Hybrid
 	}
-	if err == nil && !h.Root().hasMemoryController() {
+	if err == nil && !h.Root().HasMemoryController() {
 		err = fmt.Errorf("%s has no memory controller", dir)
 	}
 	if err != nil {

@@ -136,7 +136,7 @@ func (t *Tree) watchOrPoll(dir *directory) {
 }
 
 func (t *Tree) checkController(dir *directory) {
-	has := !dir.hierarchy.Unified() || dir.hasMemoryController()
+	has := !dir.hierarchy.Unified() || dir.HasMemoryController()
 	if has == dir.hasMemory {
 		return
 	}

@@ -61,6 +61,9 @@ func (w *Workload) Labels() Labels {
 func (w *Workload) DisplayName() string {
 	container := cmp.Or(w.Name, shortID(w.ContainerID))
 	switch {
+	case (w.Namespace == "" || w.Pod == "") && w.Series != "" && w.Series == w.ContainerID:
+		// Unit is one inside the container, and not what people know it by.
+		return container
 	case w.Namespace == "" || w.Pod == "":
 		return cmp.Or(w.Name, w.Unit, w.Job, container, w.Cgroup)
 	case container == "":

@@ -17,3 +17,11 @@ func Uptime() time.Duration {
 // TimeAt converts an uptime by the wall clock as it is now, so a kill recorded
 // before the clock was corrected still gets its true time.
 func TimeAt(uptime time.Duration) time.Time { return time.Now().Add(uptime - Uptime()) }
+
+// Sooner returns the earlier of two deadlines, where zero is none.
+func Sooner(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}

@@ -38,6 +38,8 @@ type Kill struct {
 	// Memory holds, by path, what was read at the kill of the cgroups from the
 	// root to the first victim's. Their requests are those of the cgroup files.
 	Memory map[string]event.Memory
+	// AnonBytes is the least that the chosen victim's cgroup was using, where Memory does not say.
+	AnonBytes uint64
 	// Visits is by how much the decision raised the kernel's oom_kill counters.
 	Visits uint64
 }
@@ -66,7 +68,8 @@ type Pressure struct {
 	Err      error
 }
 
-// Loss is records that never arrived.
+// Loss is records that never arrived. With no Records, it is the late rest of
+// a kill that has been reported.
 type Loss struct {
 	Records uint64
 	// Visits is by how much they raised the kernel's oom_kill counters.
@@ -82,6 +85,14 @@ type Cursor struct {
 	Offset      uint64 `json:"offset,omitempty"`
 	LostRecords uint64 `json:"lost_records,omitempty"`
 	LostVisits  uint64 `json:"lost_visits,omitempty"`
+}
+
+// WorkingSet is usage less inactive file pages, nil if those are unknown.
+func WorkingSet(usage uint64, inactiveFile *uint64) *uint64 {
+	if inactiveFile == nil {
+		return nil
+	}
+	return new(usage - min(usage, *inactiveFile))
 }
 
 func (*Kill) observation()      {}

@@ -4,6 +4,7 @@ package source
 
 import (
 	"os"
+	"strings"
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -48,4 +49,12 @@ type Status struct {
 	Warnings       []string
 	// Drops counts, by place, what was discarded without losing a kill.
 	Drops map[string]uint64
+}
+
+// OneLine is an error's text for a status, or "" for nil.
+func OneLine(err error) string {
+	if err == nil {
+		return ""
+	}
+	return strings.ReplaceAll(err.Error(), "\n", "; ")
 }

@@ -1,0 +1,106 @@
+package notify
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// The kernel gives its first cgroup namespace this fixed name.
+const hostCgroupNamespace = "cgroup:[4026531835]"
+
+// CheckCgroupNamespace says whether this process sees cgroup paths as the host does.
+func CheckCgroupNamespace(procfsDir string) bool {
+	namespace, err := os.Readlink(filepath.Join(procfsDir, "self/ns/cgroup"))
+	return err != nil || namespace == hostCgroupNamespace
+}
+
+// procfs asks /proc about processes that the log named. A victim is often reaped
+// first, so every answer is optional.
+type procfs struct {
+	dir string
+	// hostPaths is false in a cgroup namespace, where /proc gives relative paths.
+	hostPaths bool
+}
+
+func newProcfs(dir string) procfs { return procfs{dir, CheckCgroupNamespace(dir)} }
+
+type processStatus struct {
+	name        string
+	tgid, nsPID int
+}
+
+func (p procfs) read(pid int, file string) string {
+	text, _ := os.ReadFile(filepath.Join(p.dir, strconv.Itoa(pid), file))
+	return string(text)
+}
+
+func (p procfs) status(pid int) (status processStatus) {
+	for line := range strings.Lines(p.read(pid, "status")) {
+		switch key, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), ":\t"); key {
+		case "Name":
+			status.name = value
+		case "Tgid":
+			status.tgid, _ = strconv.Atoi(value)
+		case "NStgid":
+			status.nsPID, _ = strconv.Atoi(value[strings.LastIndexByte(value, '\t')+1:])
+		}
+	}
+	return status
+}
+
+// cgroup is "" where unknown. On v1 an exiting task claims to be in the root.
+func (p procfs) cgroup(pid int, unified bool) string {
+	if !p.hostPaths {
+		return ""
+	}
+	for line := range strings.Lines(p.read(pid, "cgroup")) {
+		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
+		switch {
+		case len(fields) != 3:
+		case unified && fields[0] == "0":
+			return strings.TrimSuffix(fields[2], " (deleted)")
+		case !unified && fields[2] != "/" && slices.Contains(strings.Split(fields[1], ","), "memory"):
+			return fields[2]
+		}
+	}
+	return ""
+}
+
+// inspect adds to a decision. The name has to match, since the pid may be
+// another namespace's or already someone else's.
+func (p procfs) inspect(d *decision, unified bool) {
+	victim := &d.victims[0]
+	if status := p.status(victim.PID); status.name == victim.Comm && status.tgid != 0 {
+		if d.cgroup == "" {
+			d.cgroup = p.cgroup(victim.PID, unified)
+		}
+		if victim.NSPID = status.nsPID; status.nsPID == 1 {
+			victim.Main = new(true)
+		}
+	}
+	if trigger := d.trigger; trigger != nil && trigger.PID != 0 {
+		// The log gives a thread's id.
+		if status := p.status(trigger.PID); status.name == trigger.Comm && status.tgid != 0 {
+			trigger.PID, trigger.Cgroup = status.tgid, p.cgroup(trigger.PID, unified)
+		}
+	}
+}
+
+// findMain shows a victim not to be the main process if the init of a pid namespace outlives it.
+func (p procfs) findMain(victim *event.Victim, c *cgroup, groupKill bool) {
+	if victim.Main != nil || victim.PID == 0 || groupKill || c.removed {
+		return
+	}
+	pids, _ := c.Processes()
+	for _, pid := range pids[:min(len(pids), 8)] {
+		if pid != victim.PID && p.status(pid).nsPID == 1 {
+			victim.Main = new(false)
+			return
+		}
+	}
+}

@@ -1,0 +1,235 @@
+package notify
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// settle matches the log's decisions with the counters' credits, and reports
+// those that have had time to become whole.
+func (w *Watcher) settle(now time.Time) {
+	if !w.due(now) {
+		return
+	}
+	// One more look, since the daemon itself may have been stalled all this time.
+	if w.log != nil {
+		w.readLog(now)
+	}
+	w.readHost(now)
+	w.locate(now)
+	if !w.due(now) {
+		return
+	}
+	quiet := w.quiet(now)
+	ripe := func(since time.Time) bool { return quiet || now.Sub(since) >= longestHold }
+
+	var unplaced, held []*decision
+	for _, d := range w.parser.decisions {
+		w.placeByMark(d)
+		switch placed := cmp.Or(d.cgroup, d.group) != ""; {
+		case !ripe(d.seen) && (!placed || d == w.parser.last):
+			held = append(held, d)
+		case d.reported:
+			w.settleRest(d, now)
+		case placed:
+			w.settlePlaced(d, now)
+		default:
+			unplaced = append(unplaced, d)
+		}
+	}
+	w.parser.decisions = held
+	if len(held) == 0 || len(unplaced) > 0 {
+		w.settleCredits(unplaced, ripe, now)
+	}
+	if quiet {
+		// These OOMs have had their kills, and must not explain the next one.
+		for _, domain := range w.usedDomains {
+			domain.oomAt = time.Time{}
+		}
+	}
+	w.usedDomains = nil
+}
+
+func (w *Watcher) due(now time.Time) bool {
+	overdue := len(w.parser.decisions) > 0 && now.Sub(w.parser.decisions[0].seen) >= longestHold
+	for _, credit := range w.credits {
+		overdue = overdue || now.Sub(credit.since) >= longestHold
+	}
+	return overdue || w.quiet(now)
+}
+
+func (w *Watcher) quiet(now time.Time) bool {
+	wait := quietTime
+	if w.parser.last != nil && w.parser.last.isGroup {
+		wait = groupQuietTime
+	}
+	for _, credit := range w.credits {
+		if credit.group != nil {
+			wait = groupQuietTime
+		}
+	}
+	return now.Sub(w.newsAt) >= wait && w.unlocated <= 0
+}
+
+func (w *Watcher) placeByMark(d *decision) {
+	for i, victim := range d.victims {
+		mark := w.takeMark(func(m *source.Marked) bool {
+			return m.TID == victim.PID || (len(m.Kill.Victims) > 0 && m.Kill.Victims[0].PID == victim.PID)
+		})
+		if mark != nil {
+			d.addMark(i, mark)
+		}
+	}
+}
+
+func (w *Watcher) takeMark(fits func(*source.Marked) bool) *source.Marked {
+	i := slices.IndexFunc(w.marks, fits)
+	if i < 0 {
+		return nil
+	}
+	mark := w.marks[i]
+	w.marks = slices.Delete(w.marks, i, i+1)
+	return mark
+}
+
+// addMark puts what the tracepoint read in place of what the log said of a victim.
+func (d *decision) addMark(victim int, mark *source.Marked) {
+	if victim == 0 && d.cause != source.CauseSysRq {
+		d.trigger = mark.Kill.Trigger
+	}
+	if len(mark.Kill.Victims) == 0 {
+		return
+	}
+	if d.victims[victim] = mark.Kill.Victims[0]; victim == 0 {
+		d.cgroup, d.marked = d.victims[0].Cgroup, mark.Kill.Memory
+	}
+}
+
+// settlePlaced reports a decision whose cgroup is known.
+func (w *Watcher) settlePlaced(d *decision, now time.Time) {
+	live := w.readPath(cmp.Or(d.cgroup, d.group), now)
+	owner, taken := w.takeCredits(d, now)
+	if taken == 0 && live != nil && now.Sub(live.namelessAt) < freshTime {
+		// The line came late, and the counter has already told of this kill.
+		return
+	}
+	if owner != nil && (d.cgroup == "" || !d.isGroup) {
+		d.cgroup = owner.Path
+	}
+	d.cgroup = cmp.Or(d.cgroup, d.group)
+	w.report(d, cmp.Or(owner, live), now)
+}
+
+// settleRest accounts for the lines of a group kill that came after it was reported.
+func (w *Watcher) settleRest(d *decision, now time.Time) {
+	w.takeCredits(d, now)
+	if visits := w.spend(d.visits); visits > 0 {
+		w.seen = append(w.seen, &source.Loss{Visits: visits})
+	}
+}
+
+// takeCredits uses up the counters' rises that a decision caused. owner is the
+// chosen victim's cgroup, or in a group kill the one that lost most.
+func (w *Watcher) takeCredits(d *decision, now time.Time) (owner *cgroup, taken uint64) {
+	if d.group != "" && w.creditsWithin(d.group) < d.visits {
+		for _, c := range w.cgroups {
+			if cgroupfs.Within(c.Path, d.group) {
+				w.read(c, now)
+			}
+		}
+	}
+	var most uint64
+	for c, credit := range w.credits {
+		if taken == d.visits || (c.Path != d.cgroup && !cgroupfs.Within(c.Path, d.group)) {
+			continue
+		}
+		kills := min(credit.kills, d.visits-taken)
+		if c.Path == d.cgroup || (d.cgroup == "" && kills > most) {
+			owner, most = c, kills
+		}
+		if taken, credit.kills = taken+kills, credit.kills-kills; credit.kills == 0 {
+			delete(w.credits, c)
+		}
+	}
+	return owner, taken
+}
+
+func (w *Watcher) creditsWithin(path string) (kills uint64) {
+	for c, credit := range w.credits {
+		if cgroupfs.Within(c.Path, path) {
+			kills += credit.kills
+		}
+	}
+	return kills
+}
+
+// settleCredits reports the kills that only counters can place. They get the
+// log's names only where one cgroup accounts for exactly the lines left over.
+func (w *Watcher) settleCredits(unplaced []*decision, ripe func(time.Time) bool, now time.Time) {
+	var lines uint64
+	var cause source.Cause
+	for i, d := range unplaced {
+		if lines += d.visits; i == 0 {
+			cause = d.cause
+		} else if d.cause != cause {
+			cause = source.CauseUnknown
+		}
+	}
+	alone := len(w.credits) == 1
+	for c, credit := range w.credits {
+		switch {
+		case alone && credit.kills == lines:
+			for _, d := range unplaced {
+				d.cgroup = c.Path
+				w.report(d, c, now)
+			}
+			delete(w.credits, c)
+		case ripe(credit.since):
+			w.settleNameless(c, credit, cause, now)
+		}
+	}
+}
+
+func (w *Watcher) settleNameless(c *cgroup, credit *credit, cause source.Cause, now time.Time) {
+	d := decision{seen: credit.since, cause: cause, cgroup: c.Path, visits: 1}
+	decisions, victims := credit.kills, uint64(1)
+	if credit.group != nil {
+		// The chosen victim is counted twice.
+		d.isGroup, d.group, d.visits = true, credit.group.Path, w.creditsWithin(credit.group.Path)
+		decisions, victims = 1, max(d.visits-1, 1)
+	}
+	for range decisions {
+		d := d
+		d.victims, d.omitted = []event.Victim{{}}, int(victims-1)
+		w.nameByMarks(&d)
+		w.takeCredits(&d, now)
+		c.namelessAt = now
+		w.report(&d, c, now)
+	}
+}
+
+func (w *Watcher) nameByMarks(d *decision) {
+	inside := func(m *source.Marked) bool {
+		return len(m.Kill.Victims) > 0 && (m.Kill.Victims[0].Cgroup == d.cgroup || cgroupfs.Within(m.Kill.Victims[0].Cgroup, d.group))
+	}
+	for i := 0; i == 0 || d.omitted > 0; {
+		mark := w.takeMark(inside)
+		if mark == nil {
+			return
+		}
+		pid := mark.Kill.Victims[0].PID
+		if slices.ContainsFunc(d.victims, func(v event.Victim) bool { return v.PID == pid }) {
+			continue
+		}
+		if i > 0 {
+			d.victims, d.omitted = append(d.victims, event.Victim{}), d.omitted-1
+		}
+		d.addMark(i, mark)
+		i++
+	}
+}

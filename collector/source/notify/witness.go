@@ -1,0 +1,247 @@
+package notify
+
+import (
+	"maps"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+const (
+	// quietTime without news means that counters and log tell of the same kills.
+	quietTime = 100 * time.Millisecond
+	// groupQuietTime is longer, since a group kill is many lines with pauses between.
+	groupQuietTime = 300 * time.Millisecond
+	// longestHold ends the wait in a storm, which is never quiet.
+	longestHold = time.Second
+	// freshTime is how long evidence counts for.
+	freshTime = 2500 * time.Millisecond
+	// hostInterval is how often the host's total is read when no kill announces itself.
+	hostInterval = 200 * time.Millisecond
+	// expectInterval replaces it after a v1 OOM eventfd, which fires before the kill.
+	expectInterval = 20 * time.Millisecond
+	maxMarks       = 4096
+)
+
+// witness is the evidence of kills that are not yet reported.
+type witness struct {
+	parser logParser
+	// credits are rises of cgroups' oom_kill counters.
+	credits map[*cgroup]*credit
+	marks   []*source.Marked
+	// suspects are v1 cgroups whose eventfd fired, and when.
+	suspects map[*cgroup]time.Time
+	// budget is the rises of the host's total that no report has used. It is what
+	// keeps a kill from being reported twice, whatever else goes wrong.
+	budget []rise
+	// unlocated is the host's rise less the cgroups'.
+	unlocated int64
+
+	host             cgroupfs.HostEvents
+	hostErr          error
+	hostAt, shortAt  time.Time
+	newsAt, nextScan time.Time
+	usedDomains      []*cgroup
+	lostMarks        uint64
+	procs            procfs
+}
+
+type credit struct {
+	kills uint64
+	since time.Time
+	// group is the topmost cgroup above or at this one that is killed as a whole.
+	group *cgroup
+}
+
+type rise struct {
+	kills uint64
+	at    time.Time
+}
+
+func (w *witness) start(procfsDir string) (err error) {
+	w.credits, w.suspects, w.procs = map[*cgroup]*credit{}, map[*cgroup]time.Time{}, newProcfs(procfsDir)
+	w.host, err = cgroupfs.ReadHostEvents(procfsDir)
+	return err
+}
+
+// Holding implements source.KillSource.
+func (w *Watcher) Holding() bool {
+	return len(w.budget)+len(w.credits)+len(w.parser.decisions) > 0
+}
+
+func (w *Watcher) credit(c *cgroup, kills uint64, now time.Time) {
+	if w.credits[c] == nil {
+		w.credits[c] = &credit{since: now}
+		for at := c; at != nil; at = at.parent {
+			if whole, _ := at.KillsGroup(); whole {
+				w.credits[c].group = at
+			}
+		}
+	}
+	w.credits[c].kills += kills
+	w.unlocated -= int64(kills)
+	w.newsAt = now
+}
+
+func (w *Watcher) expectKill(c *cgroup, now time.Time) { w.suspects[c] = now }
+
+// readLog looks each victim up at once, while it may still be in /proc and its cgroup still there.
+func (w *Watcher) readLog(now time.Time) {
+	before := w.parser.lines
+	if w.log.read(&w.parser, now); w.parser.lines == before {
+		return
+	}
+	w.newsAt = now
+	for _, d := range w.parser.decisions {
+		if !d.inspected && !d.reported {
+			d.inspected = true
+			w.procs.inspect(d, w.Hierarchy.Unified())
+			if c := w.readPath(d.cgroup, now); c != nil {
+				d.cgroup = c.Path
+			}
+		}
+	}
+}
+
+// readPath reads and returns the tracked cgroup that a path's memory is charged
+// to: an ancestor, if the path has no memory controller. It is nil for a path that is gone.
+func (w *Watcher) readPath(cgroupPath string, now time.Time) *cgroup {
+	if cgroupPath == "" {
+		return nil
+	}
+	found, err := w.Hierarchy.Lookup(cgroupPath)
+	if c := w.cgroups[found.ID]; c != nil {
+		w.read(c, now)
+		return c
+	}
+	if err == nil && found.Path != "/" && w.Hierarchy.Unified() && !found.HasMemoryController() && !found.Removed() {
+		return w.readPath(path.Dir(found.Path), now)
+	}
+	return nil
+}
+
+func (w *Watcher) pollMarks(now time.Time, tick bool) time.Time {
+	seen, again := w.Marks.Poll(now, tick)
+	for _, observation := range seen {
+		switch o := observation.(type) {
+		case *source.Marked:
+			if w.newsAt = now; len(w.marks) == maxMarks {
+				w.marks, w.lostMarks = w.marks[1:], w.lostMarks+1
+			}
+			w.marks = append(w.marks, o)
+			if c := w.cgroups[o.Kill.CgroupID]; c != nil {
+				w.read(c, now)
+			}
+		case *source.Loss:
+			// The counters still have these kills.
+			w.lostMarks += o.Records
+		default:
+			w.seen = append(w.seen, o)
+		}
+	}
+	return again
+}
+
+func (w *Watcher) pollKills(now time.Time, tick bool) (again time.Time) {
+	interval := w.hostInterval()
+	if tick || w.newsAt.After(w.hostAt) || (interval > 0 && now.Sub(w.hostAt) >= interval) {
+		w.readHost(now)
+		w.locate(now)
+	}
+	if len(w.credits)+len(w.parser.decisions) > 0 {
+		w.settle(now)
+	}
+	w.expire(now)
+	if w.unlocated > 0 || len(w.credits)+len(w.parser.decisions) > 0 {
+		again = now.Add(quietTime / 2)
+	}
+	if interval = w.hostInterval(); interval > 0 {
+		again = source.Sooner(again, w.hostAt.Add(interval))
+	}
+	return again
+}
+
+// hostInterval is 0 when every kill wakes the loop by itself.
+func (w *Watcher) hostInterval() time.Duration {
+	switch {
+	case w.unlocated > 0:
+		return quietTime / 2
+	case w.log != nil || w.Marks != nil || (w.Hierarchy.Unified() && len(w.polled) == 0):
+		return 0
+	case len(w.suspects) > 0:
+		return expectInterval
+	}
+	return hostInterval
+}
+
+func (w *Watcher) readHost(now time.Time) {
+	host, err := cgroupfs.ReadHostEvents(w.Procfs)
+	if w.hostAt, w.hostErr = now, err; err != nil {
+		return
+	}
+	if host.Stalls > w.host.Stalls {
+		w.shortAt = now
+	}
+	if host.Kills > w.host.Kills {
+		w.budget = append(w.budget, rise{host.Kills - w.host.Kills, now})
+		w.unlocated += int64(host.Kills - w.host.Kills)
+		w.newsAt = now
+	}
+	w.host = host
+}
+
+// locate looks for the cgroups of kills that announced themselves to nobody, as a host OOM on v1 does.
+func (w *Watcher) locate(now time.Time) {
+	if w.unlocated <= 0 {
+		w.unlocated = 0
+		return
+	}
+	if w.log != nil {
+		w.readLog(now)
+	}
+	for _, c := range slices.Collect(maps.Keys(w.suspects)) {
+		w.read(c, now)
+	}
+	if w.unlocated <= 0 || now.Before(w.nextScan) {
+		return
+	}
+	started := time.Now()
+	for _, c := range w.cgroups {
+		if c.events == nil && w.unlocated > 0 {
+			w.read(c, now)
+		}
+	}
+	// What is left died with its cgroup, or is about to be announced. In a storm
+	// of those, scanning takes at most a third of the time.
+	w.unlocated, w.nextScan = 0, time.Now().Add(2*time.Since(started))
+}
+
+// spend takes up to that many kills from the budget, and returns how many it got.
+func (w *Watcher) spend(kills uint64) (spent uint64) {
+	for len(w.budget) > 0 && spent < kills {
+		oldest := &w.budget[0]
+		taken := min(oldest.kills, kills-spent)
+		if spent, oldest.kills = spent+taken, oldest.kills-taken; oldest.kills == 0 {
+			w.budget = w.budget[1:]
+		}
+	}
+	return spent
+}
+
+func (w *Watcher) expire(now time.Time) {
+	stale := func(at time.Time) bool { return now.Sub(at) > freshTime }
+	if w.unlocated <= 0 {
+		w.budget = slices.DeleteFunc(w.budget, func(r rise) bool { return stale(r.at) && !w.mayExplain(r.at) })
+	}
+	w.marks = slices.DeleteFunc(w.marks, func(m *source.Marked) bool { return stale(m.Kill.Time) && !w.mayExplain(m.Kill.Time) })
+	maps.DeleteFunc(w.suspects, func(c *cgroup, at time.Time) bool { return c.removed || stale(at) })
+}
+
+// mayExplain keeps old evidence through a stall of the daemon, until what is
+// held has been weighed. It lets go in the end, for a storm that never pauses.
+func (w *Watcher) mayExplain(at time.Time) bool {
+	return len(w.credits)+len(w.parser.decisions) > 0 && w.newsAt.Sub(at) < 4*freshTime
+}

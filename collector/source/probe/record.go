@@ -1,0 +1,113 @@
+package probe
+
+import (
+	"cmp"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/bpf"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// maxVolley bounds the victims of one observation. More start another.
+const maxVolley = 1024
+
+func observationOf(record *bpf.Record) source.Observation {
+	kill := source.Kill{
+		Time: source.TimeAt(record.Uptime), Source: event.SourceEBPF, Certainty: event.Observed,
+		Cause: causeOf(record.Cause), Omitted: record.Omitted, Visits: uint64(record.Visits),
+	}
+	for i := range record.Victims {
+		kill.Victims = append(kill.Victims, victimOf(&record.Victims[i]))
+	}
+	// Under SysRq the current task is a kernel worker that allocated nothing.
+	if record.Actor != nil && kill.Cause != source.CauseSysRq {
+		kill.Trigger = new(processOf(record.Actor))
+	}
+	if len(record.Victims) > 0 {
+		addCgroups(&kill, &record.Victims[0], record.DomainID)
+	}
+	if record.Kind == bpf.Mark {
+		return &source.Marked{TID: record.MarkedTID, Kill: kill}
+	}
+	return &kill
+}
+
+func causeOf(cause bpf.Cause) source.Cause {
+	switch cause {
+	case bpf.CauseHost:
+		return source.CauseHost
+	case bpf.CauseCgroup:
+		return source.CauseLimit
+	case bpf.CauseNUMA:
+		return source.CauseNUMA
+	case bpf.CauseSysRq:
+		return source.CauseSysRq
+	}
+	return source.CauseUnknown
+}
+
+func addCgroups(kill *source.Kill, chosen *bpf.Task, domainID uint64) {
+	kill.CgroupID, kill.Memory = chosen.CgroupID, make(map[string]event.Memory, len(chosen.Levels))
+	for _, level := range chosen.Levels {
+		if kill.Cause == source.CauseLimit && level.ID == domainID {
+			kill.Domain = level.Path
+		}
+		if level.Memory != nil {
+			kill.Memory[level.Path] = memoryOf(level.Memory)
+		}
+	}
+	if path, cut := chosen.Cgroup(); cut && kill.Cause == source.CauseLimit && kill.Domain == "" {
+		// The limit is on a level past the cut, so the last level's figures are not the domain's.
+		kill.Domain = path + "/…"
+	}
+}
+
+func memoryOf(m *bpf.Memory) event.Memory {
+	stats := m.Stats
+	memory := event.Memory{
+		UsageBytes: &m.Usage, PeakBytes: &m.Peak, LimitBytes: m.Max, HighBytes: m.High,
+		WorkingSetBytes: source.WorkingSet(m.Usage, stats.InactiveFile),
+		Split: event.Split{
+			AnonBytes: stats.Anon, FileBytes: stats.File, ShmemBytes: stats.Shmem, KernelBytes: stats.Kernel,
+			SocketBytes: stats.Socket, DirtyBytes: stats.Dirty, SwapBytes: stats.Swap,
+		},
+	}
+	if request := cmp.Or(m.Low, m.Min, m.Soft); request != nil {
+		memory.Request = event.Request{RequestBytes: request, RequestSource: event.RequestFromCgroup}
+	}
+	return memory
+}
+
+func processOf(task *bpf.Task) event.Process {
+	process := event.Process{PID: task.PID, Comm: task.Comm}
+	process.Cgroup, process.CgroupCut = task.Cgroup()
+	return process
+}
+
+func victimOf(task *bpf.Task) event.Victim {
+	victim := event.Victim{
+		Process: processOf(task), NSPID: task.NSPID,
+		UID: &task.UID, RSSBytes: &task.RSSBytes, OOMScoreAdj: &task.OOMScoreAdj,
+	}
+	if task.Role != bpf.RoleUnknown {
+		victim.Main = new(task.Role == bpf.RoleMain)
+	}
+	return victim
+}
+
+func signalledOf(record *bpf.Record) *source.Signalled {
+	volley := &source.Signalled{
+		Time: source.TimeAt(record.Uptime), Signal: unix.SignalName(record.Signal),
+		Victims: []event.Victim{victimOf(&record.Victims[0])},
+	}
+	if record.Actor != nil {
+		volley.Sender = processOf(record.Actor)
+	}
+	return volley
+}
+
+func joins(volley *source.Signalled, record *bpf.Record) bool {
+	return len(volley.Victims) < maxVolley && (record.Actor == nil || record.Actor.PID == volley.Sender.PID)
+}
