@@ -82,6 +82,14 @@ func (l *Ledger) AddPressure(labels event.Labels, source event.PressureSource, d
 	}
 }
 
+// ResetPressure sets every pressure counter to zero. Use it on restored counts
+// that may be out of date: to Prometheus, any fall is a restart from zero.
+func (l *Ledger) ResetPressure() {
+	for _, s := range l.series.entries {
+		s.Pressure = nil
+	}
+}
+
 // Totals returns a copy of the node's counters.
 func (l *Ledger) Totals() event.Totals {
 	totals := l.totals

@@ -1,0 +1,142 @@
+package collector
+
+import (
+	"encoding/json"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// maxPending bounds the cursors that wait for the stream. The last is then moved forward instead.
+const maxPending = 1024
+
+// mark is stored with each batch of events: how far the kernel had been read.
+// It and state are stored formats, so fields may be added but never changed.
+type mark struct {
+	BootID string        `json:"boot_id"`
+	Uptime time.Duration `json:"uptime_ns"`
+	// Kills is how much of the kernel's total the events account for.
+	Kills  uint64        `json:"kills"`
+	Cursor source.Cursor `json:"cursor,omitzero"`
+}
+
+// state is a checkpoint.
+type state struct {
+	Ledger json.RawMessage `json:"ledger"`
+	// Final marks the checkpoint of an orderly stop. Pressure makes no events, so
+	// only then are its counts up to date; restoring older ones would make them fall.
+	Final    bool                    `json:"final,omitempty"`
+	Pressure map[uint64]event.Levels `json:"pressure,omitempty"`
+}
+
+// position ties the stream to the kill source.
+type position struct {
+	cursor source.Cursor
+	moved  bool
+	// pending are cursors to commit once the stream has released their seq.
+	pending []pendingCursor
+	// pressure holds restored counters, by cgroup id, until the cgroups are adopted.
+	pressure map[uint64]event.Levels
+}
+
+type pendingCursor struct {
+	seq    uint64
+	cursor source.Cursor
+}
+
+// Restore takes up what an earlier run stored: its last checkpoint, the events
+// after that, and its last mark. Any may be missing. It returns where that run
+// had got to, which is zero unless it was in this boot. Call it before Run.
+func (c *Collector) Restore(checkpoint json.RawMessage, events iter.Seq[*event.Event], lastMark json.RawMessage) (source.Cursor, time.Duration) {
+	saved, err := c.restoreLedger(checkpoint)
+	if err != nil {
+		c.options.Log.Warn().Err(err).Msg("counters start again from the events that are kept")
+	}
+	for e := range events {
+		c.ledger.Apply(e)
+	}
+	var m mark
+	if lastMark == nil || json.Unmarshal(lastMark, &m) != nil {
+		return source.Cursor{}, 0
+	}
+	if m.BootID != c.options.BootID || m.Uptime > source.Uptime() {
+		// Every kill of this boot came while no daemon ran.
+		c.reconciler.accounted = 0
+		return source.Cursor{}, 0
+	}
+	c.reconciler.accounted, c.position.pressure = m.Kills, saved.Pressure
+	return m.Cursor, m.Uptime
+}
+
+func (c *Collector) restoreLedger(checkpoint json.RawMessage) (saved state, err error) {
+	if checkpoint == nil {
+		return saved, nil
+	}
+	if err = json.Unmarshal(checkpoint, &saved); err == nil {
+		err = c.ledger.UnmarshalJSON(saved.Ledger)
+	}
+	if err != nil {
+		return state{}, fmt.Errorf("read the checkpoint: %w", err)
+	}
+	if !saved.Final {
+		c.ledger.ResetPressure()
+	}
+	return saved, nil
+}
+
+func (c *Collector) mark() json.RawMessage {
+	// Numbers and a string cannot fail to encode.
+	text, _ := json.Marshal(mark{c.options.BootID, source.Uptime(), c.reconciler.accounted, c.position.cursor})
+	return text
+}
+
+// flush hands the batch to the stream with the position after it, as one.
+func (c *Collector) flush() {
+	p := &c.position
+	if len(c.batch) == 0 && !p.moved {
+		return
+	}
+	seq := c.options.Stream.Append(c.mark(), c.batch...)
+	for _, e := range c.batch {
+		c.ledger.Apply(e)
+	}
+	if p.moved {
+		p.pending = append(p.pending[:min(len(p.pending), maxPending-1)], pendingCursor{seq, p.cursor})
+	}
+	c.batch, p.moved = nil, false
+}
+
+// commit lets the kernel reuse the ring space of what the stream has stored.
+func (c *Collector) commit() {
+	p := &c.position
+	for len(p.pending) > 0 && p.pending[0].seq <= c.options.Stream.Released() {
+		c.sources.Kills.Commit(p.pending[0].cursor)
+		p.pending = p.pending[1:]
+	}
+}
+
+func (c *Collector) checkpoint(final bool) {
+	c.flush()
+	saved := state{Final: final}
+	if final {
+		saved.Pressure = map[uint64]event.Levels{}
+		for _, n := range c.live {
+			if n.pressure.Low > 0 {
+				saved.Pressure[n.ID] = n.pressure
+			}
+		}
+	}
+	var text []byte
+	var err error
+	if saved.Ledger, err = c.ledger.MarshalJSON(); err == nil {
+		text, err = json.Marshal(saved)
+	}
+	if err != nil {
+		c.options.Log.Error().Err(err).Msg("cannot make a checkpoint")
+		return
+	}
+	c.options.Stream.Checkpoint(c.mark(), text)
+}

@@ -1,0 +1,37 @@
+package collector
+
+import (
+	"github.com/oomwhy/oomwhy/collector/classify"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+func (c *Collector) countPressure(p *source.Pressure) {
+	n := c.byID[p.CgroupID]
+	if n == nil || n.removed() {
+		return
+	}
+	if n.owner.pressureErr = p.Err; p.Windows.Low == 0 {
+		return
+	}
+	c.watch(n)
+	counted := n.owner
+	if sole := soleTenant(n); sole != nil {
+		counted = sole
+	}
+	counted.pressure = counted.pressure.Plus(p.Windows)
+	c.describe(counted)
+	c.ledger.AddPressure(counted.labels, c.pressureCounts, p.Windows)
+}
+
+// soleTenant is the workload whose own limit a group's limit amounts to, as in
+// a pod of one container. The verdict on a kill follows the same rule.
+func soleTenant(group *node) *node {
+	if group.owner.isWorkload() || group.limit == nil {
+		return nil
+	}
+	n := largestBelow(group)
+	if n == nil || n.limit == nil || *n.limit > *group.limit || !classify.HoldsNearlyAll(n.usage, group.usage) {
+		return nil
+	}
+	return n
+}
