@@ -30,6 +30,8 @@ func TestStatuses(t *testing.T) {
 	expect(t, start(t, "oomwhy exec -- nosuch"), 127, "cannot run nosuch")
 	expect(t, start(t, "oomwhy exec -- /plan.json"), 126, "permission denied")
 	expect(t, start(t, "oomwhy exec --report /nosuch/r -- true"), 125, "give --report")
+	expect(t, start(t, "oomwhy exec --memory-limit lots -- true"), 125, "such as 64M")
+	expect(t, start(t, "oomwhy exec --parent /nosuch -- true"), 125, "there is no cgroup")
 	expect(t, start(t, "oomwhy exec --cpuset 7 -- true"), 125, "has only 0-1")
 	expect(t, start(t, "oomwhy exec --report "+reportFile+" -- sh -c 'kill -KILL $$'"), 137)
 	report(t).Expect(t, scene.Want{"oom_killed": false, "signal": "SIGKILL", "limitation": nil})

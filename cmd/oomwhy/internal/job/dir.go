@@ -42,13 +42,22 @@ func parseAmount(text string) *uint64 {
 	return &n
 }
 
+// write avoids os.File, which would make the descriptor non-blocking: newer
+// kernels then set memory.max without reclaiming or killing down to it.
 func (d dir) write(file string, value any) error {
-	f, err := os.OpenFile(string(d.child(file)), os.O_WRONLY, 0)
+	name := string(d.child(file))
+	fd, err := unix.Open(name, unix.O_WRONLY|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return err
+		return &fs.PathError{Op: "open", Path: name, Err: err}
 	}
-	_, err = fmt.Fprint(f, value)
-	return errors.Join(err, f.Close())
+	defer unix.Close(fd)
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
+		_, err = unix.Write(fd, fmt.Append(nil, value))
+	}
+	if err != nil {
+		return &fs.PathError{Op: "write", Path: name, Err: err}
+	}
+	return nil
 }
 
 func (d dir) children() (children []dir) {
