@@ -40,6 +40,7 @@ func newRootCommand() *cobra.Command {
 		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newRunCommand(),
 		newStatusCommand(),
 		newTailCommand(),
 		newExplainCommand(),
@@ -47,6 +48,8 @@ func newRootCommand() *cobra.Command {
 		newBalloonCommand(balloon.Kernel{}),
 		newExecCommand(),
 		newResizeCommand(),
+		newDoctorCommand(),
+		newUnpinCommand(),
 		newVersionCommand(),
 	)
 	return root

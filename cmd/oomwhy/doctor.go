@@ -1,0 +1,36 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/doctor"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+)
+
+func newDoctorCommand() *cobra.Command {
+	var cgroupfs, procfs string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Show what this host supports, why not, and the fix",
+		Long:  "Show what this host supports, why not, and the fix. It leaves nothing changed, and exits 0 if kills can be seen.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			report, out := doctor.Examine(cgroupfs, procfs), cmd.OutOrStdout()
+			if asJSON {
+				err = printJSON(out, report)
+			} else {
+				_, err = io.WriteString(out, report.Text(render.StyleOf(out)))
+			}
+			if err == nil && !report.KillsVisible {
+				return exitError(1)
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	registerPaths(cmd, &cgroupfs, &procfs)
+	return cmd
+}

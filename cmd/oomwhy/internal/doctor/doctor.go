@@ -1,0 +1,164 @@
+// Package doctor finds out what a host supports by trying it.
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/bpf"
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/collector/source/notify"
+)
+
+// Report is the result of all checks. Its JSON names are API.
+type Report struct {
+	KillsVisible bool `json:"kills_visible"`
+	// Source is the one that `run` would see kills by.
+	Source event.Source `json:"source,omitempty"`
+	Checks []Check      `json:"checks"`
+}
+
+// Check is one line of a Report. Problem names the cause and the fix.
+type Check struct {
+	Name    string `json:"name"`
+	OK      bool   `json:"ok"`
+	Detail  string `json:"detail,omitempty"`
+	Problem string `json:"problem,omitempty"`
+}
+
+func (r *Report) add(name, detail string, problem error) bool {
+	if problem != nil {
+		detail = ""
+	}
+	r.Checks = append(r.Checks, Check{name, problem == nil, detail, source.OneLine(problem)})
+	return problem == nil
+}
+
+// Examine runs the checks. Each hook is attached for a moment.
+func Examine(cgroupfsDir, procfs string) *Report {
+	r := &Report{}
+	r.add(checkKernel())
+	hasCgroups := r.checkCgroups(cgroupfsDir, procfs)
+	_, err := cgroupfs.ReadHostEvents(procfs)
+	if err != nil {
+		err = fmt.Errorf("%w; name a mount of proc with --path.procfs", err)
+	}
+	hasTotal := r.add("kill counter", "oom_kill in vmstat", err)
+	r.add(checkCapabilities())
+	r.add("lockdown", "does not bar eBPF", bpf.CheckLockdown())
+	r.add("BTF", "/sys/kernel/btf/vmlinux", bpf.CheckBTF())
+	hooked := r.checkHooks()
+	r.add("PSI", "on", notify.CheckPSI(procfs))
+	r.add("kernel log", "readable", notify.CheckKernelLog())
+
+	if r.KillsVisible = hasCgroups && hasTotal; r.KillsVisible {
+		if r.Source = event.SourceFallback; hooked {
+			r.Source = event.SourceEBPF
+		}
+	}
+	return r
+}
+
+func checkKernel() (name, detail string, problem error) {
+	var system unix.Utsname
+	if err := unix.Uname(&system); err != nil {
+		return "kernel", "", err
+	}
+	release := unix.ByteSliceToString(system.Release[:])
+	var major, minor int
+	if n, _ := fmt.Sscanf(release, "%d.%d", &major, &minor); n == 2 && (major < 5 || (major == 5 && minor < 10)) {
+		problem = fmt.Errorf("%s is older than any tested kernel; use Linux 5.10 or later", release)
+	}
+	return "kernel", release + " " + unix.ByteSliceToString(system.Machine[:]), problem
+}
+
+func (r *Report) checkCgroups(dir, procfs string) bool {
+	h, err := cgroupfs.Open(dir, procfs)
+	if err != nil {
+		return r.add("cgroup layout", "", err)
+	}
+	defer h.Close()
+	r.add("cgroup layout", fmt.Sprintf("%s at %s", h.Layout, h.Dir), nil)
+
+	var readOnly, partial error
+	flags, namespace := "writable", "the host's"
+	if h.ReadOnly {
+		if flags = "read-only, which is enough on v2"; !h.Unified() {
+			readOnly = errors.New("read-only, so the fallback must poll for kills and cannot count pressure; mount it writable")
+		}
+	}
+	if !notify.CheckCgroupNamespace(procfs) {
+		namespace = "private, with the host's tree mounted"
+	}
+	if h.Partial {
+		partial = errors.New("only a part of the tree is mounted, so other cgroups are unseen; mount the host's and name it with --path.cgroupfs")
+	}
+	r.add("cgroup mount", flags, readOnly)
+	r.add("cgroup namespace", namespace, partial)
+	return true
+}
+
+func checkCapabilities() (name, detail string, problem error) {
+	var sets [2]unix.CapUserData
+	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil {
+		return "capabilities", "", err
+	}
+	has := func(capability int) bool { return sets[capability/32].Effective&(1<<(capability%32)) != 0 }
+	var missing []string
+	need := func(held bool, what string) {
+		if !held {
+			missing = append(missing, what)
+		}
+	}
+	need(has(unix.CAP_BPF) || has(unix.CAP_SYS_ADMIN), "CAP_BPF (eBPF)")
+	need(has(unix.CAP_PERFMON) || has(unix.CAP_SYS_ADMIN), "CAP_PERFMON (eBPF)")
+	need(has(unix.CAP_SYS_RESOURCE), "CAP_SYS_RESOURCE (surviving a host OOM)")
+	need(has(unix.CAP_SYSLOG), "CAP_SYSLOG (the kernel log)")
+	if len(missing) > 0 {
+		problem = fmt.Errorf("missing %s; run as root, or grant them", strings.Join(missing, ", "))
+	}
+	return "capabilities", "CAP_BPF, CAP_PERFMON, CAP_SYS_RESOURCE, CAP_SYSLOG", problem
+}
+
+// checkHooks returns true if eBPF can see kills by any hook.
+func (r *Report) checkHooks() (hooked bool) {
+	loader, err := bpf.NewLoader()
+	if !r.add("eBPF", "programs may be loaded", err) {
+		return false
+	}
+	for _, how := range []bpf.Attach{bpf.Fentry, bpf.Kprobe, bpf.Tracepoint} {
+		kills, err := loader.Kills(bpf.KillOptions{Attach: how, RingBytes: uint32(os.Getpagesize()), Killers: []string{"oomd"}})
+		hooked = r.add("kills by "+string(how), "attaches", withHookFix(err, how)) || hooked
+		if err == nil {
+			if how == bpf.Tracepoint {
+				r.add("userspace kills", "attaches", withHookFix(kills.SignalErr, how))
+			}
+			kills.Close()
+		}
+	}
+	for _, how := range []bpf.Attach{bpf.Fentry, bpf.Kprobe} {
+		pressure, err := loader.Pressure(how)
+		if r.add("pressure by "+string(how), "attaches", withHookFix(err, how)) {
+			pressure.Close()
+		}
+	}
+	return hooked
+}
+
+func withHookFix(err error, how bpf.Attach) error {
+	if err == nil {
+		return nil
+	}
+	needs := map[bpf.Attach]string{
+		bpf.Fentry:     "CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS=y and kernel.ftrace_enabled=1 (Linux 6.4 on arm64)",
+		bpf.Kprobe:     "CONFIG_KPROBE_EVENTS=y, and CAP_SYS_ADMIN where kernel.perf_event_paranoid is above 2",
+		bpf.Tracepoint: "CONFIG_BPF_EVENTS=y",
+	}
+	return fmt.Errorf("%w; it needs %s, and one working hook is enough", err, needs[how])
+}

@@ -1,0 +1,37 @@
+package doctor
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+const nameWidth = 21
+
+// Text writes a line for each check, and the conclusion.
+func (r *Report) Text(style render.Style) string {
+	var out strings.Builder
+	for _, check := range r.Checks {
+		mark := style.Paint(render.Green, "ok  ")
+		if !check.OK {
+			mark = style.Paint(render.Red, "FAIL")
+		}
+		lines := []string{render.Text(cmp.Or(check.Problem, check.Detail))}
+		indent := len("FAIL ") + nameWidth
+		if style.Width > 2*indent {
+			lines = render.Wrap(lines[0], style.Width-indent)
+		}
+		out.WriteString(mark + " " + render.Pad(check.Name, nameWidth) + strings.Join(lines, "\n"+strings.Repeat(" ", indent)) + "\n")
+	}
+	switch r.Source {
+	case event.SourceEBPF:
+		out.WriteString("\nKills can be seen, with eBPF.\n")
+	case event.SourceFallback:
+		out.WriteString("\nKills can be seen, with the fallback. Its verdicts are inferred.\n")
+	default:
+		out.WriteString("\nKills cannot be seen until the cgroup layout and the kill counter pass.\n")
+	}
+	return out.String()
+}
