@@ -1,0 +1,98 @@
+# `make help` lists the targets. Whatever loads BPF or runs out of memory runs in a QEMU guest, except `make run`.
+
+BIN ?= bin
+CACHE ?= $(or $(OOMWHY_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/oomwhy)
+VERSION ?= $(or $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null),devel)
+REVISION ?= $(shell git rev-parse HEAD 2>/dev/null)
+STAMP := github.com/oomwhy/oomwhy/cmd/oomwhy/internal/version
+LDFLAGS = -s -w -X $(STAMP).version=$(VERSION) -X $(STAMP).revision=$(REVISION)
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
+
+export OOMWHY_CACHE := $(CACHE)
+export CGO_ENABLED := 0
+# testenv/setup.sh puts a Go here on a machine that has none.
+export PATH := $(PATH):$(CACHE)/go/bin
+
+LINT_VERSION := 2.12.2
+LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
+FUZZTIME ?= 500x
+
+# A machine is a kernel series and a cgroup layout.
+MACHINES ?= 5.10-v1 6.1-v2 newest-v2
+MATRIX := 5.10-v1 5.10-v2 6.1-v1 6.1-hybrid 6.1-v2 6.12-v2 6.18-v2 newest-v2
+
+# $(call in_guest,GUEST FLAGS) is `go test` with each package in a guest of its own.
+in_guest = go test -tags guest -count=1 -p 1 -timeout 0 -exec "$(abspath $(BIN))/guest $(1)"
+
+.NOTPARALLEL:
+.PHONY: help go setup build run demo test test-unit test-fuzz test-rules test-guests test-refused test-stress \
+	test-matrix soak lint generate check-generated
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+go:
+	@testenv/setup.sh --go
+
+setup: go ## Install what guests need
+	@testenv/setup.sh qemu-system-x86 e2fsprogs debian-archive-keyring
+
+build: go ## Build bin/oomwhy
+	go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN)/ ./cmd/oomwhy ./testenv/cmd/guest
+
+run: build ## Run the daemon on this node, with any FLAGS
+	$(AS_ROOT) $(BIN)/oomwhy run $(FLAGS)
+
+demo: setup build ## Boot a guest and explain three kills
+	@$(BIN)/guest -machine 6.12-v2 -sh "$$(cat testenv/demo.sh)"
+
+test: test-unit test-fuzz test-rules test-guests test-refused test-stress ## Unit tests, and the binary on three kernels
+
+test-unit: go
+	@testenv/setup.sh gcc libc6-dev
+	CGO_ENABLED=1 go test -race ./...
+
+test-fuzz: go
+	go test -run '^$$' -fuzz FuzzIdentify -fuzztime $(FUZZTIME) ./collector/workload
+
+test-rules: go
+	testenv/promtool.sh test rules deploy/prometheus/alerts_test.yml
+
+test-guests: setup build
+	@set -e; for machine in $(MACHINES); do echo "== $$machine"; \
+		$(call in_guest,-machine $$machine) ./testenv/e2e ./testenv/e2e/job; done
+	$(call in_guest,-machine 6.1-v1) -run '^TestGuest' ./cgroupfs ./collector/source/notify
+
+test-refused: setup build
+	$(call in_guest,-machine 6.12-v2 -append lockdown=confidentiality) -run Lockdown ./testenv/e2e/refused
+	$(call in_guest,-machine 6.1-hybrid -append psi=0) -skip Lockdown ./testenv/e2e/refused
+	$(call in_guest,-machine 6.18-v2 -append psi=0) -skip Lockdown ./testenv/e2e/refused
+
+test-stress: setup build
+	$(call in_guest,-machine 6.12-v2 -memory 1024) ./testenv/e2e/stress
+
+test-matrix: ## The guest tests on every kernel and cgroup layout
+	$(MAKE) test-guests MACHINES='$(MATRIX)'
+
+soak: setup build ## 10,000 kills and 50,000 cgroups
+	$(call in_guest,-machine 6.12-v2 -memory 1024 -limit 2h) -v ./testenv/e2e/stress -soak
+
+lint: go $(LINT) ## gofmt, go vet and golangci-lint
+	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
+	go vet -tags guest,apiserver ./...
+	GOARCH=arm64 go vet ./cmd/...
+	$(LINT) run --build-tags guest,apiserver ./...
+
+$(LINT):
+	@echo "installing golangci-lint $(LINT_VERSION) into $(@D)"
+	@if command -v micromamba >/dev/null; then micromamba create -q -y -p $(dir $(@D)) -c conda-forge golangci-lint=$(LINT_VERSION); \
+	else GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION); fi
+
+generate: go ## Compile the eBPF programs again
+	@testenv/setup.sh clang-19 llvm-19 libbpf-dev
+	BPF2GO_CC=clang-19 BPF2GO_STRIP=llvm-strip-19 BPF2GO_CFLAGS='-O2 -g -Wall -Werror -mcpu=v2' go generate ./bpf
+
+check-generated: generate
+	git diff --exit-code -- 'bpf/*_bpfel.*'
+
+include deploy/dist.mk testenv/node.mk
