@@ -118,3 +118,29 @@ func (c *Cgroup) Remove() {
 		return false
 	})
 }
+
+// WaitUsage waits until the cgroup holds a size in MiB.
+func (c *Cgroup) WaitUsage(size int) {
+	c.t.Helper()
+	Eventually(c.t, fmt.Sprintf("%s to hold %d MiB", c.Path, size), func() bool { return c.Usage() >= int64(size)*MiB })
+}
+
+// KillOne makes a small container that dies of its own limit at once, removes
+// it as soon as the kernel allows, and returns its id.
+func KillOne(t testing.TB) string {
+	t.Helper()
+	c, id := NewContainer(t, Limits{Limit: 4})
+	c.Start("exec " + Hog(16)).WaitKilled()
+	c.Remove()
+	return id
+}
+
+// StormScript reads container ids, and for each has a container die of its own
+// limit and removes it at once. It needs cgroup v2, and /docker with the memory
+// controller enabled for its children.
+const StormScript = `cd /sys/fs/cgroup/docker; while read -r id; do
+	mkdir $id; echo 2M >$id/memory.max
+	(echo 0 >$id/cgroup.procs; echo 0 >/proc/self/oom_score_adj; exec dd if=/dev/zero of=/dev/null bs=16M count=1)
+	[ $? = 137 ] || exit 1
+	until rmdir $id; do :; done
+done 2>/dev/null`

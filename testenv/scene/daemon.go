@@ -43,6 +43,13 @@ func StartDaemon(t testing.TB, flags ...string) *Daemon {
 	return d
 }
 
+// In returns the same daemon, reporting failures to a subtest.
+func (d *Daemon) In(t testing.TB) *Daemon {
+	inner := *d
+	inner.t = t
+	return &inner
+}
+
 // Command is the daemon's command line.
 func (d *Daemon) Command() *exec.Cmd {
 	args := slices.Concat(d.Wrapper, []string{"oomwhy", "run", "--socket", d.Socket, "--state-dir", d.StateDir, "--web.listen-address", d.Address}, d.Flags)

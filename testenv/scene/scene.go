@@ -103,3 +103,6 @@ func DropCaches(t testing.TB) {
 	t.Helper()
 	Shell(t, "sync; echo 1 >/proc/sys/vm/drop_caches")
 }
+
+// GapTime is how long the daemon can take to report a gap. A test that shows there is none waits that long.
+const GapTime = 9 * time.Second

@@ -48,6 +48,9 @@ func launch() (int, error) {
 	flag.Parse()
 
 	guest.Programs = map[string]string{"oomwhy": *oomwhy}
+	if root, err := testenv.Output("", "go", "list", "-m", "-f", "{{.Dir}}"); err == nil {
+		guest.Programs["event.schema.json"] = filepath.Join(strings.TrimSpace(root), "docs/event.schema.json")
+	}
 	switch {
 	case *script != "":
 		guest.Command = []string{"sh", "-c", *script}
