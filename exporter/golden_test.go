@@ -53,7 +53,7 @@ func fullSnapshot() *event.Snapshot {
 
 func TestMetricsMatchTheGoldenFile(t *testing.T) {
 	got := strings.ReplaceAll(scrape(fullSnapshot()), runtime.Version(), "go")
-	got = regexp.MustCompile(`(?m)^(process_\w+) .*$`).ReplaceAllString(got, "$1 0")
+	got = regexp.MustCompile(`(?m)^(process_\w+|go_goroutines) .*$`).ReplaceAllString(got, "$1 0")
 	if *update {
 		if err := os.WriteFile(goldenFile, []byte(got), 0o644); err != nil {
 			t.Fatal(err)

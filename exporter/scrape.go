@@ -43,8 +43,11 @@ func newScrapeHandler(options Options, daemon Daemon) *scrapeHandler {
 		},
 	})
 	buildInfo.Set(1)
+	// The whole Go collector would stop the world at each scrape; this one figure shows a leak.
+	goroutines := prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "go_goroutines", Help: "Number of goroutines that currently exist."},
+		func() float64 { return float64(runtime.NumGoroutine()) })
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(buildInfo, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(buildInfo, goroutines, collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return &scrapeHandler{daemon: daemon, registry: registry, slots: make(httpd.Slots, maxScrapes), log: options.Log}
 }
 
