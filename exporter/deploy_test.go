@@ -73,7 +73,7 @@ func TestAlertsAndDashboardNameOnlyMetricsThatExist(t *testing.T) {
 }
 
 func TestTheManualListsEveryMetricAndNoOther(t *testing.T) {
-	listed := matches("`((?:oomwhy|process)_\\w+)`", readFile(t, "../docs/metrics.md"))
+	listed := matches("`((?:oomwhy|process|go)_\\w+)`", readFile(t, "../docs/metrics.md"))
 	if want := goldenNames(t); !slices.Equal(listed, want) {
 		t.Errorf("docs/metrics.md lists\n%v\nand a scrape has\n%v", listed, want)
 	}
