@@ -1,0 +1,117 @@
+package cgroupfs
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func known(n uint64) *uint64 { return &n }
+
+// checkParser expects each good text to give its value, and each bad one an error.
+func checkParser[T any](t *testing.T, parse func(string) (T, error), good map[string]T, bad ...string) {
+	t.Helper()
+	for text, want := range good {
+		got, err := parse(text)
+		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+			t.Errorf("%q: %v (-want +got):\n%s", text, err, diff)
+		}
+	}
+	for _, text := range bad {
+		if got, err := parse(text); err == nil {
+			t.Errorf("%q gives %+v, want an error", text, got)
+		}
+	}
+}
+
+func TestParseSizes(t *testing.T) {
+	bad := []string{"", "\n", "-1\n", "32M\n", "1 2\n", "18446744073709551616\n"}
+	checkParser(t, parseNumber, map[string]uint64{"0\n": 0, "33554432\n": 32 << 20}, append(bad, "max\n")...)
+	// The two long numbers are v1's "unlimited" with pages of 4 and 64 KiB.
+	sizes := map[string]*uint64{
+		"33554432\n": known(32 << 20), "1125899906842624\n": known(1 << 50), "0\n": known(0),
+		"max\n": nil, "9223372036854771712\n": nil, "9223372036854710272\n": nil,
+	}
+	checkParser(t, parseLimit, sizes, bad...)
+	sizes["0\n"] = nil
+	checkParser(t, parseProtection, sizes, bad...)
+}
+
+const (
+	eventsV2 = "low 9\nhigh 1\nmax 2\noom 3\noom_kill 4\noom_group_kill 5\nsock_throttled 6\n"
+	eventsV1 = "oom_kill_disable 1\nunder_oom 1\noom_kill 7\n"
+)
+
+func TestParseEvents(t *testing.T) {
+	checkParser(t, parseEvents, map[string]Events{
+		eventsV2: {High: 1, Max: 2, OOM: 3, Kills: 4},
+		eventsV1: {Kills: 7, KillerDisabled: true, Waiting: true},
+		"oom_kill_disable 1\nunder_oom 0\noom_kill 0\n": {KillerDisabled: true},
+		"new_key with words\noom_kill 1\n":              {Kills: 1},
+	}, "", "oom_kill_disable 0\nunder_oom 0\n", "oom_kill\n", "oom_kill -1\n", "max x\noom_kill 1\n")
+}
+
+const (
+	statV1 = "cache 90\nrss 90\npgpgout 90\nhierarchical_memory_limit 90\ntotal_cache 2\ntotal_rss 1\ntotal_rss_huge 90\n" +
+		"total_shmem 3\ntotal_dirty 4\ntotal_swap 6\ntotal_workingset_refault_anon 10\ntotal_workingset_refault_file 20\n" +
+		"total_pgpgout 7\ntotal_pgmajfault 8\ntotal_inactive_file 5\n"
+	kernelParts = "kernel_stack 100\npagetables 200\npercpu 300\nslab_reclaimable 150\nslab_unreclaimable 250\nslab 400\n"
+	statV2      = "anon 1\nfile 2\nkernel 1100\n" + kernelParts + "sock 6\nshmem 3\nfile_mapped 90\nfile_dirty 4\nanon_thp 90\ninactive_file 5\n" +
+		"workingset_refault_anon 10\nworkingset_refault_file 20\npgsteal 7\npgsteal_direct 7\npgmajfault 8\n"
+)
+
+func TestParseStat(t *testing.T) {
+	v1 := Stat{
+		Anon: known(1), File: known(2), Shmem: known(3), Dirty: known(4), InactiveFile: known(5),
+		Refaults: known(30), Reclaimed: known(7), MajorFaults: known(8),
+	}
+	v2 := v1
+	v1.Swap, v2.Socket, v2.Kernel = known(6), known(6), known(1100)
+	checkParser(t, parseStatV1, map[string]Stat{statV1: v1, "": {}, "total_rss 0\n": {Anon: known(0)}}, "total_rss many\n")
+	checkParser(t, parseStatV2, map[string]Stat{statV2: v2, "": {}, kernelParts: {Kernel: known(1000)}}, "anon\n", "file -4096\n")
+}
+
+const pressure = "some avg10=1.50 avg60=0.30 avg300=0.06 total=2500000\nfull avg10=1.00 avg60=0.20 avg300=0.04 total=1000\n"
+
+func TestParseStalled(t *testing.T) {
+	checkParser(t, parseStalled, map[string]time.Duration{pressure: 2500 * time.Millisecond, "some total=0": 0},
+		"", "full avg10=0.00 total=5\n", "some avg10=0.00\nfull avg10=0.00 total=5\n", "some avg10=0.00 total=\n")
+}
+
+const (
+	vmstat  = "nr_free_pages 90\nallocstall_dma32 1\nallocstall_normal 2\nallocstall_movable 4\noom_kill 3\ncompact_stall 90\n"
+	meminfo = "MemTotal:        1000 kB\nMemFree:          400 kB\nMemAvailable:     500 kB\nBuffers:           10 kB\nCached:           100 kB\n" +
+		"SwapCached:        90 kB\nInactive(file):    50 kB\nSwapTotal:        64 kB\nSwapFree:          60 kB\nDirty:              2 kB\n" +
+		"AnonPages:        300 kB\nShmem:             20 kB\nSlab:              30 kB\nKernelStack:        3 kB\nPageTables:         5 kB\nHugePages_Total:       0\n"
+)
+
+func TestParseHostFiles(t *testing.T) {
+	checkParser(t, parseHostEvents, map[string]HostEvents{vmstat: {Kills: 3, Stalls: 7}, "oom_kill 0\n": {}}, "", "allocstall 1\n", "oom_kill x\n")
+	checkParser(t, parseHostMemory, map[string]HostMemory{
+		meminfo: {Total: 1000 << 10, Usage: 600 << 10, Stat: Stat{
+			Anon: known(300 << 10), File: known(110 << 10), Shmem: known(20 << 10), Dirty: known(2 << 10),
+			InactiveFile: known(50 << 10), Kernel: known(38 << 10), Swap: known(4 << 10),
+		}},
+		"MemTotal: 8 kB\nMemFree: 8 kB\nSlab: 1 kB\nSwapTotal: 1 kB\nSwapFree: 2 kB\n": {Total: 8 << 10},
+	}, "", "MemTotal: 8 kB\n", "MemTotal: 8 kB\nMemFree: 9 kB\n", "MemTotal: 8 MB\nMemFree: 1 MB\n")
+}
+
+func TestWithin(t *testing.T) {
+	for paths, want := range map[[2]string]bool{
+		{"/a", "/a"}: true, {"/a/b", "/a"}: true, {"/a", "/"}: true, {"/", "/"}: true,
+		{"/ab", "/a"}: false, {"/a", "/a/b"}: false, {"/a", ""}: false, {"", "/"}: false, {"", ""}: false,
+	} {
+		if Within(paths[0], paths[1]) != want {
+			t.Errorf("Within(%q, %q) is not %t", paths[0], paths[1], want)
+		}
+	}
+}
+
+func TestAtNeverLeavesTheHierarchy(t *testing.T) {
+	for given, want := range map[string]string{"": "/", "a/b/": "/a/b", "../../etc": "/etc", "/a/../..": "/", "//a": "/a"} {
+		if got := new(Hierarchy).At(given, 0).Path; got != want {
+			t.Errorf("At(%q) is at %q, want %q", given, got, want)
+		}
+	}
+}
