@@ -82,6 +82,33 @@ func TestKillsOutrunTheKernelLog(t *testing.T) {
 	}
 }
 
+// Without its report, the line of a kill looks like one more victim of the group kill before it.
+func TestKillsJustAfterAGroupKill(t *testing.T) {
+	if !scene.Unified() {
+		t.Skip("needs cgroup v2, which other machines of the matrix have")
+	}
+	const rounds = 8
+	d := scene.StartDaemon(t, "--source=fallback")
+	var groups, others []*scene.Cgroup
+	for range rounds {
+		group, _ := scene.NewContainer(t, limits{Limit: 4})
+		scene.Write(t, group.Dir+"/memory.oom.group", 1)
+		other, _ := scene.NewContainer(t, limits{Limit: 4})
+		groups, others = append(groups, group), append(others, other)
+	}
+	d.Status()
+	for i := range rounds {
+		groups[i].Start("exec " + scene.Hog(16)).WaitKilled()
+		others[i].Start("exec " + scene.Hog(16)).WaitKilled()
+	}
+	for _, c := range append(groups, others...) {
+		d.WaitEvent(killOf(c)).Expect(t, with(verdict("limit_exceeded", "own"), want{"victims.1": nil, "victims_omitted": nil}))
+	}
+	if events := d.Events(nil); len(events) != 2*rounds {
+		t.Errorf("%d events, want %d:\n%s", len(events), 2*rounds, d.Client("tail", "--after=0"))
+	}
+}
+
 func TestPollsWhenOutOfWatchesAndDescriptors(t *testing.T) {
 	scene.Set(t, "/proc/sys/fs/inotify/max_user_watches", 1)
 	d := scene.NewDaemon(t, "--source=fallback")

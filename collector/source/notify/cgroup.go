@@ -35,8 +35,8 @@ type cgroup struct {
 
 	// oomAt and limitAt are when its own limit last failed a charge, and was last hit.
 	oomAt, limitAt time.Time
-	// namelessAt is when a kill was last reported from its counter alone.
-	namelessAt time.Time
+	// nameless counts the kills reported from its counter alone, whose lines may yet come.
+	nameless uint64
 
 	pressure *pressure
 }

@@ -23,8 +23,9 @@ const (
 // decision is one run of the OOM killer, as the kernel log tells it. The report
 // that names cgroups is rate-limited; the line for each victim is not.
 type decision struct {
-	// seen is when its first victim was read.
-	seen time.Time
+	// seen is when its first victim was read, and killed when that line was logged.
+	seen, killed time.Time
+	stamp        time.Duration
 	// cause is CauseLimit or CauseHost unless a report says more.
 	cause source.Cause
 	// cgroup and domain come from the report, and group from a group kill's line.
@@ -35,14 +36,33 @@ type decision struct {
 	victims               []event.Victim
 	omitted               int
 	visits                uint64
-	// anonBytes is the chosen victim's, which its cgroup was certainly charged for.
+	// anonBytes is the chosen victim's, which its cgroup was charged for unless it moved there late.
 	anonBytes uint64
 	// marked is what the tracepoint read of the chosen victim's cgroups.
 	marked map[string]event.Memory
+	// later holds each line that was taken to go on a group kill, as the decision it would otherwise be.
+	later []*decision
 	// reported marks the rest of a group kill whose start was already taken.
 	reported  bool
 	lastStamp time.Duration
 	inspected bool
+}
+
+// disown takes up to that many lines off the end of a group kill, and returns them as decisions.
+func (d *decision) disown(lines uint64) []*decision {
+	cut := len(d.later) - int(min(lines, uint64(len(d.later))))
+	others := slices.Clone(d.later[cut:])
+	d.later = d.later[:cut]
+	for _, other := range slices.Backward(others) {
+		d.visits--
+		switch last := len(d.victims) - 1; {
+		case d.omitted > 0:
+			d.omitted--
+		case (last > 0 || (last == 0 && d.reported)) && d.victims[last].PID == other.victims[0].PID:
+			d.victims = d.victims[:last]
+		}
+	}
+	return others
 }
 
 // logParser gathers decisions from the kernel log. Names in it are chosen by
@@ -53,8 +73,7 @@ type logParser struct {
 	report, last *decision
 	inStats      bool
 	sysRqStamp   time.Duration
-	// lastKill is the latest victim's line, as a decision of its own.
-	lastKill decision
+	lastCause    source.Cause
 	// lines counts the lines that were part of a decision.
 	lines, dropped uint64
 }
@@ -97,14 +116,15 @@ func (p *logParser) killed(text string, cause source.Cause, stamp time.Duration,
 		return
 	}
 	d := p.last
-	if p.report != nil || d == nil || !d.isGroup || stamp-d.lastStamp > groupPause {
+	line := &decision{seen: now, stamp: stamp, cause: cause, victims: []event.Victim{victim}, visits: 1, anonBytes: anonBytes}
+	if p.report != nil || d == nil || !d.isGroup || stamp-d.lastStamp > groupPause || cause != p.lastCause {
 		d = p.begin(cause, stamp, now)
 		d.anonBytes = anonBytes
 	} else {
 		d = p.reopen(now)
+		d.later = append(d.later[max(0, len(d.later)-maxVictims):], line)
 	}
-	p.lastKill = decision{seen: now, cause: cause, victims: []event.Victim{victim}, visits: 1, anonBytes: anonBytes}
-	d.lastStamp = stamp
+	p.lastCause, d.lastStamp = cause, stamp
 	d.visits++
 	switch {
 	case slices.ContainsFunc(d.victims, func(v event.Victim) bool { return v.PID == victim.PID }):
@@ -126,7 +146,7 @@ func (p *logParser) begin(cause source.Cause, stamp time.Duration, now time.Time
 	if d.cause == source.CauseUnknown {
 		d.cause = cause
 	}
-	d.seen, p.report, p.sysRqStamp = now, nil, 0
+	d.seen, d.stamp, p.report, p.sysRqStamp = now, stamp, nil, 0
 	p.hold(d)
 	return d
 }
@@ -151,9 +171,8 @@ func (p *logParser) reopen(now time.Time) *decision {
 // that line was therefore the start of another.
 func (p *logParser) groupLine(text string, stamp time.Duration, now time.Time) {
 	d := p.reopen(now)
-	if d.isGroup && (len(d.victims) > 1 || (d.reported && len(d.victims) > 0)) {
-		d.victims, d.visits = d.victims[:len(d.victims)-1], d.visits-1
-		d = new(p.lastKill)
+	if d.isGroup && len(d.later) > 0 {
+		d = d.disown(1)[0]
 		p.hold(d)
 	}
 	d.isGroup, d.lastStamp = true, stamp

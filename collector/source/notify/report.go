@@ -18,6 +18,9 @@ func (w *Watcher) report(d *decision, c *cgroup, now time.Time) {
 	if kill.Visits = w.spend(d.visits); kill.Visits == 0 {
 		return
 	}
+	if !d.killed.IsZero() {
+		kill.Time = d.killed
+	}
 	if w.Marks != nil {
 		kill.Source = event.SourceEBPF
 	}

@@ -28,6 +28,7 @@ func (w *Watcher) settle(now time.Time) {
 	quiet := w.quiet(now)
 	ripe := func(since time.Time) bool { return quiet || now.Sub(since) >= longestHold }
 
+	w.splitGroups(now)
 	var unplaced, held []*decision
 	for _, d := range w.parser.decisions {
 		w.placeByMark(d)
@@ -43,9 +44,7 @@ func (w *Watcher) settle(now time.Time) {
 		}
 	}
 	w.parser.decisions = held
-	if len(held) == 0 || len(unplaced) > 0 {
-		w.settleCredits(unplaced, ripe, now)
-	}
+	w.settleCredits(unplaced, ripe, now)
 	if quiet {
 		// These OOMs have had their kills, and must not explain the next one.
 		for _, domain := range w.usedDomains {
@@ -74,6 +73,43 @@ func (w *Watcher) quiet(now time.Time) bool {
 		}
 	}
 	return now.Sub(w.newsAt) >= wait && w.unlocated <= 0
+}
+
+// splitGroups gives back the lines that only looked like part of a group kill. The
+// log does not mark where one ends, so an unrelated kill just after joins it.
+func (w *Watcher) splitGroups(now time.Time) {
+	for i := 0; i < len(w.parser.decisions); i++ {
+		d := w.parser.decisions[i]
+		if len(d.later) == 0 || d.group == "" {
+			continue
+		}
+		inside, outside := w.creditsFor(d, now), int64(w.creditsWithin("/"))
+		for _, other := range w.parser.decisions {
+			if other != d && !cgroupfs.Within(cmp.Or(other.cgroup, other.group), d.group) {
+				outside -= int64(other.visits)
+			}
+		}
+		// Lines that the group's counters do not cover, and that some other counter does.
+		if excess := min(int64(d.visits)-int64(inside), outside-int64(inside)); excess > 0 {
+			others := d.disown(uint64(excess))
+			w.parser.decisions = slices.Insert(w.parser.decisions, i+1, others...)
+			if d == w.parser.last {
+				w.parser.last = others[len(others)-1]
+			}
+		}
+	}
+}
+
+// creditsFor is the rise of the counters in a group kill's cgroups, read again if it falls short.
+func (w *Watcher) creditsFor(d *decision, now time.Time) uint64 {
+	if w.creditsWithin(d.group) < d.visits {
+		for _, c := range w.cgroups {
+			if cgroupfs.Within(c.Path, d.group) {
+				w.read(c, now)
+			}
+		}
+	}
+	return w.creditsWithin(d.group)
 }
 
 func (w *Watcher) placeByMark(d *decision) {
@@ -114,8 +150,9 @@ func (d *decision) addMark(victim int, mark *source.Marked) {
 func (w *Watcher) settlePlaced(d *decision, now time.Time) {
 	live := w.readPath(cmp.Or(d.cgroup, d.group), now)
 	owner, taken := w.takeCredits(d, now)
-	if taken == 0 && live != nil && now.Sub(live.namelessAt) < freshTime {
+	if taken == 0 && live != nil && live.nameless > 0 {
 		// The line came late, and the counter has already told of this kill.
+		live.nameless--
 		return
 	}
 	if owner != nil && (d.cgroup == "" || !d.isGroup) {
@@ -136,12 +173,8 @@ func (w *Watcher) settleRest(d *decision, now time.Time) {
 // takeCredits uses up the counters' rises that a decision caused. owner is the
 // chosen victim's cgroup, or in a group kill the one that lost most.
 func (w *Watcher) takeCredits(d *decision, now time.Time) (owner *cgroup, taken uint64) {
-	if d.group != "" && w.creditsWithin(d.group) < d.visits {
-		for _, c := range w.cgroups {
-			if cgroupfs.Within(c.Path, d.group) {
-				w.read(c, now)
-			}
-		}
+	if d.group != "" {
+		w.creditsFor(d, now)
 	}
 	var most uint64
 	for c, credit := range w.credits {
@@ -180,7 +213,8 @@ func (w *Watcher) settleCredits(unplaced []*decision, ripe func(time.Time) bool,
 			cause = source.CauseUnknown
 		}
 	}
-	alone := len(w.credits) == 1
+	// A decision that is still held may be the one that the credit belongs to.
+	alone := len(w.credits) == 1 && len(w.parser.decisions) == 0
 	for c, credit := range w.credits {
 		switch {
 		case alone && credit.kills == lines:
@@ -189,7 +223,7 @@ func (w *Watcher) settleCredits(unplaced []*decision, ripe func(time.Time) bool,
 				w.report(d, c, now)
 			}
 			delete(w.credits, c)
-		case ripe(credit.since):
+		case ripe(credit.since) && len(w.parser.decisions) == 0, now.Sub(credit.since) >= freshTime:
 			w.settleNameless(c, credit, cause, now)
 		}
 	}
@@ -208,7 +242,7 @@ func (w *Watcher) settleNameless(c *cgroup, credit *credit, cause source.Cause, 
 		d.victims, d.omitted = []event.Victim{{}}, int(victims-1)
 		w.nameByMarks(&d)
 		w.takeCredits(&d, now)
-		c.namelessAt = now
+		c.nameless++
 		w.report(&d, c, now)
 	}
 }

@@ -74,7 +74,7 @@ func New(options Options) (*Watcher, error) {
 	if options.Kills {
 		// The log first: a kill between the two is then a line without a count, which is ignored.
 		w.log, w.logErr = openKernelLog()
-		if err := w.witness.start(options.Procfs); err != nil {
+		if err := w.start(options.Procfs); err != nil {
 			w.closeLog()
 			return nil, err
 		}

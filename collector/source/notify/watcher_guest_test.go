@@ -158,3 +158,18 @@ func TestGuestAKillIsReportedOnceWhenItsLineComesLate(t *testing.T) {
 		made.Remove()
 	}
 }
+
+func TestGuestALateLineDoesNotTakeAnotherKillsPlace(t *testing.T) {
+	r := newRig(t, Options{Kills: true})
+	a, _ := r.newCgroup("/a")
+	b, _ := r.newCgroup("/b")
+	release := r.withholdLog()
+	killIn(a)
+	kills := pollFor[*source.Kill](r, 4)
+	killIn(b)
+	release()
+	kills = append(kills, pollFor[*source.Kill](r, 3)...)
+	if len(kills) != 2 || kills[0].Victims[0].Cgroup != "/a" || kills[1].Victims[0].Cgroup != "/b" {
+		t.Errorf("got %+v, want one kill in /a and then one in /b", kills)
+	}
+}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
@@ -44,6 +46,7 @@ type witness struct {
 	hostErr          error
 	hostAt, shortAt  time.Time
 	newsAt, nextScan time.Time
+	polledAt         time.Time
 	usedDomains      []*cgroup
 	lostMarks        uint64
 	procs            procfs
@@ -97,13 +100,26 @@ func (w *Watcher) readLog(now time.Time) {
 	w.newsAt = now
 	for _, d := range w.parser.decisions {
 		if !d.inspected && !d.reported {
-			d.inspected = true
+			d.inspected, d.killed = true, w.loggedAt(d.stamp, now)
 			w.procs.inspect(d, w.Hierarchy.Unified())
 			if c := w.readPath(d.cgroup, now); c != nil {
 				d.cgroup = c.Path
 			}
 		}
 	}
+}
+
+// loggedAt dates a line that is read now. The log's clock drifts from the others,
+// so it is asked only after a stall, and only to place the line within that stall.
+func (w *Watcher) loggedAt(stamp time.Duration, now time.Time) time.Time {
+	stall := now.Sub(w.polledAt)
+	if w.polledAt.IsZero() || stall < freshTime {
+		return now
+	}
+	var monotonic unix.Timespec
+	// It cannot fail for this clock.
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &monotonic)
+	return now.Add(-min(max(time.Duration(monotonic.Nano())-stamp, 0), stall))
 }
 
 // readPath reads and returns the tracked cgroup that a path's memory is charged
@@ -117,7 +133,10 @@ func (w *Watcher) readPath(cgroupPath string, now time.Time) *cgroup {
 		w.read(c, now)
 		return c
 	}
-	if err == nil && found.Path != "/" && w.Hierarchy.Unified() && !found.HasMemoryController() && !found.Removed() {
+	if err != nil || found.Path == "/" {
+		return nil
+	}
+	if has, err := found.HasMemoryController(); err == nil && !has {
 		return w.readPath(path.Dir(found.Path), now)
 	}
 	return nil
@@ -155,6 +174,7 @@ func (w *Watcher) pollKills(now time.Time, tick bool) (again time.Time) {
 		w.settle(now)
 	}
 	w.expire(now)
+	w.polledAt = now
 	if w.unlocated > 0 || len(w.credits)+len(w.parser.decisions) > 0 {
 		again = now.Add(quietTime / 2)
 	}
