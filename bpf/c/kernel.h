@@ -19,6 +19,7 @@ enum {
 	BPF_MAP_TYPE_RINGBUF = 27,
 };
 enum { BPF_NOEXIST = 1 };
+enum { BPF_RB_AVAIL_DATA, BPF_RB_RING_SIZE };
 enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
 
 #include <bpf/bpf_helpers.h>
@@ -66,7 +67,14 @@ struct mm_struct___6_1 { struct mm_rss_stat rss_stat; };
 struct pid_namespace { struct task_struct *child_reaper; };
 struct upid { int nr; struct pid_namespace *ns; };
 struct pid { unsigned int level; struct upid numbers[1]; };
-struct cred { kuid_t uid; };
+struct user_namespace { int level; };
+// kernel_cap_t has been an array and a word; either way its first bits are its lowest.
+typedef struct { u64 val; } kernel_cap_t;
+struct cred {
+	kuid_t uid;
+	kernel_cap_t cap_effective;
+	struct user_namespace *user_ns;
+};
 struct signal_struct {
 	struct list_head thread_head;
 	int leader;

@@ -39,6 +39,7 @@ struct {
 	__type(value, u64);
 } signalled SEC(".maps");
 
+#define CAP_KILL 5
 #define SIGKILL 9
 #define SIGTERM 15
 #define SEND_SIG_PRIV 1
@@ -52,13 +53,20 @@ static __always_inline struct header *begin(u64 draft, u32 kind)
 	return header;
 }
 
+// A volley of signals may use half of the ring; the rest is kept for the kernel's own kills.
+static __always_inline int crowds_out_kills(struct header *header)
+{
+	return header->kind == RECORD_SIGNAL &&
+	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 2;
+}
+
 static __always_inline void submit(struct header *header, const u64 capacity)
 {
 	u64 size = header->size;
 	barrier_var(size);
 	// The reader frees space only once a record is stored, so the kernel's own
 	// guess at when to wake it would be wrong.
-	if (size <= capacity && !bpf_ringbuf_output(&ring, header, size, BPF_RB_FORCE_WAKEUP))
+	if (size <= capacity && !crowds_out_kills(header) && !bpf_ringbuf_output(&ring, header, size, BPF_RB_FORCE_WAKEUP))
 		return;
 	u32 zero = 0;
 	struct losses *lost = bpf_map_lookup_elem(&losses, &zero);
@@ -155,7 +163,12 @@ static __always_inline int is_killer(struct task_struct *task)
 	char name[16] = {};
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	BPF_CORE_READ_STR_INTO(&name, leader, comm);
-	return bpf_map_lookup_elem(&killers, name) != NULL;
+	if (!bpf_map_lookup_elem(&killers, name))
+		return 0;
+	// Anyone can take a name. A real one may signal any process on the host.
+	const struct cred *cred = BPF_CORE_READ(task, real_cred);
+	return (read_word(address_of(cred, cap_effective)) & 1 << CAP_KILL) && !BPF_CORE_READ(cred, user_ns, level) &&
+	       !BPF_CORE_READ(task, thread_pid, level);
 }
 
 static __always_inline int is_first_signal(struct task_struct *task)

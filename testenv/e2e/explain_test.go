@@ -86,6 +86,9 @@ func TestUserspaceKills(t *testing.T) {
 	stopped := sleepers()
 	scene.Shell(t, "kill -9 $(cat "+stopped.Dir+"/cgroup.procs)")
 
+	impostor, _ := scene.NewContainer(t, limits{})
+	impostor.Start("exec " + killer + " 'sleep 1000 & sleep 0.2; kill -9 $!'").Wait()
+
 	ways := map[string]string{"SIGTERM": "pids=$(cat cgroup.procs); kill $pids; kill -9 $pids"}
 	if _, err := os.Stat(stopped.Dir + "/cgroup.kill"); err == nil {
 		ways["SIGKILL"] = "echo 1 >cgroup.kill"
