@@ -100,13 +100,12 @@ func Within(cgroupPath, ancestor string) bool {
 
 // HasMemoryController is false for a v2 cgroup whose parent does not hand the
 // controller down. Its processes are charged to an ancestor.
-func (c Cgroup) HasMemoryController() bool {
+func (c Cgroup) HasMemoryController() (bool, error) {
 	if !c.hierarchy.Unified() {
-		_, err := c.Usage()
-		return err == nil
+		return true, nil
 	}
 	text, err := c.read("cgroup.controllers")
-	return err == nil && slices.Contains(strings.Fields(text), "memory")
+	return slices.Contains(strings.Fields(text), "memory"), err
 }
 
 // open opens a file of the cgroup, or with no name its directory.

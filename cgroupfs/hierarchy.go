@@ -107,7 +107,7 @@ func openMount(dir string, mounts []Mount) (*Hierarchy, error) {
 	case slices.ContainsFunc(mounts, func(m Mount) bool { return m.Version == 2 }):
 		h.Layout = Hybrid
 	}
-	if err == nil && !h.Root().HasMemoryController() {
+	if err == nil && !h.hasMemoryController() {
 		err = fmt.Errorf("%s has no memory controller", dir)
 	}
 	if err != nil {
@@ -115,6 +115,15 @@ func openMount(dir string, mounts []Mount) (*Hierarchy, error) {
 		return nil, err
 	}
 	return h, nil
+}
+
+func (h *Hierarchy) hasMemoryController() bool {
+	if !h.Unified() {
+		_, err := h.Root().Usage()
+		return err == nil
+	}
+	has, _ := h.Root().HasMemoryController()
+	return has
 }
 
 func (h *Hierarchy) rank() (rank int) {

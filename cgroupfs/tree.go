@@ -15,7 +15,8 @@ import (
 const pollBatch = 128
 
 // Follower is told of the cgroups that have the memory controller: parents are
-// added before their children and removed after them.
+// added before their children and removed after them. A v1 cgroup that is renamed
+// is removed and added, in either order, with the same id.
 type Follower interface {
 	Added(Cgroup)
 	Removed(Cgroup)
@@ -42,6 +43,7 @@ type directory struct {
 	watch     int32
 	hasMemory bool
 	removed   bool
+	queued    bool
 }
 
 // NewTree prepares to follow a hierarchy. Nothing is reported before Start.
@@ -83,10 +85,11 @@ func (t *Tree) Drain() bool {
 
 // Poll reads the next batch of unwatched directories, and tries again to watch them.
 func (t *Tree) Poll() {
-	for range min(len(t.polled), pollBatch) {
+	for left, budget := len(t.polled), pollBatch; left > 0 && budget > 0; left-- {
 		dir := t.polled[0]
-		t.polled[0], t.polled = nil, t.polled[1:]
+		t.polled[0], t.polled, dir.queued = nil, t.polled[1:], false
 		if !dir.removed {
+			budget--
 			t.watchOrPoll(dir)
 			t.refresh(dir)
 		}
@@ -119,25 +122,26 @@ func (t *Tree) enter(dir *directory) {
 }
 
 func (t *Tree) watchOrPoll(dir *directory) {
-	if t.inotify != nil {
-		watch, err := t.inotify.watch(dir.Cgroup)
-		if err == nil {
-			dir.watch, t.watched[watch] = watch, dir
-			return
-		}
-		if !errors.Is(err, fs.ErrNotExist) {
-			t.pollCause = err
-		} else if dir != t.root {
-			// It is gone already, and its parent will say so.
-			return
-		}
+	if t.inotify == nil {
+		t.failed(dir, t.pollCause)
+		return
 	}
-	t.polled = append(t.polled, dir)
+	if watch, err := t.inotify.watch(dir.Cgroup); !t.failed(dir, err) {
+		dir.watch, t.watched[watch] = watch, dir
+	}
+}
+
+// failed has a directory polled after any error but its removal, of which its parent will tell.
+func (t *Tree) failed(dir *directory, err error) bool {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) && !dir.queued {
+		t.polled, t.pollCause, dir.queued = append(t.polled, dir), err, true
+	}
+	return err != nil
 }
 
 func (t *Tree) checkController(dir *directory) {
-	has := !dir.hierarchy.Unified() || dir.HasMemoryController()
-	if has == dir.hasMemory {
+	has, err := dir.HasMemoryController()
+	if t.failed(dir, err) || has == dir.hasMemory {
 		return
 	}
 	if dir.hasMemory = has; has {
@@ -157,7 +161,7 @@ func (t *Tree) sync(parent *directory, name string) {
 	}
 	now, err := parent.hierarchy.Lookup(childPath)
 	known := parent.children[name]
-	if (err != nil && !errors.Is(err, fs.ErrNotExist)) || (known != nil && known.ID == now.ID) {
+	if (t.failed(parent, err) && !errors.Is(err, fs.ErrNotExist)) || (known != nil && known.ID == now.ID) {
 		return
 	}
 	if known != nil {
@@ -191,7 +195,7 @@ func (t *Tree) leave(dir *directory) {
 
 func (t *Tree) list(dir *directory) {
 	names, err := dir.Children()
-	if err != nil {
+	if t.failed(dir, err) {
 		return
 	}
 	for name := range dir.children {
