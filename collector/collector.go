@@ -78,7 +78,9 @@ type Collector struct {
 	reconciler   reconciler
 	reconcileErr error
 	position     position
-	watches      map[*node]*watch
+	// placedKills is the part of the kernel's total whose cgroups are known.
+	placedKills uint64
+	watches     map[*node]*watch
 
 	// batch is the events of this pass of the loop.
 	batch []*event.Event

@@ -23,6 +23,10 @@ type watch struct {
 	domain    *node
 	last      cgroupfs.Events
 	idleTicks int
+	// due says that it is reclaiming, and must not wait its turn.
+	due bool
+	// ownKills is the part of Collector.placedKills whose victims were in the domain.
+	ownKills uint64
 
 	tracker *episode.Tracker
 	ooms    *cgroupfs.Counter // on v1, which keeps no count of them
@@ -73,9 +77,33 @@ func (c *Collector) followEpisodes() {
 	host, _ := cgroupfs.ReadHostEvents(c.options.Procfs)
 	budget := watchesPerTick
 	for _, w := range c.watches {
-		if w.tracker != nil || budget > 0 {
-			budget--
-			c.follow(w, host.Kills)
+		if w.tracker != nil || w.due || budget > 0 {
+			budget, w.due = budget-1, false
+			// Kills that are not known to be elsewhere may be this domain's.
+			c.follow(w, host.Kills-min(host.Kills, c.placedKills-w.ownKills))
+		}
+	}
+}
+
+// countKill notes where a kill was, so that it hides no stuck cgroup elsewhere.
+func (c *Collector) countKill(victim *node, visits uint64) {
+	if victim != nil {
+		c.placedKills += visits
+	}
+	for n := victim; n != nil; n = n.parent {
+		if w := c.watches[n]; w != nil {
+			w.ownKills += visits
+		}
+	}
+}
+
+// interruptEpisodes ends the open episodes at shutdown, so that each start has its end.
+func (c *Collector) interruptEpisodes() {
+	for _, w := range c.watches {
+		if w.subject != nil {
+			edges := w.tracker.End()
+			edges[0].Interrupted = true
+			c.announce(w, edges)
 		}
 	}
 }
@@ -113,7 +141,7 @@ func (c *Collector) readingOf(w *watch, hostKills uint64) episode.Reading {
 	n := w.domain
 	c.readUsage(n)
 	reading := episode.Reading{
-		At: c.now(), HighHits: w.last.High, LimitHits: w.last.Max, OOMs: w.last.OOM, HostKills: hostKills,
+		At: c.now(), HighHits: w.last.High, LimitHits: w.last.Max, OOMs: w.last.OOM, Kills: hostKills,
 		OverHigh: n.high != nil && n.usage > *n.high+overHighBytes, Blocked: w.last.KillerDisabled && w.last.Waiting,
 	}
 	if w.ooms != nil {

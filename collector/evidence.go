@@ -71,9 +71,14 @@ func (c *Collector) estimateUsage(kill *source.Kill, n, domain *node) *uint64 {
 			seen = before[len(before)-1].usage
 		}
 		c.readUsage(n)
-		// A lifetime peak misleads, but one that rose since the last sample was just now.
-		if n.peakRoseAt != 0 && n.peakRoseAt >= killed-time.Second {
+		// A lifetime peak misleads, but one that rose since a recent sample was just now.
+		switch {
+		case n.peakRoseAt == 0 || n.peakRoseAt < killed-time.Second:
+		case killed-n.peakFlatAt <= hotTime:
 			seen = max(seen, n.peak)
+		case kill.AnonBytes == 0:
+			// It has grown since its last turn, perhaps long ago and perhaps just now.
+			return nil
 		}
 		usage = max(usage, seen-min(seen, cache))
 		if !n.hasPeak && kill.AnonBytes == 0 && kill.Domain != "" {

@@ -64,24 +64,28 @@ func TestEstimateUsage(t *testing.T) {
 	victim := func(cache, peak uint64, peakRoseAt time.Duration) *node {
 		n := sampled(map[int]uint64{98: 20, 99: 40, 101: 1})
 		n.cache, n.peak, n.hasPeak, n.peakRoseAt = cache*mib, peak*mib, peak > 0, peakRoseAt*time.Second
+		n.peakFlatAt = n.peakRoseAt - 2*time.Second
 		return n
 	}
+	longUnread := victim(0, 90, 101)
+	longUnread.peakFlatAt = 30 * time.Second
 	for name, test := range map[string]struct {
 		node   *node
 		anon   uint64
 		domain string
 		want   *uint64
 	}{
-		"no evidence":                      {nil, 0, "", nil},
-		"the log alone":                    {nil, 30, "", size(30)},
-		"the last sample before":           {victim(0, 0, 0), 30, "", size(40)},
-		"the log saw more":                 {victim(0, 0, 0), 50, "", size(50)},
-		"cache had been reclaimed":         {victim(15, 0, 0), 0, "", size(25)},
-		"nothing but cache":                {victim(45, 0, 0), 0, "", nil},
-		"an old peak":                      {victim(0, 90, 50), 0, "/pod", size(40)},
-		"a peak that has just risen":       {victim(0, 90, 101), 0, "/pod", size(90)},
-		"never more than the domain":       {victim(0, 0, 0), 200, "/pod", size(96)},
-		"no peak: what the others left it": {victim(0, 0, 0), 0, "/pod", size(66)},
+		"no evidence":                         {nil, 0, "", nil},
+		"the log alone":                       {nil, 30, "", size(30)},
+		"the last sample before":              {victim(0, 0, 0), 30, "", size(40)},
+		"the log saw more":                    {victim(0, 0, 0), 50, "", size(50)},
+		"cache had been reclaimed":            {victim(15, 0, 0), 0, "", size(25)},
+		"nothing but cache":                   {victim(45, 0, 0), 0, "", nil},
+		"an old peak":                         {victim(0, 90, 50), 0, "/pod", size(40)},
+		"a peak that has just risen":          {victim(0, 90, 101), 0, "/pod", size(90)},
+		"a peak that rose at an unknown time": {longUnread, 0, "/pod", nil},
+		"never more than the domain":          {victim(0, 0, 0), 200, "/pod", size(96)},
+		"no peak: what the others left it":    {victim(0, 0, 0), 0, "/pod", size(66)},
 	} {
 		domain := pod()
 		if test.node != nil {

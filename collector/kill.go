@@ -10,8 +10,11 @@ import (
 	"github.com/oomwhy/oomwhy/collector/workload"
 )
 
-// nameWait is all that an event waits for a runtime's files.
-const nameWait = 50 * time.Millisecond
+// An event waits at most nameWait for a runtime's files, and one pass of the loop passWait in all.
+const (
+	nameWait = 50 * time.Millisecond
+	passWait = 250 * time.Millisecond
+)
 
 // subject is the workload that an event is about.
 type subject struct {
@@ -22,7 +25,8 @@ type subject struct {
 
 func (c *Collector) subjectOf(victim event.Process, cgroupID uint64) subject {
 	identity := workload.Identify(victim.Cgroup)
-	s := subject{c.options.Names.Await(identity, nameWait), c.find(identity.Cgroup, cgroupID)}
+	wait := max(0, min(nameWait, passWait-time.Since(c.LastBeat())))
+	s := subject{c.options.Names.Await(identity, wait), c.find(identity.Cgroup, cgroupID)}
 	s.CgroupCut = victim.CgroupCut && s.Cgroup == victim.Cgroup
 	if s.node != nil && s.node.identity != nil {
 		c.describe(s.node)
@@ -45,6 +49,7 @@ func (c *Collector) killEvent(kill *source.Kill) *event.Event {
 		Time: kill.Time, Kind: event.KindOOMKill, Source: kill.Source, Workload: &s.Workload,
 		Victims: kill.Victims, VictimsOmitted: kill.Omitted, Trigger: kill.Trigger,
 	}
+	c.countKill(s.node, kill.Visits)
 	facts := classify.Facts{Cause: kill.Cause, Certainty: kill.Certainty, Name: nameOf(e.Workload), Cgroup: s.Cgroup, Domain: kill.Domain}
 
 	var domain *node

@@ -22,6 +22,7 @@ func (c *Collector) Run(ctx context.Context, sources Sources) {
 		select {
 		case <-ctx.Done():
 			c.pass(true)
+			c.interruptEpisodes()
 			c.checkpoint(true)
 			return
 		case request := <-c.requests:
@@ -111,6 +112,7 @@ func (c *Collector) observe(observation source.Observation) {
 	switch o := observation.(type) {
 	case *source.Kill:
 		c.reconciler.accounted += o.Visits
+		c.reconciler.catchingUp = !stillCurrent(o.Time)
 		c.emit(c.killEvent(o))
 	case *source.Signalled:
 		for _, e := range c.signalEvents(o) {
@@ -118,6 +120,7 @@ func (c *Collector) observe(observation source.Observation) {
 		}
 	case *source.Loss:
 		c.reconciler.accounted += o.Visits
+		c.position.moved = true
 		c.emitGap(event.GapRingFull, o.Records)
 	case *source.Pressure:
 		c.countPressure(o)

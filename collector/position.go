@@ -55,8 +55,10 @@ func (c *Collector) Restore(checkpoint json.RawMessage, events iter.Seq[*event.E
 	if err != nil {
 		c.options.Log.Warn().Err(err).Msg("counters start again from the events that are kept")
 	}
-	for e := range events {
-		c.ledger.Apply(e)
+	if events != nil {
+		for e := range events {
+			c.ledger.Apply(e)
+		}
 	}
 	var m mark
 	if lastMark == nil || json.Unmarshal(lastMark, &m) != nil {

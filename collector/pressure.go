@@ -13,7 +13,9 @@ func (c *Collector) countPressure(p *source.Pressure) {
 	if n.owner.pressureErr = p.Err; p.Windows.Low == 0 {
 		return
 	}
-	c.watch(n)
+	if c.watch(n); c.watches[n] != nil {
+		c.watches[n].due = true
+	}
 	counted := n.owner
 	if sole := soleTenant(n); sole != nil {
 		counted = sole

@@ -13,17 +13,25 @@ const (
 	graceTime = 2 * time.Second
 	// longestGrace ends the wait for a source that always holds something.
 	longestGrace = 15 * time.Second
+	// No kill is on its way at this many checks in a row, short of being lost.
+	standingChecks = 10
 )
 
 // reconciler compares the kernel's count of kills with what events explain. Both
 // count the chosen victim of a group kill twice.
 type reconciler struct {
 	accounted uint64
+	// catchingUp says that old kills are still arriving, and may yet explain everything.
+	catchingUp bool
 	// whileDown is the most that can have been missed before this run.
 	whileDown uint64
 	// doubted is a total that was above accounted at doubtedAt.
 	doubted   uint64
 	doubtedAt time.Duration
+	// standing is the least shortfall of the last checks with nothing held. Steady
+	// kills cover each doubted total, so only this shows a loss among them.
+	standing uint64
+	checks   int
 }
 
 func (r *reconciler) start(total uint64) { r.whileDown = total - min(total, r.accounted) }
@@ -36,19 +44,40 @@ func (r *reconciler) check(total uint64, holding bool, now time.Duration) (while
 	// A hook can count a second visit that the kernel then skips.
 	r.accounted = min(r.accounted, total)
 	r.whileDown = min(r.whileDown, total-r.accounted)
-	if waited := now - r.doubtedAt; r.doubted > r.accounted {
-		if waited < graceTime || (holding && waited < longestGrace) {
-			return 0, 0
-		}
-		missing := r.doubted - r.accounted
+	if holding && r.catchingUp {
+		r.doubtedAt = now
+	}
+	r.catchingUp = false
+	missing := r.standingShortfall(total, holding)
+	waited := now - r.doubtedAt
+	if r.doubted > r.accounted && waited >= graceTime && (!holding || waited >= longestGrace) {
+		missing = max(missing, r.doubted-r.accounted)
+	}
+	if missing > 0 {
 		whileDown = min(missing, r.whileDown)
-		unattributed = missing - whileDown
-		r.accounted, r.whileDown = r.doubted, r.whileDown-whileDown
+		r.accounted, r.whileDown, r.checks = r.accounted+missing, r.whileDown-whileDown, 0
 	}
-	if r.doubted = 0; total > r.accounted {
-		r.doubted, r.doubtedAt = total, now
+	if r.doubted <= r.accounted {
+		if r.doubted = 0; total > r.accounted {
+			r.doubted, r.doubtedAt = total, now
+		}
 	}
-	return whileDown, unattributed
+	return whileDown, missing - whileDown
+}
+
+func (r *reconciler) standingShortfall(total uint64, holding bool) uint64 {
+	switch shortfall := total - r.accounted; {
+	case shortfall == 0:
+		r.checks = 0
+	case holding:
+	case r.checks == 0:
+		r.standing, r.checks = shortfall, 1
+	default:
+		if r.standing, r.checks = min(r.standing, shortfall), r.checks+1; r.checks >= standingChecks {
+			return r.standing
+		}
+	}
+	return 0
 }
 
 func (c *Collector) reconcile() {

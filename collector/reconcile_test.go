@@ -98,3 +98,17 @@ func TestReconcilerEdges(t *testing.T) {
 		}
 	}
 }
+
+func TestALossAmongSteadyKillsBecomesAGap(t *testing.T) {
+	var r reconciler
+	total, gaps := uint64(1), uint64(0)
+	for second := range 15 {
+		total++
+		r.accounted++
+		_, unattributed := r.check(total, false, time.Duration(second)*time.Second)
+		gaps += unattributed
+	}
+	if gaps != 1 {
+		t.Errorf("gaps add up to %d after 15 s, want 1", gaps)
+	}
+}

@@ -80,6 +80,10 @@ type follower struct{ *Collector }
 
 func (c follower) Added(cgroup cgroupfs.Cgroup) {
 	c.beat()
+	if old := c.byID[cgroup.ID]; old != nil {
+		// Cgroup v1 can rename, and the new name may be noticed first.
+		c.Removed(old.Cgroup)
+	}
 	n := &node{Cgroup: cgroup, index: len(c.live)}
 	tracked := source.Cgroup{ID: n.ID, Path: n.Path}
 	if parent := c.byPath[path.Dir(n.Path)]; n.Path != "/" && parent != nil {
@@ -119,7 +123,7 @@ func (c follower) Reconfigured(cgroup cgroupfs.Cgroup) {
 
 func (c follower) Removed(cgroup cgroupfs.Cgroup) {
 	n := c.byID[cgroup.ID]
-	if n == nil || n.removed() {
+	if n == nil || n.removed() || n.Path != cgroup.Path {
 		return
 	}
 	c.unwatch(c.watches[n])

@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
@@ -26,9 +27,9 @@ type usageState struct {
 	inactiveFile, cache          uint64
 	hasUsage, hasStat, hasPeak   bool
 	sampledAt, changedAt, statAt time.Duration
-	// peak is read only where kills are inferred. It was last seen to rise at peakRoseAt.
-	peak       uint64
-	peakRoseAt time.Duration
+	// peak is read only where kills are inferred. It last rose between peakFlatAt and peakRoseAt.
+	peak                               uint64
+	peakReadAt, peakFlatAt, peakRoseAt time.Duration
 	// recent is kept for a minute after the last change.
 	recent *history
 }
@@ -120,10 +121,12 @@ func (c *Collector) readUsage(n *node) {
 		return
 	}
 	if peak, err := n.Peak(); err == nil {
+		now := c.now()
 		if peak > n.peak {
-			n.peakRoseAt = c.now()
+			// A cgroup's first reading comes just after it is made.
+			n.peakFlatAt, n.peakRoseAt = cmp.Or(n.peakReadAt, now), now
 		}
-		n.peak, n.hasPeak = peak, true
+		n.peak, n.hasPeak, n.peakReadAt = peak, true, now
 	}
 }
 

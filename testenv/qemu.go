@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// ExitLine, followed by a status, is the last line that a guest writes to its
-// second serial port. The first port is the console.
+// ExitLine and a status are the last line that a guest writes to its second
+// serial port. The first port is the console.
 const ExitLine = "guest exit status: "
 
 // Boot describes one run of QEMU. The guest has two CPUs and no network.

@@ -56,7 +56,12 @@ func (t *Tracker) Observe(now Reading) (edges []event.Pressure) {
 	starting := 0
 	for i, state := range byPriority {
 		t.held[i] = t.held[i] << 1 & (1<<endSeconds - 1)
-		if second.shows(state) {
+		judged := second
+		if state == event.Throttled && now.Stalled == nil {
+			// A throttled task sleeps for up to 2 s, and without PSI only its next hit shows it.
+			judged.from = t.recent[max(0, len(t.recent)-3)]
+		}
+		if judged.shows(state) {
 			t.held[i] |= 1
 		}
 		if starting == 0 && t.lasting(i) {
@@ -98,8 +103,8 @@ type Reading struct {
 	At time.Duration
 	// HighHits, LimitHits and OOMs are the cgroup's own.
 	HighHits, LimitHits, OOMs uint64
-	// HostKills is the whole host's count of OOM kills.
-	HostKills uint64
+	// Kills is the host's count of OOM kills, less those known to be in other cgroups.
+	Kills uint64
 	// OverHigh means that usage is well above memory.high.
 	OverHigh bool
 	// Blocked means that tasks wait in an OOM with the v1 killer disabled.

@@ -48,7 +48,7 @@ func play(tracker *Tracker, timeline string, psi bool) (log []string, edges []ev
 			stallPercent: sum.stallPercent + s.stallPercent,
 		}
 		reading := Reading{
-			At: time.Duration(at) * time.Second, HighHits: sum.highHits, LimitHits: sum.limitHits, OOMs: sum.ooms, HostKills: sum.kills,
+			At: time.Duration(at) * time.Second, HighHits: sum.highHits, LimitHits: sum.limitHits, OOMs: sum.ooms, Kills: sum.kills,
 			OverHigh: s.overHigh, Blocked: s.blocked, Refaults: new(sum.refaults), Reclaimed: new(sum.reclaimed), MajorFaults: new(sum.majorFaults),
 		}
 		if psi {
@@ -167,4 +167,8 @@ func TestMessage(t *testing.T) {
 			t.Errorf("\n got %s\nwant %s", got, want)
 		}
 	}
+}
+
+func TestThrottledWithoutPSIThoughTasksSleepThroughSeconds(t *testing.T) {
+	checkEdges(t, strings.Repeat("HZ", 30), false, "throttled start")
 }

@@ -9,6 +9,9 @@ import (
 // Message is one sentence on an edge. parent is the cgroup whose limit causes
 // the trouble, or "" if that is the workload's own; limit is that limit.
 func Message(p event.Pressure, name, parent string, limit *uint64) string {
+	if p.Interrupted {
+		return fmt.Sprintf("The daemon stopped while %s was %s, after %.0f s.", name, p.State, p.Seconds)
+	}
 	if p.Phase == event.PhaseEnd {
 		return fmt.Sprintf("%s is no longer %s, after %.0f s.", name, p.State, p.Seconds)
 	}

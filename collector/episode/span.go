@@ -25,7 +25,7 @@ func (s span) shows(state event.PressureState) bool {
 	stall := s.stallRatio()
 	switch state {
 	case event.Stuck:
-		return s.to.Blocked || (s.to.OOMs > s.from.OOMs && s.to.HostKills == s.from.HostKills)
+		return s.to.Blocked || (s.to.OOMs > s.from.OOMs && s.to.Kills <= s.from.Kills)
 	case event.Throttled:
 		hit := s.to.HighHits > s.from.HighHits
 		if stall == nil {

@@ -43,6 +43,8 @@ type Pressure struct {
 	OOMEvents *uint64 `json:"oom_events,omitempty"`
 	// KillerDisabled is cgroup v1's oom_kill_disable.
 	KillerDisabled bool `json:"killer_disabled,omitempty"`
+	// Interrupted marks an end that only means that the daemon stopped watching.
+	Interrupted bool `json:"interrupted,omitempty"`
 }
 
 // PressureSource says what feeds a workload's pressure counters.

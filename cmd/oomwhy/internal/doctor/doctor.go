@@ -43,14 +43,14 @@ func (r *Report) add(name, detail string, problem error) bool {
 // Examine runs the checks. Each hook is attached for a moment.
 func Examine(cgroupfsDir, procfs string) *Report {
 	r := &Report{}
-	r.add(checkKernel())
+	r.checkKernel()
 	hasCgroups := r.checkCgroups(cgroupfsDir, procfs)
 	_, err := cgroupfs.ReadHostEvents(procfs)
 	if err != nil {
 		err = fmt.Errorf("%w; name a mount of proc with --path.procfs", err)
 	}
 	hasTotal := r.add("kill counter", "oom_kill in vmstat", err)
-	r.add(checkCapabilities())
+	r.add("capabilities", "CAP_BPF, CAP_PERFMON, CAP_SYS_RESOURCE, CAP_SYSLOG", checkCapabilities())
 	r.add("lockdown", "does not bar eBPF", bpf.CheckLockdown())
 	r.add("BTF", "/sys/kernel/btf/vmlinux", bpf.CheckBTF())
 	hooked := r.checkHooks()
@@ -65,17 +65,15 @@ func Examine(cgroupfsDir, procfs string) *Report {
 	return r
 }
 
-func checkKernel() (name, detail string, problem error) {
+func (r *Report) checkKernel() {
 	var system unix.Utsname
-	if err := unix.Uname(&system); err != nil {
-		return "kernel", "", err
-	}
+	problem := unix.Uname(&system)
 	release := unix.ByteSliceToString(system.Release[:])
 	var major, minor int
 	if n, _ := fmt.Sscanf(release, "%d.%d", &major, &minor); n == 2 && (major < 5 || (major == 5 && minor < 10)) {
 		problem = fmt.Errorf("%s is older than any tested kernel; use Linux 5.10 or later", release)
 	}
-	return "kernel", release + " " + unix.ByteSliceToString(system.Machine[:]), problem
+	r.add("kernel", release+" "+unix.ByteSliceToString(system.Machine[:]), problem)
 }
 
 func (r *Report) checkCgroups(dir, procfs string) bool {
@@ -104,10 +102,10 @@ func (r *Report) checkCgroups(dir, procfs string) bool {
 	return true
 }
 
-func checkCapabilities() (name, detail string, problem error) {
+func checkCapabilities() error {
 	var sets [2]unix.CapUserData
 	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil {
-		return "capabilities", "", err
+		return err
 	}
 	has := func(capability int) bool { return sets[capability/32].Effective&(1<<(capability%32)) != 0 }
 	var missing []string
@@ -121,9 +119,9 @@ func checkCapabilities() (name, detail string, problem error) {
 	need(has(unix.CAP_SYS_RESOURCE), "CAP_SYS_RESOURCE (surviving a host OOM)")
 	need(has(unix.CAP_SYSLOG), "CAP_SYSLOG (the kernel log)")
 	if len(missing) > 0 {
-		problem = fmt.Errorf("missing %s; run as root, or grant them", strings.Join(missing, ", "))
+		return fmt.Errorf("missing %s; run as root, or grant them", strings.Join(missing, ", "))
 	}
-	return "capabilities", "CAP_BPF, CAP_PERFMON, CAP_SYS_RESOURCE, CAP_SYSLOG", problem
+	return nil
 }
 
 // checkHooks returns true if eBPF can see kills by any hook.
