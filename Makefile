@@ -15,7 +15,9 @@ export PATH := $(PATH):$(CACHE)/go/bin
 
 LINT_VERSION := 2.12.2
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
-FUZZTIME ?= 500x
+# Every fuzz target's seeds run with the unit tests. For more: make test-fuzz FUZZED='./cgroupfs ./bpf' FUZZTIME=100000x
+FUZZED ?= ./collector/workload
+FUZZTIME ?= 2000x
 
 # A machine is a kernel series and a cgroup layout.
 MACHINES ?= 5.10-v1 6.1-v2 newest-v2
@@ -26,7 +28,7 @@ in_guest = go test -tags guest -count=1 -p 1 -timeout 0 -exec "$(abspath $(BIN))
 
 .NOTPARALLEL:
 .PHONY: help go setup build run demo test test-unit test-fuzz test-rules test-guests test-refused test-stress \
-	test-matrix soak lint generate check-generated
+	test-matrix soak bench lint generate check-generated
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -53,7 +55,8 @@ test-unit: go
 	CGO_ENABLED=1 go test -race ./...
 
 test-fuzz: go
-	go test -run '^$$' -fuzz FuzzIdentify -fuzztime $(FUZZTIME) ./collector/workload
+	@set -e; for package in $(FUZZED); do for target in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; done; done
 
 test-rules: go
 	testenv/promtool.sh test rules deploy/prometheus/alerts_test.yml
@@ -76,6 +79,11 @@ test-matrix: ## The guest tests on every kernel and cgroup layout
 
 soak: setup build ## 10,000 kills and 50,000 cgroups
 	$(call in_guest,-machine 6.12-v2 -memory 1024 -limit 2h) -v ./testenv/e2e/stress -soak
+
+bench: setup build ## Measure oomwhy beside its peers in a full node
+	@testenv/setup.sh mmdebstrap fakeroot
+	go build -o $(BIN)/ ./testenv/cmd/node
+	go test -tags guest -count=1 -timeout 0 -v -exec "$(abspath $(BIN))/node -memory 6144 -limit 1h" ./testenv/bench $(BENCH_FLAGS)
 
 lint: go $(LINT) ## gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }

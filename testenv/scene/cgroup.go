@@ -134,13 +134,3 @@ func KillOne(t testing.TB) string {
 	c.Remove()
 	return id
 }
-
-// StormScript reads container ids, and for each has a container die of its own
-// limit and removes it at once. It needs cgroup v2, and /docker with the memory
-// controller enabled for its children.
-const StormScript = `cd /sys/fs/cgroup/docker; while read -r id; do
-	mkdir $id; echo 2M >$id/memory.max
-	(echo 0 >$id/cgroup.procs; echo 0 >/proc/self/oom_score_adj; exec dd if=/dev/zero of=/dev/null bs=16M count=1)
-	[ $? = 137 ] || exit 1
-	until rmdir $id; do :; done
-done 2>/dev/null`

@@ -16,8 +16,12 @@ import (
 // wrappers and workloads that busybox cannot.
 func Main(m *testing.M) {
 	RequireGuest()
-	if len(os.Args) == 2 && os.Args[1] == "loop-over-file" {
-		panic(loopOverFile())
+	workloads := map[string]func() error{"loop-over-file": loopOverFile, "storm": storm}
+	if len(os.Args) == 2 && workloads[os.Args[1]] != nil {
+		if err := workloads[os.Args[1]](); err != nil {
+			panic(err)
+		}
+		os.Exit(0)
 	}
 	wrappers := map[string]func() error{"deny-bpf": denyBPF, "unshare-cgroup": func() error { return unix.Unshare(unix.CLONE_NEWCGROUP) }}
 	if len(os.Args) < 3 || wrappers[os.Args[1]] == nil {

@@ -60,8 +60,15 @@ func TestChurnLeavesNothing(t *testing.T) {
 		if to*100 >= from*105 {
 			t.Errorf("%s: RSS grew by 5%% or more", d.Flags[0])
 		}
-		t.Logf("%s: waiting for %+v; now %+v", d.Flags[0], before[i], holdingsOf(t, d))
-		scene.Eventually(t, "everything to be released", func() bool { return holdingsOf(t, d) == before[i] })
+		t.Logf("%s: held %+v before, and %+v now", d.Flags[0], before[i], holdingsOf(t, d))
+		scene.Eventually(t, "everything to be released", func() bool {
+			now := holdingsOf(t, d)
+			// The scrape's own connection has one goroutine or two, so the first reading can be one too high.
+			if now.Goroutines == before[i].Goroutines-1 {
+				now.Goroutines++
+			}
+			return now == before[i]
+		})
 	}
 }
 

@@ -6,7 +6,6 @@ package stress
 import (
 	"flag"
 	"math/rand/v2"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -30,13 +29,13 @@ func TestStormWithTheDaemonKilledAtRandom(t *testing.T) {
 	follower := scene.Start(t, d.ClientCommand("tail", "--json", "-f", "--after=0"))
 	scene.NewCgroup(t, "/docker/first", scene.Limits{})
 
-	ids := t.TempDir() + "/ids"
 	var list strings.Builder
 	for range kills {
 		list.WriteString(scene.ContainerID() + "\n")
 	}
-	scene.Write(t, ids, list.String())
-	storm := scene.Start(t, exec.Command("sh", "-c", scene.StormScript+" <"+ids))
+	command := scene.Storm()
+	command.Stdin = strings.NewReader(list.String())
+	storm := scene.Start(t, command)
 
 	random := rand.New(rand.NewPCG(1, 2))
 	var printed strings.Builder
@@ -95,7 +94,7 @@ func TestFallbackAccountsForAStorm(t *testing.T) {
 		unreported[id] = true
 		list.WriteString(id + "\n")
 	}
-	storm := exec.Command("sh", "-c", scene.StormScript)
+	storm := scene.Storm()
 	storm.Stdin = strings.NewReader(list.String())
 	if err := storm.Run(); err != nil {
 		t.Fatal(err)

@@ -1,0 +1,61 @@
+//go:build guest
+
+// Package bench measures oomwhy beside its peers in one full-node guest, and
+// prints a table. It fails only if a measurement cannot be made: under
+// emulation a figure is for reading, not for asserting. docs/performance.md has
+// the method.
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"text/tabwriter"
+
+	"github.com/oomwhy/oomwhy/testenv/scene"
+)
+
+var runs = flag.Int("runs", 3, "how often each figure is measured")
+
+func TestMain(m *testing.M) { scene.Main(m) }
+
+// figures holds every run's value of each figure, by name.
+type figures map[string][]float64
+
+func (f figures) add(name string, value float64) { f[name] = append(f[name], value) }
+
+func (f figures) median(name string) float64 { return quantile(f[name], 0.5) }
+
+func quantile(values []float64, q float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return sorted[min(int(q*float64(len(sorted))), len(sorted)-1)]
+}
+
+type table struct{ rows []string }
+
+func (t *table) add(figure, ours, peers, target string, met bool) {
+	if target != "" {
+		target += map[bool]string{true: ": met", false: ": MISSED"}[met]
+	}
+	t.rows = append(t.rows, "| "+strings.Join([]string{figure, ours, peers, target}, "\t| ")+"\t|")
+}
+
+func (t *table) note(figure, ours, peers string) { t.add(figure, ours, peers, "", true) }
+
+func TestBench(t *testing.T) {
+	results := &table{}
+	scene.NewCgroup(t, "/docker/first", scene.Limits{})
+	t.Run("kills", func(t *testing.T) { benchKills(t, results) })
+	t.Run("reclaim", func(t *testing.T) { benchReclaim(t, results) })
+	t.Run("footprint", func(t *testing.T) { benchFootprint(t, results) })
+
+	fmt.Printf("\nLinux %s, medians of %d runs\n\n", scene.Read(t, "/proc/sys/kernel/osrelease"), *runs)
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
+	fmt.Fprintln(out, "| Figure\t| oomwhy\t| Peers\t| Target\t|\n|---\t|---\t|---\t|---\t|\n"+strings.Join(results.rows, "\n"))
+	if err := out.Flush(); err != nil {
+		t.Fatal(err)
+	}
+}

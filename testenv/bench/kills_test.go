@@ -1,0 +1,197 @@
+//go:build guest
+
+package bench
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/cilium/ebpf"
+	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/testenv/scene"
+)
+
+const stormSize = 200
+
+// storm has that many containers killed and removed, as fast as can be or with a pause between.
+func storm(t *testing.T, kills int, pause time.Duration) {
+	command := scene.Storm()
+	ids, err := command.StdinPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	p := scene.Start(t, command)
+	for range kills {
+		fmt.Fprintln(ids, scene.ContainerID())
+		time.Sleep(pause)
+	}
+	ids.Close()
+	if status := p.Wait(); status != 0 {
+		t.Fatalf("the storm ended with %d", status)
+	}
+}
+
+func benchKills(t *testing.T, results *table) {
+	f := figures{}
+	for run := range *runs {
+		t.Run(fmt.Sprint("latency ", run), func(t *testing.T) { measureLatency(t, f) })
+	}
+	ours, theirs := f.median("ours"), f.median("theirs")
+	results.add("From the kill to the line on stdout, median and p99",
+		fmt.Sprintf("%.1f and %.1f ms (%.1f×)", ours, f.median("ours p99"), ours/theirs),
+		fmt.Sprintf("oomkill-libbpf %.1f and %.1f ms", theirs, f.median("theirs p99")), "median at most 2×", ours <= 2*theirs)
+
+	ebpf, fallback := scene.StartDaemon(t), scene.StartDaemon(t, "--source=fallback")
+	oomkill, bpftrace := startTracer(t, oomkillCommand()), startTracer(t, bpftraceCommand())
+	startNodeExporter(t)
+	counts := func() map[string]float64 {
+		metrics, err := scene.Get("tcp", nodeExporterAddress, "/metrics")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return map[string]float64{
+			"ebpf":     float64(strings.Count(ebpf.Stdout(), `"kind":"oom_kill","source":"ebpf","workload":{"cgroup":"/docker/`)),
+			"fallback": float64(len(fallback.Events(scene.Want{"kind": "oom_kill", "workload.runtime": "docker"}))),
+			"oomkill":  float64(strings.Count(oomkill.Stdout(), "OOM kill")), "bpftrace": float64(strings.Count(bpftrace.Stdout(), "OOM kill")),
+			"node_exporter": scene.Sum(metrics, "node_vmstat_oom_kill"),
+		}
+	}
+	for range *runs {
+		before := counts()
+		storm(t, stormSize, 0)
+		time.Sleep(3 * time.Second)
+		for name, count := range counts() {
+			f.add(name, count-before[name])
+		}
+	}
+	results.add(fmt.Sprintf("Kills attributed to a container, of a storm of %d", stormSize),
+		fmt.Sprintf("%.0f (fallback %.0f, the rest in gaps)", quantile(f["ebpf"], 0), f.median("fallback")),
+		fmt.Sprintf("none; oomkill-libbpf saw %.0f, bpftrace %.0f, node_exporter %.0f", f.median("oomkill"), f.median("bpftrace"), f.median("node_exporter")),
+		"all, in every run", quantile(f["ebpf"], 0) == stormSize)
+}
+
+// measureLatency times both from the kernel's own stamp on the decision, which oomwhy's event carries.
+func measureLatency(t *testing.T, f figures) {
+	const kills = 100
+	d := scene.NewDaemon(t)
+	commands := []*exec.Cmd{d.Command(), oomkillCommand()}
+	var pipes []unix.PollFd
+	for i, command := range commands {
+		reader, writer, err := os.Pipe()
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer reader.Close()
+		command.Stdout = writer
+		p := scene.Start(t, command)
+		writer.Close()
+		pipes = append(pipes, unix.PollFd{Fd: int32(reader.Fd()), Events: unix.POLLIN})
+		if i == 0 {
+			d.Process = p
+			d.WaitReady()
+		} else if _, err := reader.Read(make([]byte, 4096)); err != nil {
+			t.Fatalf("oomkill-libbpf printed no heading: %v", err)
+		}
+	}
+	done := make(chan [2][]line, 1)
+	go func() { done <- readLines(pipes, kills) }()
+	storm(t, kills, 150*time.Millisecond)
+	lines := <-done
+	if len(lines[0]) != kills || len(lines[1]) != kills {
+		t.Fatalf("%d and %d lines, want %d of each", len(lines[0]), len(lines[1]), kills)
+	}
+	for i, name := range []string{"ours", "theirs"} {
+		var delays []float64
+		for kill, read := range lines[i] {
+			killed, err := time.Parse(time.RFC3339Nano, scene.ParseJSON(t, lines[0][kill].text).Text("time"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			delays = append(delays, read.at.Sub(killed).Seconds()*1000)
+		}
+		f.add(name, quantile(delays, 0.5))
+		f.add(name+" p99", quantile(delays, 0.98))
+	}
+}
+
+type line struct {
+	text string
+	at   time.Time
+}
+
+// readLines is the one reader of both pipes.
+func readLines(pipes []unix.PollFd, count int) (lines [2][]line) {
+	buffer := make([]byte, 1<<16)
+	for len(lines[0]) < count || len(lines[1]) < count {
+		ready, err := unix.Poll(pipes, 10000)
+		now := time.Now()
+		if err == nil && ready == 0 {
+			break
+		}
+		for i, pipe := range pipes {
+			if err != nil || pipe.Revents == 0 {
+				continue
+			}
+			n, _ := unix.Read(int(pipe.Fd), buffer)
+			if n <= 0 {
+				return lines
+			}
+			for text := range strings.Lines(string(buffer[:n])) {
+				lines[i] = append(lines[i], line{text, now})
+			}
+		}
+	}
+	return lines
+}
+
+func benchReclaim(t *testing.T, results *table) {
+	scene.StartDaemon(t)
+	scene.Set(t, "/proc/sys/kernel/bpf_stats_enabled", 1)
+	scene.Shell(t, "dd if=/dev/zero of=/reclaim bs=1M count=300")
+	c, _ := scene.NewContainer(t, scene.Limits{Limit: 32})
+	f := figures{}
+	for range *runs {
+		scene.DropCaches(t)
+		inBPF, inWorkload := programTime(t), scene.Field(t, c.Dir+"/cpu.stat", "usage_usec")
+		if status := c.Start("exec dd if=/reclaim of=/dev/null bs=64k").Wait(); status != 0 {
+			t.Fatalf("the read ended with %d", status)
+		}
+		used := time.Duration(scene.Field(t, c.Dir+"/cpu.stat", "usage_usec")-inWorkload) * time.Microsecond
+		f.add("share", 100*float64(programTime(t)-inBPF)/float64(used))
+	}
+	if f.median("share") == 0 {
+		t.Fatal("the program on vmpressure never ran")
+	}
+	results.add("Cost to a reclaim-bound workload", fmt.Sprintf("%.2f%% of its CPU time", f.median("share")), "", "at most 1%", f.median("share") <= 1)
+}
+
+// programTime is the kernel's account of the program on vmpressure.
+func programTime(t *testing.T) (total time.Duration) {
+	for id, err := ebpf.ProgramGetNextID(0); err == nil; id, err = ebpf.ProgramGetNextID(id) {
+		program, err := ebpf.NewProgramFromID(id)
+		if err != nil {
+			continue
+		}
+		info, infoErr := program.Info()
+		stats, statsErr := program.Stats()
+		if program.Close(); infoErr != nil || statsErr != nil {
+			t.Fatal(infoErr, statsErr)
+		}
+		if info.Name == "reclaimed" {
+			total += stats.Runtime
+		}
+	}
+	return total
+}
+
+func stop(t *testing.T, d *scene.Daemon) {
+	if status := d.Stop(syscall.SIGTERM); status != 0 {
+		t.Fatalf("the daemon ended with %d: %s", status, d.Stderr())
+	}
+}
