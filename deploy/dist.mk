@@ -1,9 +1,8 @@
-# Installing and packaging. The Makefile includes this, and sets VERSION, REVISION, LDFLAGS and CACHE.
+# Installing and packaging. The Makefile includes this, and sets BIN, VERSION, REVISION, LDFLAGS and CACHE.
 
-BIN    ?= bin
 DIST   ?= dist
 PREFIX ?= /usr/local
-GOARCH ?= $(shell go env GOARCH)
+GOARCH ?= $(if $(filter aarch64 arm64,$(shell uname -m)),arm64,amd64)
 
 # Every file is dated by the last commit, so that a rebuild gives the same bytes.
 ifndef SOURCE_DATE_EPOCH
@@ -41,17 +40,17 @@ $(DIST_ARCHES:%=dist-%): dist-%: static-% manuals $(NFPM)
 	deploy/packaging/install.sh $(BIN)/$*/oomwhy $(GENERATED) /usr $(BIN)/$*/package
 	for format in deb rpm; do \
 		ARCH=$* VERSION=$(PACKAGE_VERSION) TREE=$(BIN)/$*/package $(NFPM) package --config deploy/packaging/nfpm.yaml \
-			--target $(DIST)/oomwhy_$(PACKAGE_VERSION)_$*.$$format || exit; \
+			--packager $$format --target $(DIST)/oomwhy_$(PACKAGE_VERSION)_$*.$$format || exit; \
 	done
 
-$(DIST_ARCHES:%=static-%): static-%:
+$(DIST_ARCHES:%=static-%): static-%: go
 	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN)/$*/oomwhy ./cmd/oomwhy
 
-manuals:
+manuals: go
 	rm -rf $(GENERATED) && mkdir -p $(GENERATED)/man
 	$(GO_FOR_THIS_HOST) run -trimpath -ldflags '$(LDFLAGS)' -tags manpages ./cmd/oomwhy $(GENERATED)/man
 	gzip -9n $(GENERATED)/man/*
 	for shell in bash zsh fish; do $(GO_FOR_THIS_HOST) run -trimpath ./cmd/oomwhy completion $$shell >$(GENERATED)/$$shell || exit; done
 
-$(NFPM):
+$(NFPM): | go
 	GOBIN=$(abspath $(@D)) $(GO_FOR_THIS_HOST) install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)

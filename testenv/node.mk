@@ -1,33 +1,37 @@
 # The tests that need a full node, or a real API server. The Makefile includes this after deploy/dist.mk.
 
-BIN ?= bin
+KUBE_BIN   := $(CACHE)/kube/bin
+NODE_LIMIT ?= 15m
+NODE_PARTS := test-node-runtimes test-node-kubelet test-node-packages test-node-v1
+PACKAGE_TESTS := TestService|TestDeb|TestRPM|TestTarball
 
-KUBE_BIN := $(CACHE)/kube/bin
-NODE_RUN := CGO_ENABLED=0 GOARCH=amd64 OOMWHY_CACHE=$(CACHE) go test -tags guest -count=1 -v -timeout 0
-NODE      = $(abspath $(BIN))/node -limit $(NODE_LIMIT) -oomwhy $(abspath $(BIN))/amd64/oomwhy \
-	-file bin/kubelet=$(KUBE_BIN)/kubelet -file deploy=$(abspath deploy) -file dist=$(abspath $(DIST))
+# $(call in_node,NODE FLAGS) is `go test` in a full node that has what `make dist` and `make image` wrote.
+in_node = go test -tags guest -count=1 -v -timeout 0 -exec "$(abspath $(BIN))/node $(1) -limit $(NODE_LIMIT) \
+	-oomwhy $(abspath $(BIN))/amd64/oomwhy -file deploy=$(abspath deploy) -file dist=$(abspath $(DIST))" ./testenv/node
 
-# For example: make test-node-v2 NODE_TESTS=TestKubelet/DaemonSet
-NODE_TESTS ?= .
-NODE_LIMIT ?= 30m
+.PHONY: test-node $(NODE_PARTS) test-apiserver node-inputs
 
-.PHONY: test-node test-node-v2 test-node-v1 test-apiserver node-inputs
+test-node: $(NODE_PARTS) test-apiserver ## Test among real runtimes, a kubelet, systemd, Prometheus and an API server
 
-test-node: test-node-v2 test-node-v1 test-apiserver ## Test among real runtimes, a kubelet, systemd, Prometheus and an API server
+test-node-runtimes: node-inputs
+	$(call in_node,) -skip 'TestKubelet|$(PACKAGE_TESTS)'
 
-test-node-v2: node-inputs
-	$(NODE_RUN) -exec '$(NODE)' -run '$(NODE_TESTS)' ./testenv/node
+test-node-kubelet: $(KUBE_BIN)/kubelet node-inputs
+	$(call in_node,-file bin/kubelet=$(KUBE_BIN)/kubelet) -run TestKubelet
+
+test-node-packages: node-inputs
+	$(call in_node,) -run '$(PACKAGE_TESTS)'
 
 # Only on cgroup v1 does the daemon write to a cgroup, which the unit's sandbox must allow.
 test-node-v1: node-inputs
-	$(NODE_RUN) -exec '$(NODE) -v1' -run '^TestService$$/^(eBPF|fallback)$$' ./testenv/node
+	$(call in_node,-v1) -run 'TestService/^(eBPF|fallback)$$'
 
-test-apiserver: $(KUBE_BIN)/kubelet
+test-apiserver: go $(KUBE_BIN)/kubelet
 	OOMWHY_KUBE_BIN=$(KUBE_BIN) go test -count=1 -tags apiserver ./testenv/apiserver
 
-node-inputs: $(KUBE_BIN)/kubelet dist-amd64 image-amd64
+node-inputs: dist-amd64 image-amd64
 	testenv/setup.sh qemu-system-x86 mmdebstrap e2fsprogs fakeroot debian-archive-keyring
-	CGO_ENABLED=0 go build -o $(BIN)/node ./testenv/cmd/node
+	go build -o $(BIN)/node ./testenv/cmd/node
 
 $(KUBE_BIN)/kubelet:
 	@command -v micromamba >/dev/null || { \

@@ -75,6 +75,7 @@ spec:
                 - BPF # load programs and maps
                 - PERFMON # attach them and read kernel memory
                 - SYS_RESOURCE # lower oom_score_adj; lock map memory before Linux 5.11
+                - SYSLOG # find where the kernel keeps its memory statistics
           volumeMounts:
             # Not below /sys, where the runtimes' AppArmor profiles forbid writes.
             - {name: bpf, mountPath: /host/bpf}
