@@ -49,22 +49,22 @@ func (j *Journal) encode(b *batch) {
 		// A number and a valid mark always encode.
 		b.lines, _ = seal(nil, record{Seq: b.last, Mark: b.mark})
 	}
+	b.texts = make([][]byte, len(b.events))
 	for i, e := range b.events {
-		rec := record{Seq: e.Seq, More: true, Event: e}
+		rec := record{Seq: e.Seq, More: true}
 		if i == 0 && b.from < e.Seq {
 			rec.From = b.from
 		}
 		if i == len(b.events)-1 {
 			rec.More, rec.Mark = false, b.mark
 		}
-		lines, err := seal(b.lines, rec)
+		lines, text, err := sealEvent(b.lines, rec, e)
 		if err != nil || len(lines)-len(b.lines) > maxLine {
-			rec.Event = j.gapEvent(e.Seq, event.Gap{Cause: event.GapJournal, Lost: 1})
-			b.events[i] = rec.Event
-			lines, _ = seal(b.lines, rec)
+			b.events[i] = j.gapEvent(e.Seq, event.Gap{Cause: event.GapJournal, Lost: 1})
+			lines, text, _ = sealEvent(b.lines, rec, b.events[i])
 			j.countLost(event.GapJournal, 1)
 		}
-		b.lines = lines
+		b.lines, b.texts[i] = lines, text
 	}
 	b.size = len(b.lines) + batchOverhead
 }

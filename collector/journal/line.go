@@ -53,6 +53,16 @@ func seal(buffer []byte, v any) ([]byte, error) {
 	return sealBody(buffer, object[1:]), nil
 }
 
+// sealEvent is seal for rec with e as its Event. It also returns e's own JSON.
+func sealEvent(buffer []byte, rec record, e *event.Event) (sealed, text []byte, err error) {
+	head, headErr := json.Marshal(rec)
+	text, err = json.Marshal(e)
+	if err = errors.Join(headErr, err); err != nil {
+		return buffer, nil, err
+	}
+	return sealBody(buffer, slices.Concat(head[1:len(head)-1], []byte(`,"event":`), text, []byte("}"))), text, nil
+}
+
 func sealBody(buffer, body []byte) []byte {
 	buffer = slices.Grow(buffer, sealSize+len(body)+1)
 	buffer = fmt.Appendf(buffer, `%s%08x",`, sealStart, crc32.ChecksumIEEE(body))

@@ -28,6 +28,7 @@ type batch struct {
 	// from and last are the seqs that it accounts for; from is last+1 if none.
 	from, last uint64
 	events     []*event.Event
+	texts      [][]byte // the JSON of each event
 	mark       json.RawMessage
 	lines      []byte // nil once stored
 	size       int

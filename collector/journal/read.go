@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -47,6 +48,20 @@ func (j *Journal) Read(ctx context.Context, after uint64, follow bool, yield fun
 			return ctx.Err()
 		}
 	}
+}
+
+// JSON is json.Marshal for an event that Read yielded, without the work if the
+// event is recent. The result is shared and must not be changed.
+func (j *Journal) JSON(e *event.Event) ([]byte, error) {
+	j.mu.Lock()
+	b := j.memory.after(e.Seq - 1)
+	j.mu.Unlock()
+	if b != nil {
+		if i := len(b.events) - 1 - int(b.last-e.Seq); i >= 0 && b.events[i] == e {
+			return b.texts[i], nil
+		}
+	}
+	return json.Marshal(e)
 }
 
 func (j *Journal) newCursor(after uint64, yield func(*event.Event) error) *cursor {

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"os"
 	"sync"
@@ -175,4 +176,22 @@ func TestPruningAfterTheClockWasStepped(t *testing.T) {
 			equal(t, "kept", readDir(t, options.Dir, 0).String(), want)
 		})
 	}
+}
+
+func TestJSONIsTheEventsOwnWhereverItComesFrom(t *testing.T) {
+	j, _ := openQuick(t, testOptions(t))
+	// The first batch leaves memory, and is read back from disk.
+	add(t, j, kill("old"), bigKill(maxTail))
+	add(t, j, kill("a"), bigKill(maxLine), kill("c"))
+	add(t, j)
+	add(t, j, kill("d"), kill("e"))
+	count := 0
+	must(t, j.Read(t.Context(), 0, false, func(e *event.Event) error {
+		count++
+		want, _ := json.Marshal(e)
+		got, err := j.JSON(e)
+		equal(t, "JSON", string(got), string(want))
+		return err
+	}))
+	equal(t, "events", count, 7)
 }

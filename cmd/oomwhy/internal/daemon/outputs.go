@@ -58,9 +58,9 @@ func (d *daemon) serve(tasks *tasks) error {
 func (d *daemon) follow(tasks *tasks, after uint64, stdout io.Writer) {
 	tasks.follow(func(ctx context.Context) error {
 		return d.journal.Read(ctx, after, true, func(e *event.Event) error {
-			line, err := render.JSONLine(e)
+			text, err := d.journal.JSON(e)
 			if err == nil {
-				_, err = stdout.Write(line)
+				_, err = stdout.Write(render.SafeLine(text))
 			}
 			if err != nil && d.stdoutDrops.Add(1) == 1 {
 				d.log.Warn().Err(err).Msg("cannot write events to stdout; they are still in the journal")

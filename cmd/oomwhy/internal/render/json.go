@@ -1,35 +1,31 @@
 package render
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
+	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/oomwhy/oomwhy/collector/event"
 )
 
-// JSONLine encodes e as one line, with its newline, that is safe on a terminal.
-func JSONLine(e *event.Event) ([]byte, error) { return JSON(e) }
-
-// JSON encodes v as one line, with its newline. It also escapes what
-// encoding/json leaves raw and a terminal would obey: DEL, C1 and bidi controls.
+// JSON encodes v as one line, with its newline, that is safe on a terminal.
 func JSON(v any) ([]byte, error) {
 	line, err := json.Marshal(v)
 	if err != nil {
 		return nil, fmt.Errorf("encode JSON: %w", err)
 	}
-	if bytes.ContainsFunc(line, hidden) {
-		line = escapeHidden(line)
-	}
-	return append(line, '\n'), nil
+	return SafeLine(line), nil
 }
 
-// escapeHidden relies on compact JSON having such characters in strings only.
-func escapeHidden(line []byte) []byte {
-	out := make([]byte, 0, len(line)+16)
-	for _, r := range string(line) {
+// SafeLine copies compact JSON and adds a newline. It escapes what encoding/json
+// leaves raw and a terminal would obey: DEL, C1 and bidi controls.
+func SafeLine(text []byte) []byte {
+	plain := 0
+	for plain < len(text) && text[plain] < unicode.MaxASCII {
+		plain++
+	}
+	out := append(make([]byte, 0, len(text)+1), text[:plain]...)
+	for _, r := range string(text[plain:]) {
 		if !hidden(r) {
 			out = utf8.AppendRune(out, r)
 			continue
@@ -38,5 +34,5 @@ func escapeHidden(line []byte) []byte {
 			out = fmt.Appendf(out, `\u%04x`, unit)
 		}
 	}
-	return out
+	return append(out, '\n')
 }

@@ -62,7 +62,7 @@ func TestJSONIsSafeAndLosesNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for range 500 {
 		want := screentest.HostileEvents(strings.ToValidUTF8(awkward(random)+screentest.Hostile, "?"))[1]
-		line, err := JSONLine(want)
+		line, err := JSON(want)
 		if err != nil || strings.Index(string(line), "\n") != len(line)-1 {
 			t.Fatalf("%q, %v", line, err)
 		}
