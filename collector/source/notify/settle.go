@@ -100,52 +100,6 @@ func (w *Watcher) splitGroups(now time.Time) {
 	}
 }
 
-// creditsFor is the rise of the counters in a group kill's cgroups, read again if it falls short.
-func (w *Watcher) creditsFor(d *decision, now time.Time) uint64 {
-	if w.creditsWithin(d.group) < d.visits {
-		for _, c := range w.cgroups {
-			if cgroupfs.Within(c.Path, d.group) {
-				w.read(c, now)
-			}
-		}
-	}
-	return w.creditsWithin(d.group)
-}
-
-func (w *Watcher) placeByMark(d *decision) {
-	for i, victim := range d.victims {
-		mark := w.takeMark(func(m *source.Marked) bool {
-			return m.TID == victim.PID || (len(m.Kill.Victims) > 0 && m.Kill.Victims[0].PID == victim.PID)
-		})
-		if mark != nil {
-			d.addMark(i, mark)
-		}
-	}
-}
-
-func (w *Watcher) takeMark(fits func(*source.Marked) bool) *source.Marked {
-	i := slices.IndexFunc(w.marks, fits)
-	if i < 0 {
-		return nil
-	}
-	mark := w.marks[i]
-	w.marks = slices.Delete(w.marks, i, i+1)
-	return mark
-}
-
-// addMark puts what the tracepoint read in place of what the log said of a victim.
-func (d *decision) addMark(victim int, mark *source.Marked) {
-	if victim == 0 && d.cause != source.CauseSysRq {
-		d.trigger = mark.Kill.Trigger
-	}
-	if len(mark.Kill.Victims) == 0 {
-		return
-	}
-	if d.victims[victim] = mark.Kill.Victims[0]; victim == 0 {
-		d.cgroup, d.marked = d.victims[0].Cgroup, mark.Kill.Memory
-	}
-}
-
 // settlePlaced reports a decision whose cgroup is known.
 func (w *Watcher) settlePlaced(d *decision, now time.Time) {
 	live := w.readPath(cmp.Or(d.cgroup, d.group), now)
@@ -168,37 +122,6 @@ func (w *Watcher) settleRest(d *decision, now time.Time) {
 	if visits := w.spend(d.visits); visits > 0 {
 		w.seen = append(w.seen, &source.Loss{Visits: visits})
 	}
-}
-
-// takeCredits uses up the counters' rises that a decision caused. owner is the
-// chosen victim's cgroup, or in a group kill the one that lost most.
-func (w *Watcher) takeCredits(d *decision, now time.Time) (owner *cgroup, taken uint64) {
-	if d.group != "" {
-		w.creditsFor(d, now)
-	}
-	var most uint64
-	for c, credit := range w.credits {
-		if taken == d.visits || (c.Path != d.cgroup && !cgroupfs.Within(c.Path, d.group)) {
-			continue
-		}
-		kills := min(credit.kills, d.visits-taken)
-		if c.Path == d.cgroup || (d.cgroup == "" && kills > most) {
-			owner, most = c, kills
-		}
-		if taken, credit.kills = taken+kills, credit.kills-kills; credit.kills == 0 {
-			delete(w.credits, c)
-		}
-	}
-	return owner, taken
-}
-
-func (w *Watcher) creditsWithin(path string) (kills uint64) {
-	for c, credit := range w.credits {
-		if cgroupfs.Within(c.Path, path) {
-			kills += credit.kills
-		}
-	}
-	return kills
 }
 
 // settleCredits reports the kills that only counters can place. They get the
@@ -244,26 +167,5 @@ func (w *Watcher) settleNameless(c *cgroup, credit *credit, cause source.Cause, 
 		w.takeCredits(&d, now)
 		c.nameless++
 		w.report(&d, c, now)
-	}
-}
-
-func (w *Watcher) nameByMarks(d *decision) {
-	inside := func(m *source.Marked) bool {
-		return len(m.Kill.Victims) > 0 && (m.Kill.Victims[0].Cgroup == d.cgroup || cgroupfs.Within(m.Kill.Victims[0].Cgroup, d.group))
-	}
-	for i := 0; i == 0 || d.omitted > 0; {
-		mark := w.takeMark(inside)
-		if mark == nil {
-			return
-		}
-		pid := mark.Kill.Victims[0].PID
-		if slices.ContainsFunc(d.victims, func(v event.Victim) bool { return v.PID == pid }) {
-			continue
-		}
-		if i > 0 {
-			d.victims, d.omitted = append(d.victims, event.Victim{}), d.omitted-1
-		}
-		d.addMark(i, mark)
-		i++
 	}
 }

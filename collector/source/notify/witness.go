@@ -25,7 +25,6 @@ const (
 	hostInterval = 200 * time.Millisecond
 	// expectInterval replaces it after a v1 OOM eventfd, which fires before the kill.
 	expectInterval = 20 * time.Millisecond
-	maxMarks       = 4096
 )
 
 // witness is the evidence of kills that are not yet reported.
@@ -52,18 +51,6 @@ type witness struct {
 	procs            procfs
 }
 
-type credit struct {
-	kills uint64
-	since time.Time
-	// group is the topmost cgroup above or at this one that is killed as a whole.
-	group *cgroup
-}
-
-type rise struct {
-	kills uint64
-	at    time.Time
-}
-
 func (w *witness) start(procfsDir string) (err error) {
 	w.credits, w.suspects, w.procs = map[*cgroup]*credit{}, map[*cgroup]time.Time{}, newProcfs(procfsDir)
 	w.host, err = cgroupfs.ReadHostEvents(procfsDir)
@@ -73,20 +60,6 @@ func (w *witness) start(procfsDir string) (err error) {
 // Holding implements source.KillSource.
 func (w *Watcher) Holding() bool {
 	return len(w.budget)+len(w.credits)+len(w.parser.decisions) > 0
-}
-
-func (w *Watcher) credit(c *cgroup, kills uint64, now time.Time) {
-	if w.credits[c] == nil {
-		w.credits[c] = &credit{since: now}
-		for at := c; at != nil; at = at.parent {
-			if whole, _ := at.KillsGroup(); whole {
-				w.credits[c].group = at
-			}
-		}
-	}
-	w.credits[c].kills += kills
-	w.unlocated -= int64(kills)
-	w.newsAt = now
 }
 
 func (w *Watcher) expectKill(c *cgroup, now time.Time) { w.suspects[c] = now }
@@ -142,28 +115,6 @@ func (w *Watcher) readPath(cgroupPath string, now time.Time) *cgroup {
 	return nil
 }
 
-func (w *Watcher) pollMarks(now time.Time, tick bool) time.Time {
-	seen, again := w.Marks.Poll(now, tick)
-	for _, observation := range seen {
-		switch o := observation.(type) {
-		case *source.Marked:
-			if w.newsAt = now; len(w.marks) == maxMarks {
-				w.marks, w.lostMarks = w.marks[1:], w.lostMarks+1
-			}
-			w.marks = append(w.marks, o)
-			if c := w.cgroups[o.Kill.CgroupID]; c != nil {
-				w.read(c, now)
-			}
-		case *source.Loss:
-			// The counters still have these kills.
-			w.lostMarks += o.Records
-		default:
-			w.seen = append(w.seen, o)
-		}
-	}
-	return again
-}
-
 func (w *Watcher) pollKills(now time.Time, tick bool) (again time.Time) {
 	interval := w.hostInterval()
 	if tick || w.newsAt.After(w.hostAt) || (interval > 0 && now.Sub(w.hostAt) >= interval) {
@@ -182,73 +133,6 @@ func (w *Watcher) pollKills(now time.Time, tick bool) (again time.Time) {
 		again = source.Sooner(again, w.hostAt.Add(interval))
 	}
 	return again
-}
-
-// hostInterval is 0 when every kill wakes the loop by itself.
-func (w *Watcher) hostInterval() time.Duration {
-	switch {
-	case w.unlocated > 0:
-		return quietTime / 2
-	case w.log != nil || w.Marks != nil || (w.Hierarchy.Unified() && len(w.polled) == 0):
-		return 0
-	case len(w.suspects) > 0:
-		return expectInterval
-	}
-	return hostInterval
-}
-
-func (w *Watcher) readHost(now time.Time) {
-	host, err := cgroupfs.ReadHostEvents(w.Procfs)
-	if w.hostAt, w.hostErr = now, err; err != nil {
-		return
-	}
-	if host.Stalls > w.host.Stalls {
-		w.shortAt = now
-	}
-	if host.Kills > w.host.Kills {
-		w.budget = append(w.budget, rise{host.Kills - w.host.Kills, now})
-		w.unlocated += int64(host.Kills - w.host.Kills)
-		w.newsAt = now
-	}
-	w.host = host
-}
-
-// locate looks for the cgroups of kills that announced themselves to nobody, as a host OOM on v1 does.
-func (w *Watcher) locate(now time.Time) {
-	if w.unlocated <= 0 {
-		w.unlocated = 0
-		return
-	}
-	if w.log != nil {
-		w.readLog(now)
-	}
-	for _, c := range slices.Collect(maps.Keys(w.suspects)) {
-		w.read(c, now)
-	}
-	if w.unlocated <= 0 || now.Before(w.nextScan) {
-		return
-	}
-	started := time.Now()
-	for _, c := range w.cgroups {
-		if c.events == nil && w.unlocated > 0 {
-			w.read(c, now)
-		}
-	}
-	// What is left died with its cgroup, or is about to be announced. In a storm
-	// of those, scanning takes at most a third of the time.
-	w.unlocated, w.nextScan = 0, time.Now().Add(2*time.Since(started))
-}
-
-// spend takes up to that many kills from the budget, and returns how many it got.
-func (w *Watcher) spend(kills uint64) (spent uint64) {
-	for len(w.budget) > 0 && spent < kills {
-		oldest := &w.budget[0]
-		taken := min(oldest.kills, kills-spent)
-		if spent, oldest.kills = spent+taken, oldest.kills-taken; oldest.kills == 0 {
-			w.budget = w.budget[1:]
-		}
-	}
-	return spent
 }
 
 func (w *Watcher) expire(now time.Time) {
