@@ -46,7 +46,7 @@ run: build ## Run the daemon on this node, with any FLAGS
 	$(AS_ROOT) $(BIN)/oomwhy run $(FLAGS)
 
 demo: setup build ## Boot a guest and explain three kills
-	@$(BIN)/guest -machine 6.12-v2 -sh "$$(cat testenv/demo.sh)"
+	@$(BIN)/guest -machine 6.12-v2 -sh "$$([ -t 1 ] || echo export NO_COLOR=1; cat testenv/demo.sh)"
 
 test: test-unit test-fuzz test-rules test-guests test-refused test-stress ## Unit tests, and the binary on three kernels
 

@@ -3,10 +3,10 @@ package testenv
 import (
 	"context"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
 // Full is a Debian 13 node on Linux 6.12 and cgroup v2, with systemd, Docker,
@@ -14,14 +14,11 @@ import (
 // The command runs in runner.service, at an oom_score_adj of -1000.
 type Full struct {
 	// V1 boots Linux 6.1 on cgroup v1 instead. It has no modules, so it runs no containers.
-	V1        bool
-	Cmdline   string
-	MemoryMiB int
+	V1 bool
 	// Files are the host's files and directories, by their path below /payload.
 	// Those in bin/ are on the guest's PATH.
-	Files   map[string]string
-	Command []string
-	Limit   time.Duration
+	Files map[string]string
+	Job
 }
 
 // Run boots the guest, runs the command and returns its status.
@@ -58,7 +55,12 @@ func (f Full) Run(ctx context.Context, out io.Writer) (int, error) {
 // payload makes the disk that holds the files and the script that runner.service runs.
 func (f Full) payload(scratch string) (string, error) {
 	files := filepath.Join(scratch, "files")
-	for name, source := range f.Files {
+	sources := map[string]string{}
+	maps.Copy(sources, f.Files)
+	for name, source := range f.Programs {
+		sources["bin/"+name] = source
+	}
+	for name, source := range sources {
 		target := filepath.Join(files, name)
 		if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
 			return "", err

@@ -78,7 +78,7 @@ func nodeImage(kernel Kernel) (string, error) {
 }
 
 func makeNodeImage(image string, kernel Kernel) error {
-	mirror, err := Mirror()
+	mirror, err := debian("mirror")
 	if err != nil {
 		return err
 	}
@@ -88,7 +88,7 @@ func makeNodeImage(image string, kernel Kernel) error {
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if _, err := Output(scratch, "env", "SETUP="+nodeSetup, "sh", "-ec", nodeRecipe, "sh", mirror, kernel.Dir); err != nil {
+	if _, err := Output(scratch, "env", "SETUP="+nodeSetup, "sh", "-ec", nodeRecipe, "sh", mirror[0], kernel.Dir); err != nil {
 		return err
 	}
 	made := filepath.Join(scratch, "root.img")

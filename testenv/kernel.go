@@ -33,8 +33,8 @@ func FetchKernel(series string) (Kernel, error) {
 	if !ok {
 		return Kernel{}, fmt.Errorf("no kernel series %q; use one of %v", series, slices.Sorted(maps.Keys(suites)))
 	}
-	dir, err := unpackOnce("kernel-"+series, suite, func(s *Suite) (string, error) {
-		names, err := s.Names("linux-")
+	dir, err := unpackOnce("kernel-"+series, suite, func() (string, error) {
+		names, err := debian("names", suite, "linux-")
 		if err != nil {
 			return "", err
 		}
@@ -53,11 +53,11 @@ func FetchKernel(series string) (Kernel, error) {
 
 // FetchBusybox returns the path of a static busybox.
 func FetchBusybox() (string, error) {
-	dir, err := unpackOnce("busybox", "trixie", func(*Suite) (string, error) { return "busybox-static", nil })
+	dir, err := unpackOnce("busybox", "trixie", func() (string, error) { return "busybox-static", nil })
 	return filepath.Join(dir, "usr/bin/busybox"), err
 }
 
-func unpackOnce(name, suiteName string, choose func(*Suite) (string, error)) (string, error) {
+func unpackOnce(name, suite string, choose func() (string, error)) (string, error) {
 	packages, err := CacheDir("packages")
 	if err != nil {
 		return "", err
@@ -66,15 +66,13 @@ func unpackOnce(name, suiteName string, choose func(*Suite) (string, error)) (st
 	if _, err := os.Stat(dir); err == nil {
 		return dir, nil
 	}
-	suite, err := OpenSuite(suiteName)
+	chosen, err := choose()
 	if err != nil {
 		return "", err
 	}
-	chosen, err := choose(suite)
-	if err != nil {
-		return "", err
-	}
-	return dir, suite.Unpack(chosen, dir)
+	fmt.Fprintf(os.Stderr, "fetching Debian's %s into %s\n", chosen, dir)
+	_, err = debian("unpack", suite, dir, chosen)
+	return dir, err
 }
 
 func latestKernel(names []string, series string) (string, error) {

@@ -6,6 +6,6 @@ readonly here=${0%/*} dir=${OOMWHY_CACHE:?run this through make}/packages/promet
 if [[ ! -d $dir ]]; then
 	echo "unpacking Debian's prometheus into $dir" >&2
 	"$here/setup.sh" debian-archive-keyring
-	"$here/unpack.sh" bookworm "$dir" prometheus
+	"$here/debian.sh" unpack bookworm "$dir" prometheus
 fi
 exec "$dir/usr/bin/promtool" "$@"

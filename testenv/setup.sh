@@ -44,7 +44,7 @@ ensure_go() {
 	install_missing ca-certificates debian-archive-keyring
 	local -r cache=${OOMWHY_CACHE:?run this through make}
 	echo "unpacking Debian's Go into $cache/go" >&2
-	"$(dirname "$0")/unpack.sh" trixie "$cache/go-packages" golang-1.24-go golang-1.24-src
+	"$(dirname "$0")/debian.sh" unpack trixie "$cache/go-packages" golang-1.24-go golang-1.24-src
 	ln -sfn "$cache/go-packages/usr/lib/go-1.24" "$cache/go"
 }
 

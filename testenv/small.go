@@ -9,22 +9,16 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 )
 
 // Small is a guest with no root disk: busybox, the given programs in /bin, two
 // NUMA nodes, and an ext4 disk at /data for page cache and swap.
 type Small struct {
 	// Machine is a kernel series and a cgroup layout, such as "6.1-v1", "6.1-hybrid" or "newest-v2".
-	Machine   string
-	Cmdline   string
-	MemoryMiB int
+	Machine string
 	// Init is a static program that calls RunInit when it is pid 1.
 	Init string
-	// Programs are static programs, by the name they get in /bin.
-	Programs map[string]string
-	Command  []string
-	Limit    time.Duration
+	Job
 }
 
 // plan is what the host tells the guest's init.

@@ -35,7 +35,7 @@ func Output(dir, program string, args ...string) (string, error) {
 	cmd.Dir = dir
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
-		return "", fmt.Errorf("%s: %w\n%s", cmd, err, exit.Stderr)
+		return "", fmt.Errorf("%s: %w\n%s", program, err, exit.Stderr)
 	}
 	return string(out), err
 }

@@ -9,6 +9,7 @@ package bench
 import (
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -29,9 +30,10 @@ func (f figures) add(name string, value float64) { f[name] = append(f[name], val
 
 func (f figures) median(name string) float64 { return quantile(f[name], 0.5) }
 
+// quantile is by nearest rank.
 func quantile(values []float64, q float64) float64 {
 	sorted := slices.Sorted(slices.Values(values))
-	return sorted[min(int(q*float64(len(sorted))), len(sorted)-1)]
+	return sorted[max(int(math.Ceil(q*float64(len(sorted))))-1, 0)]
 }
 
 type table struct{ rows []string }

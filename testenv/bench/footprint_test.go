@@ -19,11 +19,25 @@ const (
 	settleTime = 8 * time.Second
 )
 
+// newContainers returns ids for which Docker's state has a name and an image, as it has before it makes a cgroup.
+func newContainers(t *testing.T, count int) (ids []string) {
+	for range count {
+		id := scene.ContainerID()
+		dir := "/var/lib/docker/containers/" + id
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			t.Fatal(err)
+		}
+		scene.Write(t, dir+"/config.v2.json", `{"Name":"/worker-`+id[:12]+`","Config":{"Image":"shop/worker:1.4"}}`)
+		ids = append(ids, id)
+	}
+	return ids
+}
+
 // addContainers makes containers with a limit and a request. Running ones hold a sleeping process.
 func addContainers(t *testing.T, count int, running bool) {
 	var dirs []string
-	for range count {
-		dir := scene.MemoryRoot() + "/docker/" + scene.ContainerID()
+	for _, id := range newContainers(t, count) {
+		dir := scene.MemoryRoot() + "/docker/" + id
 		if err := os.Mkdir(dir, 0o755); err != nil {
 			t.Fatal(err)
 		}

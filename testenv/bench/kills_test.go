@@ -26,9 +26,10 @@ func storm(t *testing.T, kills int, pause time.Duration) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	containers := newContainers(t, kills)
 	p := scene.Start(t, command)
-	for range kills {
-		fmt.Fprintln(ids, scene.ContainerID())
+	for _, id := range containers {
+		fmt.Fprintln(ids, id)
 		time.Sleep(pause)
 	}
 	ids.Close()
@@ -116,7 +117,7 @@ func measureLatency(t *testing.T, f figures) {
 			delays = append(delays, read.at.Sub(killed).Seconds()*1000)
 		}
 		f.add(name, quantile(delays, 0.5))
-		f.add(name+" p99", quantile(delays, 0.98))
+		f.add(name+" p99", quantile(delays, 0.99))
 	}
 }
 
