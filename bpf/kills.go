@@ -143,9 +143,6 @@ func (l *Loader) markHasTask() uint32 {
 	return 0
 }
 
-// Pinned says whether the programs outlive Close.
-func (k *Kills) Pinned() bool { return k.Ring.dir != "" }
-
 // Retire removes the oldest replaced ring for good.
 func (k *Kills) Retire() error {
 	oldest := k.Replaced[0]

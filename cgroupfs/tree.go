@@ -39,6 +39,7 @@ type Tree struct {
 
 type directory struct {
 	Cgroup
+	parent    *directory
 	children  map[string]*directory
 	watch     int32
 	hasMemory bool
@@ -145,6 +146,10 @@ func (t *Tree) checkController(dir *directory) {
 		return
 	}
 	if dir.hasMemory = has; has {
+		if dir.parent != nil && !dir.parent.hasMemory {
+			// The word that the parent has the controller is still on its way.
+			t.checkController(dir.parent)
+		}
 		t.follower.Added(dir.Cgroup)
 	} else {
 		t.follower.Removed(dir.Cgroup)
@@ -172,7 +177,7 @@ func (t *Tree) sync(parent *directory, name string) {
 		if parent.children == nil {
 			parent.children = map[string]*directory{}
 		}
-		child := &directory{Cgroup: now}
+		child := &directory{Cgroup: now, parent: parent}
 		parent.children[path.Base(now.Path)] = child
 		t.enter(child)
 	}

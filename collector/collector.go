@@ -2,8 +2,8 @@
 // into events.
 //
 // One goroutine, Run's, owns all state. It reads cgroup and proc files, and
-// never waits for a disk, a runtime or a client: all three stall when memory is
-// short.
+// never waits for a disk or a client, and only briefly for a runtime's state: all
+// three stall when memory is short.
 package collector
 
 import (
@@ -65,8 +65,8 @@ func (s Sources) all() []source.Source {
 	return []source.Source{s.Kills, s.Pressure}
 }
 
-// Collector is the registry and its loop. Run may be called once. Wake, Status,
-// Snapshot, Ready, Healthy and LastBeat are safe for concurrent use.
+// Collector is the registry and its loop. Restore and then Run may be called
+// once. Its other methods are safe for concurrent use.
 type Collector struct {
 	options Options
 	sources Sources
@@ -81,6 +81,9 @@ type Collector struct {
 	// placedKills is the part of the kernel's total whose cgroups are known.
 	placedKills uint64
 	watches     map[*node]*watch
+	// closeLooks counts the watches that have a tracker, and deferredLooks the times one had to wait for it.
+	closeLooks    int
+	deferredLooks uint64
 
 	// batch is the events of this pass of the loop.
 	batch []*event.Event

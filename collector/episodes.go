@@ -1,16 +1,15 @@
 package collector
 
 import (
-	"time"
-
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/episode"
-	"github.com/oomwhy/oomwhy/collector/event"
 )
 
 const (
 	// watchesPerTick bounds the reads for cgroups that sit at their limit in peace.
 	watchesPerTick = 128
+	// maxCloseLooks bounds the cgroups whose costlier files are read. Past it, they take turns.
+	maxCloseLooks = 256
 	// overHighBytes is more than the kernel's per-CPU batches explain.
 	overHighBytes = 1 << 20
 	// calmTicks without a hit end the closer look at a cgroup.
@@ -29,7 +28,9 @@ type watch struct {
 	ownKills uint64
 
 	tracker *episode.Tracker
-	ooms    *cgroupfs.Counter // on v1, which keeps no count of them
+	// lookedTicks is the tracker's age.
+	lookedTicks int
+	ooms        *cgroupfs.Counter // on v1, which keeps no count of them
 	// subject is the workload that the present episode is reported for.
 	subject *node
 }
@@ -63,11 +64,12 @@ func (c *Collector) unwatch(w *watch) {
 func (c *Collector) relax(w *watch) {
 	if w.tracker != nil {
 		c.announce(w, w.tracker.End())
+		c.closeLooks--
 	}
 	if w.ooms != nil {
 		_ = w.ooms.Close()
 	}
-	w.tracker, w.ooms = nil, nil
+	w.tracker, w.ooms, w.lookedTicks = nil, nil, 0
 }
 
 func (c *Collector) followEpisodes() {
@@ -75,13 +77,24 @@ func (c *Collector) followEpisodes() {
 		return
 	}
 	host, _ := cgroupfs.ReadHostEvents(c.options.Procfs)
-	budget := watchesPerTick
+	due, others, crowded := maxCloseLooks, watchesPerTick, c.closeLooks == maxCloseLooks
 	for _, w := range c.watches {
-		if w.tracker != nil || w.due || budget > 0 {
-			budget, w.due = budget-1, false
-			// Kills that are not known to be elsewhere may be this domain's.
-			c.follow(w, host.Kills-min(host.Kills, c.placedKills-w.ownKills))
+		switch {
+		case w.tracker != nil:
+			if w.lookedTicks++; crowded && w.lookedTicks > calmTicks && w.tracker.Calm() {
+				c.relax(w)
+				continue
+			}
+		case w.due && due > 0:
+			due--
+		case others > 0:
+			others--
+		default:
+			continue
 		}
+		w.due = false
+		// Kills that are not known to be elsewhere may be this domain's.
+		c.follow(w, host.Kills-min(host.Kills, c.placedKills-w.ownKills))
 	}
 }
 
@@ -93,17 +106,6 @@ func (c *Collector) countKill(victim *node, visits uint64) {
 	for n := victim; n != nil; n = n.parent {
 		if w := c.watches[n]; w != nil {
 			w.ownKills += visits
-		}
-	}
-}
-
-// interruptEpisodes ends the open episodes at shutdown, so that each start has its end.
-func (c *Collector) interruptEpisodes() {
-	for _, w := range c.watches {
-		if w.subject != nil {
-			edges := w.tracker.End()
-			edges[0].Interrupted = true
-			c.announce(w, edges)
 		}
 	}
 }
@@ -128,7 +130,11 @@ func (c *Collector) follow(w *watch, hostKills uint64) {
 		if w.idleTicks > 0 {
 			return
 		}
-		w.tracker = &episode.Tracker{}
+		if c.closeLooks == maxCloseLooks {
+			c.deferredLooks++
+			return
+		}
+		w.tracker, c.closeLooks = &episode.Tracker{}, c.closeLooks+1
 		if !c.options.Hierarchy.Unified() {
 			// Without it, on a read-only mount, only a disabled killer shows as stuck.
 			w.ooms, _ = w.domain.OOMCounter()
@@ -154,52 +160,4 @@ func (c *Collector) readingOf(w *watch, hostKills uint64) episode.Reading {
 		reading.Refaults, reading.Reclaimed, reading.MajorFaults = stat.Refaults, stat.Reclaimed, stat.MajorFaults
 	}
 	return reading
-}
-
-// announce makes events of an episode's edges. A group's episode is reported for
-// its largest workload, and a workload is in one episode at a time.
-func (c *Collector) announce(w *watch, edges []event.Pressure) {
-	for _, edge := range edges {
-		if edge.Phase == event.PhaseStart {
-			n := w.domain.owner
-			if largest := largestBelow(w.domain); !n.isWorkload() && largest != nil {
-				n = largest
-			}
-			if n.episode != nil {
-				// Start afresh, so that this trouble is reported if it outlasts the other.
-				w.tracker = &episode.Tracker{}
-				return
-			}
-			w.subject, n.episode = n, w
-		}
-		c.emit(c.episodeEvent(w, edge))
-		if edge.Phase == event.PhaseEnd {
-			w.subject.episode, w.subject = nil, nil
-		}
-	}
-}
-
-func (c *Collector) episodeEvent(w *watch, edge event.Pressure) *event.Event {
-	n, details := w.subject, c.describe(w.subject)
-	parent, limit := w.domain.Path, w.domain.limit
-	if w.domain.owner == n {
-		parent = ""
-	}
-	if edge.State == event.Throttled {
-		limit = w.domain.high
-	}
-	edge.Message = episode.Message(edge, nameOf(&details.Workload), parent, limit)
-	e := &event.Event{
-		Time: time.Now(), Kind: event.KindPressure, Source: c.pressureSource, Workload: &details.Workload,
-		Pressure: &edge, Memory: c.memoryOf(n, details),
-		Domain: &event.Domain{Cgroup: w.domain.Path, Memory: new(configuredMemory(w.domain))},
-	}
-	e.Domain.Memory.UsageBytes = new(w.domain.usage)
-	if edge.Phase == event.PhaseStart {
-		if stat, err := n.FullStat(); err == nil {
-			e.Memory.Split = splitOf(stat, "")
-		}
-		e.History = c.historyUntil(n, e.Time, e.Memory.UsageBytes)
-	}
-	return e
 }

@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
@@ -49,7 +50,7 @@ func (c *Collector) killEvent(kill *source.Kill) *event.Event {
 		Time: kill.Time, Kind: event.KindOOMKill, Source: kill.Source, Workload: &s.Workload,
 		Victims: kill.Victims, VictimsOmitted: kill.Omitted, Trigger: kill.Trigger,
 	}
-	c.countKill(s.node, kill.Visits)
+	c.countKill(cmp.Or(c.find(chosen.Cgroup, kill.CgroupID), s.node), kill.Visits)
 	facts := classify.Facts{Cause: kill.Cause, Certainty: kill.Certainty, Name: nameOf(e.Workload), Cgroup: s.Cgroup, Domain: kill.Domain}
 
 	var domain *node

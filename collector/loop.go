@@ -10,6 +10,8 @@ import (
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
+const stopWait = time.Second
+
 // Run adopts the cgroups that exist and collects until ctx ends.
 func (c *Collector) Run(ctx context.Context, sources Sources) {
 	defer close(c.stopped)
@@ -21,9 +23,7 @@ func (c *Collector) Run(ctx context.Context, sources Sources) {
 	for {
 		select {
 		case <-ctx.Done():
-			c.pass(true)
-			c.interruptEpisodes()
-			c.checkpoint(true)
+			c.stop()
 			return
 		case request := <-c.requests:
 			request()
@@ -53,6 +53,16 @@ func (c *Collector) start(sources Sources) {
 	c.pass(true)
 	c.checkpoint(false)
 	close(c.started)
+}
+
+// stop lets the source finish the kills that it is still piecing together.
+func (c *Collector) stop() {
+	c.pass(true)
+	for deadline := time.Now().Add(stopWait); c.sources.Kills.Holding() && time.Now().Before(deadline); c.pass(false) {
+		time.Sleep(stopWait / 50)
+	}
+	c.interruptEpisodes()
+	c.checkpoint(true)
 }
 
 // wakeOn wakes the loop whenever a file becomes readable, until it is closed.

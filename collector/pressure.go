@@ -10,7 +10,7 @@ func (c *Collector) countPressure(p *source.Pressure) {
 	if n == nil || n.removed() {
 		return
 	}
-	if n.owner.pressureErr = p.Err; p.Windows.Low == 0 {
+	if n.pressureErr = p.Err; p.Windows.Low == 0 {
 		return
 	}
 	if c.watch(n); c.watches[n] != nil {
@@ -23,6 +23,17 @@ func (c *Collector) countPressure(p *source.Pressure) {
 	counted.pressure = counted.pressure.Plus(p.Windows)
 	c.describe(counted)
 	c.ledger.AddPressure(counted.labels, c.pressureCounts, p.Windows)
+}
+
+// listenerErr is the failure of a listener on any of a workload's cgroups.
+func (n *node) listenerErr() error {
+	err := n.pressureErr
+	for child := range n.children {
+		if err == nil && child.owner == n.owner {
+			err = child.listenerErr()
+		}
+	}
+	return err
 }
 
 // soleTenant is the workload whose own limit a group's limit amounts to, as in

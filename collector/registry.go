@@ -31,15 +31,15 @@ type node struct {
 	// configured is false if the last attempt to read those three failed.
 	configured bool
 	usageState
+	pressureErr error
 
 	// The rest is for owners only.
 	identity *workload.Identity
 	// labels are held in the ledger while held is true.
-	labels      event.Labels
-	held        bool
-	pressure    event.Levels
-	pressureErr error
-	episode     *watch
+	labels   event.Labels
+	held     bool
+	pressure event.Levels
+	episode  *watch
 }
 
 func (n *node) removed() bool { return n.index < 0 }

@@ -42,7 +42,7 @@ func ask[T any](ctx context.Context, c *Collector, answer func() *T) (*T, error)
 }
 
 func (c *Collector) sourceStatus() (all source.Status) {
-	all.Drops = map[string]uint64{"path_too_long": c.tree.TooLong(), "names": c.options.Names.Drops()}
+	all.Drops = map[string]uint64{"path_too_long": c.tree.TooLong(), "names": c.options.Names.Drops(), "episode_check": c.deferredLooks}
 	for _, s := range c.polled {
 		status := s.Status()
 		all.Signals, all.Warnings = append(all.Signals, status.Signals...), append(all.Warnings, status.Warnings...)
@@ -120,8 +120,9 @@ func (c *Collector) workloadStatus(n *node) event.WorkloadStatus {
 		status.OOMEvents, status.Limitation, status.LastKillSeq, status.LastKillTime = record.OOMEvents, record.Limitation, record.LastKillSeq, record.LastKillTime
 	}
 	if c.sources.Pressure != nil {
-		status.Pressure = &event.PressureStatus{Source: c.pressureCounts, Error: source.OneLine(n.pressureErr), State: n.state()}
-		if n.pressureErr == nil {
+		err := n.listenerErr()
+		status.Pressure = &event.PressureStatus{Source: c.pressureCounts, Error: source.OneLine(err), State: n.state()}
+		if err == nil {
 			status.Pressure.Levels = new(n.pressure)
 		}
 	}

@@ -78,24 +78,6 @@ func (j *Journal) storeCheckpoint(c *checkpoint) error {
 	return nil
 }
 
-// replace writes a file beside the old one, flushes it and renames it.
-func (h *home) replace(name string, data []byte) error {
-	path := filepath.Join(h.dir, name)
-	draft := path + ".new"
-	os.Remove(draft)
-	defer os.Remove(draft)
-	if err := h.disk.overwrite(draft, data); err != nil {
-		return err
-	}
-	if err := h.disk.flush(draft); err != nil {
-		return err
-	}
-	if err := os.Rename(draft, path); err != nil {
-		return err
-	}
-	return h.disk.flush(h.dir)
-}
-
 // readCheckpoint returns the zero checkpoint if it is missing or damaged.
 func readCheckpoint(dir string) (c checkpoint, damaged bool, err error) {
 	path := filepath.Join(dir, checkpointName)

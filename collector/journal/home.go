@@ -125,7 +125,6 @@ func (h *home) keepCopy() error {
 	if h.copyPath == "" {
 		return nil
 	}
-	// The socket is in this directory, and its group must be able to reach it.
 	return errors.Join(os.MkdirAll(filepath.Dir(h.copyPath), 0o755), h.copy.attach(h.copyPath))
 }
 
@@ -150,4 +149,22 @@ func stillAt(file *os.File, path string) bool {
 	}
 	named, err := os.Stat(path)
 	return err == nil && os.SameFile(open, named)
+}
+
+// replace writes a file beside the old one, flushes it and renames it.
+func (h *home) replace(name string, data []byte) error {
+	path := filepath.Join(h.dir, name)
+	draft := path + ".new"
+	os.Remove(draft)
+	defer os.Remove(draft)
+	if err := h.disk.overwrite(draft, data); err != nil {
+		return err
+	}
+	if err := h.disk.flush(draft); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, path); err != nil {
+		return err
+	}
+	return h.disk.flush(h.dir)
 }

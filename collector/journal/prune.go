@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"syscall"
 	"time"
 )
 
@@ -59,9 +58,4 @@ func (s *store) surplus(firsts []uint64) int {
 		total -= sizes[surplus]
 	}
 	return surplus
-}
-
-func linked(info fs.FileInfo) bool {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return !ok || stat.Nlink > 0
 }

@@ -19,14 +19,17 @@ import (
 // Read returns yield's or the context's error. It returns nil at the end: of
 // what was released at the call or, with follow, of a closed journal.
 func (j *Journal) Read(ctx context.Context, after uint64, follow bool, yield func(*event.Event) error) error {
+	// Asking once for what has expired is not falling behind.
+	keepingUp := follow
 	c := j.newCursor(after, func(e *event.Event) error {
+		keepingUp = true
 		if err := ctx.Err(); err != nil {
 			return err
 		}
 		return yield(e)
 	})
 	c.missing = func(gap *event.Event) error {
-		if gap.Gap.Cause == event.GapSlowReader {
+		if keepingUp && gap.Gap.Cause == event.GapSlowReader {
 			j.countLost(event.GapSlowReader, gap.Gap.Lost)
 		}
 		return c.yield(gap)

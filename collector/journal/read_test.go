@@ -74,7 +74,8 @@ func TestASlowReaderIsToldWhatWasPruned(t *testing.T) {
 		j, got := stallReader(t, options)
 		lost := got.accountsFor(t, 100)
 		equal(t, "cause", got[1].Gap.Cause, event.GapSlowReader)
-		equal(t, "counted", j.Stats().Lost[event.GapSlowReader], lost)
+		equal(t, "asked for later", read(t, j, 1).String(), got[1:].String())
+		equal(t, "counted once", j.Stats().Lost[event.GapSlowReader], lost)
 		equal(t, "everything kept", read(t, j, 0).String(), span(lost+2, 100))
 		equal(t, "from disk", readDir(t, options.Dir, 1).String(), got[1:].String())
 

@@ -2,7 +2,9 @@ package journal
 
 import (
 	"encoding/json"
+	"io/fs"
 	"os"
+	"syscall"
 	"time"
 )
 
@@ -142,4 +144,9 @@ func (s *store) join(batches []*batch) (data []byte, err error) {
 		data = append(data, b.lines...)
 	}
 	return data, err
+}
+
+func linked(info fs.FileInfo) bool {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	return !ok || stat.Nlink > 0
 }

@@ -20,8 +20,10 @@ const (
 
 // Pods follows the pods of one node. It is safe for concurrent use.
 type Pods struct {
-	client *Client
-	log    zerolog.Logger
+	client    *Client
+	log       zerolog.Logger
+	tried     chan struct{}
+	markTried func()
 
 	mu      sync.RWMutex
 	live    map[string]*Pod // by uid in the API
@@ -39,8 +41,15 @@ type deletedPod struct {
 
 // NewPods returns a Pods that is empty until Run fills it.
 func NewPods(client *Client, log zerolog.Logger) *Pods {
-	return &Pods{client: client, log: log, live: map[string]*Pod{}, static: map[string]*Pod{}}
+	tried := make(chan struct{})
+	return &Pods{
+		client: client, log: log, live: map[string]*Pod{}, static: map[string]*Pod{},
+		tried: tried, markTried: sync.OnceFunc(func() { close(tried) }),
+	}
 }
+
+// Tried is closed once Run's first list has come or failed.
+func (p *Pods) Tried() <-chan struct{} { return p.tried }
 
 // Find returns the pod with the uid that its cgroup shows, which for a static
 // pod is its config hash. It returns nil if there is none, or if p is nil.

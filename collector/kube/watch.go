@@ -31,6 +31,7 @@ func (p *Pods) Run(ctx context.Context) {
 		var err error
 		if version == "" {
 			version, err = p.list(ctx)
+			p.markTried()
 		}
 		if err == nil {
 			version, err = p.watch(ctx, version)

@@ -11,12 +11,12 @@ import (
 // its pointers point to is shared and must not be changed.
 type Details struct {
 	event.Workload
-	// Sandbox marks a pod's pause container.
-	Sandbox bool
-	// OOMScoreAdj is the score that the runtime gave the container.
-	OOMScoreAdj *int
-	// PodRequest is the container's exact memory request, from Kubernetes.
-	PodRequest *uint64
+	// sandbox marks a pod's pause container.
+	sandbox bool
+	// oomScoreAdj is the score that the runtime gave the container.
+	oomScoreAdj *int
+	// podRequest is the container's exact memory request, from Kubernetes.
+	podRequest *uint64
 }
 
 // sandboxName is what Kubernetes tools call a pause container. No other
@@ -52,8 +52,8 @@ func (d *Details) addRecord(state *record) {
 	}
 	d.ContainerID, d.PodUID = cmp.Or(d.ContainerID, state.id), cmp.Or(d.PodUID, state.podUID)
 	d.Name, d.Image, d.Namespace, d.Pod = state.name, state.image, state.namespace, state.pod
-	d.Sandbox, d.OOMScoreAdj = state.sandbox, state.oomScoreAdj
-	if d.Sandbox {
+	d.sandbox, d.oomScoreAdj = state.sandbox, state.oomScoreAdj
+	if d.sandbox {
 		d.Name = sandboxName
 	}
 }
@@ -67,6 +67,6 @@ func (d *Details) addPod(pod *kube.Pod) {
 	}
 	d.Namespace, d.Pod = pod.Namespace, pod.Name
 	if container := pod.Container(d.Name, d.ContainerID); container != nil {
-		d.Name, d.Image, d.PodRequest = container.Name, cmp.Or(d.Image, container.Image), container.Request
+		d.Name, d.Image, d.podRequest = container.Name, cmp.Or(d.Image, container.Image), container.Request
 	}
 }

@@ -56,7 +56,7 @@ func TestNamesAndRequestsFromKubernetes(t *testing.T) {
 	} {
 		id := Identify(podDir + test.below)
 		got := describe(&id, test.state, pods)
-		if got.Labels().Workload != test.series || (got.PodRequest != nil && *got.PodRequest == 64) != test.request {
+		if got.Labels().Workload != test.series || (got.podRequest != nil && *got.podRequest == 64) != test.request {
 			t.Errorf("%s: got %+v", name, got)
 		}
 	}

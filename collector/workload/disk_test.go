@@ -89,10 +89,10 @@ func TestNamesFromDisk(t *testing.T) {
 	for _, test := range tests {
 		d := resolve(t, Config{Rootfs: writeTree(t, test.files)}, test.path)
 		got := fmt.Sprint(d.Runtime, " ", d.Labels().Workload, " ", d.Image)
-		if d.OOMScoreAdj != nil {
-			got += fmt.Sprint(" ", *d.OOMScoreAdj)
+		if d.oomScoreAdj != nil {
+			got += fmt.Sprint(" ", *d.oomScoreAdj)
 		}
-		if d.Sandbox {
+		if d.sandbox {
 			got += " sandbox"
 		}
 		if got = strings.TrimSpace(got); got != test.want {
@@ -120,7 +120,7 @@ func TestBadStateCostsOnlyTheName(t *testing.T) {
 		var log bytes.Buffer
 		got := resolve(t, Config{Rootfs: root, Log: zerolog.New(&log)}, "/docker/"+idA)
 		want := Details{Workload: event.Workload{Cgroup: "/docker/" + idA, Runtime: "docker", ContainerID: idA}}
-		if diff := cmp.Diff(want, got); diff != "" || strings.Contains(log.String(), "hunter2") {
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(Details{})); diff != "" || strings.Contains(log.String(), "hunter2") {
 			t.Errorf("%s: %s\nlog: %s", name, diff, &log)
 		}
 	}

@@ -8,6 +8,9 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
+// ExecPrefix starts the name of a cgroup that `oomwhy exec` made.
+const ExecPrefix = "oomwhy-exec-"
+
 // Identity is what a cgroup's path alone says about its workload.
 type Identity struct {
 	event.Workload

@@ -24,10 +24,10 @@ type Evidence struct {
 // range that oom_score_adj allows. The result shares no memory with the arguments.
 func Request(details Details, evidence Evidence) event.Request {
 	switch {
-	case details.Sandbox:
+	case details.sandbox:
 		return event.Request{}
-	case details.PodRequest != nil:
-		return exactly(*details.PodRequest, event.RequestFromKubernetes)
+	case details.podRequest != nil:
+		return exactly(*details.podRequest, event.RequestFromKubernetes)
 	case evidence.CgroupRequest != nil && *evidence.CgroupRequest > 0:
 		return exactly(*evidence.CgroupRequest, event.RequestFromCgroup)
 	case isMonitor(&details.Workload):
@@ -38,7 +38,7 @@ func Request(details Details, evidence Evidence) event.Request {
 		return exactly(*evidence.Limit, event.RequestFromQoS)
 	case details.QoS == event.QoSBurstable:
 		// A process can change its own score, so the runtime's record comes first.
-		return fromScore(cmp.Or(details.OOMScoreAdj, evidence.OOMScoreAdj), evidence)
+		return fromScore(cmp.Or(details.oomScoreAdj, evidence.OOMScoreAdj), evidence)
 	}
 	return event.Request{}
 }

@@ -23,7 +23,7 @@ func TestRequest(t *testing.T) {
 		evidence Evidence
 		want     event.Request
 	}{
-		"the spec first":       {Details{PodRequest: size(0)}, all, exactly(0, "kubernetes")},
+		"the spec first":       {Details{podRequest: size(0)}, all, exactly(0, "kubernetes")},
 		"then the cgroup":      {class(event.QoSGuaranteed), all, exactly(2, "cgroup")},
 		"Guaranteed":           {class(event.QoSGuaranteed), Evidence{CgroupRequest: size(0), Limit: size(3)}, exactly(3, "qos")},
 		"Guaranteed, no limit": {class(event.QoSGuaranteed), score(-997), unknown},
@@ -37,9 +37,9 @@ func TestRequest(t *testing.T) {
 		"no node size":         {burstable, Evidence{OOMScoreAdj: new(980)}, unknown},
 		"within the limit":     {burstable, Evidence{OOMScoreAdj: new(980), NodeBytes: 1_000_000, Limit: size(20_500)}, span(20_000, 20_500)},
 		"above the limit":      {burstable, Evidence{OOMScoreAdj: new(980), NodeBytes: 1_000_000, Limit: size(5)}, unknown},
-		"the runtime's score":  {Details{Workload: burstable.Workload, OOMScoreAdj: new(980)}, score(500), span(20_000, 20_999)},
+		"the runtime's score":  {Details{Workload: burstable.Workload, oomScoreAdj: new(980)}, score(500), span(20_000, 20_999)},
 		"not a pod":            {Details{}, score(980), unknown},
-		"sandbox":              {Details{Workload: event.Workload{QoS: event.QoSBestEffort}, Sandbox: true}, all, unknown},
+		"sandbox":              {Details{Workload: event.Workload{QoS: event.QoSBestEffort}, sandbox: true}, all, unknown},
 		"conmon":               {Details{Workload: Identify("/kubepods/besteffort/pod1/crio-conmon-" + idA).Workload}, Evidence{}, unknown},
 	} {
 		if diff := cmp.Diff(test.want, Request(test.details, test.evidence)); diff != "" {

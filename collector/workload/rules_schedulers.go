@@ -8,13 +8,13 @@ import (
 
 // execJob reads the cgroup of an `oomwhy exec`, wherever it is.
 func (w *walk) execJob() bool {
-	name, ok := between(strings.TrimSuffix(w.name, ".scope"), "oomwhy-exec-", "")
+	name, ok := between(strings.TrimSuffix(w.name, ".scope"), ExecPrefix, "")
 	if !ok {
 		return false
 	}
 	found := event.Workload{Runtime: "oomwhy", Job: name}
 	if isDigits(name) {
-		found.Series = "oomwhy-exec-*"
+		found.Series = ExecPrefix + "*"
 	}
 	return w.enclose(found)
 }

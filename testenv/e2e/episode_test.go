@@ -62,11 +62,17 @@ func TestEpisodes(t *testing.T) {
 	scene.DropCaches(t)
 	c, _ := scene.NewContainer(t, limits{Limit: 32})
 	// Paced, so that it lasts long enough to be mistaken for an episode.
-	c.Start("for part in $(seq 0 29); do dd if=/data/big of=/dev/null bs=64k count=160 skip=$((part*160)); sleep 0.15; done").Wait()
+	reader := c.Start("for part in $(seq 0 29); do dd if=/data/big of=/dev/null bs=64k count=160 skip=$((part*160)); sleep 0.15; done")
+	// Nor is a limit stuck while it has somebody to kill, even one inside a workload.
+	inner, kills := scene.NewCgroup(t, "/pool.service/worker", limits{Limit: 4}), 0
+	for ; reader.Running(); kills++ {
+		inner.Start("sleep 0.5; exec " + scene.Hog(16)).WaitKilled()
+	}
 	time.Sleep(2 * time.Second)
 	for _, d := range []*scene.Daemon{ebpf, fallback} {
-		if events := d.Events(nil); len(events) != 2*episodes {
-			t.Errorf("%d events, want a start and an end for each of %d episodes:\n%s", len(events), episodes, d.Client("tail", "--after=0"))
+		scene.Eventually(t, "the kills", func() bool { return len(d.Events(want{"kind": "oom_kill"})) >= kills })
+		if events := d.Events(nil); len(events) != 2*episodes+kills {
+			t.Errorf("%d events, want %d kills, and a start and an end for each of %d episodes:\n%s", len(events), kills, episodes, d.Client("tail", "--after=0"))
 		}
 		scene.ValidateEvents(t, d.Stdout())
 	}

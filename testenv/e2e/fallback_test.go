@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -107,6 +108,36 @@ func TestKillsJustAfterAGroupKill(t *testing.T) {
 	if events := d.Events(nil); len(events) != 2*rounds {
 		t.Errorf("%d events, want %d:\n%s", len(events), 2*rounds, d.Client("tail", "--after=0"))
 	}
+}
+
+func TestAnOrderlyStopReportsTheKillJustBefore(t *testing.T) {
+	d := scene.StartDaemon(t, "--source=fallback")
+	c, _ := scene.NewContainer(t, limits{Limit: 4})
+	d.Status()
+	c.Start("exec " + scene.Hog(16)).WaitKilled()
+	d.Stop(syscall.SIGTERM)
+	if events := d.Events(killOf(c)); len(events) != 1 {
+		t.Errorf("want the kill in %q", d.Stdout())
+	}
+}
+
+// A daemon that is behind hears of the child before it hears that the parent has the controller.
+func TestAParentThatGetsTheControllerLate(t *testing.T) {
+	if !scene.Unified() {
+		t.Skip("needs cgroup v2, which other machines of the matrix have")
+	}
+	d := scene.NewDaemon(t, "--source=fallback")
+	d.Wrapper = scene.WithoutKernelLog()
+	top := scene.NewCgroup(t, "/late.slice", limits{})
+	c := scene.NewCgroup(t, "/late.slice/a.slice/b.service", limits{})
+	in := func(script string) { scene.Shell(t, "cd "+top.Dir+"; "+script) }
+	in("rmdir a.slice/b.service; echo -memory >a.slice/cgroup.subtree_control; echo -memory >cgroup.subtree_control")
+	d.Start()
+	in(fmt.Sprintf(`kill -STOP %d; mkdir a.slice/b.service; echo +memory >cgroup.subtree_control
+		echo +memory >a.slice/cgroup.subtree_control; echo 8M >a.slice/memory.max; kill -CONT %[1]d`, d.PID))
+	d.Status()
+	c.Start("exec " + scene.Hog(32)).WaitKilled()
+	d.WaitEvent(killOf(c)).Expect(t, with(verdict("parent_exhausted", "parent"), want{"domain.cgroup": "/late.slice/a.slice"}))
 }
 
 func TestPollsWhenOutOfWatchesAndDescriptors(t *testing.T) {

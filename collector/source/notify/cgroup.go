@@ -43,7 +43,7 @@ type cgroup struct {
 
 // Track implements source.Source.
 func (w *Watcher) Track(tracked source.Cgroup, fresh bool) {
-	c := &cgroup{Cgroup: w.Hierarchy.At(tracked.Path, tracked.ID), parent: w.cgroups[tracked.ParentID]}
+	c := &cgroup{Cgroup: w.options.Hierarchy.At(tracked.Path, tracked.ID), parent: w.cgroups[tracked.ParentID]}
 	w.cgroups[c.ID] = c
 	now := time.Now()
 	if !fresh && w.hasCounters(c) {
@@ -68,7 +68,7 @@ func (w *Watcher) Forget(id uint64) {
 
 // hasCounters is false for the root of cgroup v2.
 func (w *Watcher) hasCounters(c *cgroup) bool {
-	return c.ID != cgroupfs.RootID || !w.Hierarchy.Unified()
+	return c.ID != cgroupfs.RootID || !w.options.Hierarchy.Unified()
 }
 
 // listen sets up the listeners that are missing. Failing that, the cgroup is polled.
@@ -76,7 +76,7 @@ func (w *Watcher) listen(c *cgroup, now time.Time) {
 	var err error
 	switch {
 	case !w.hasCounters(c):
-	case w.Hierarchy.Unified():
+	case w.options.Hierarchy.Unified():
 		err = w.listenV2(c)
 	default:
 		err = errors.Join(w.listenForOOM(c, now), w.listenForPressure(c))
@@ -129,7 +129,7 @@ func (w *Watcher) listenV2(c *cgroup) error {
 }
 
 func (w *Watcher) listenForOOM(c *cgroup, now time.Time) (err error) {
-	if !w.Kills || c.oom != nil || c.ID == cgroupfs.RootID {
+	if !w.options.Kills || c.oom != nil || c.ID == cgroupfs.RootID {
 		return nil
 	}
 	inherited := c.parentOOMs()
@@ -141,8 +141,8 @@ func (w *Watcher) listenForOOM(c *cgroup, now time.Time) (err error) {
 
 // newCounter registers an eventfd, and adds it to the epoll if events is not 0.
 func (w *Watcher) newCounter(open func() (*cgroupfs.Counter, error), events uint32, tag uint64) (*cgroupfs.Counter, error) {
-	if w.Hierarchy.ReadOnly {
-		return nil, fmt.Errorf("%s is read-only, and registering an eventfd is a write; mount it writable", w.Hierarchy.Dir)
+	if w.options.Hierarchy.ReadOnly {
+		return nil, fmt.Errorf("%s is read-only, and registering an eventfd is a write; mount it writable", w.options.Hierarchy.Dir)
 	}
 	if w.descriptors < 1 {
 		return nil, errNoDescriptors

@@ -26,10 +26,10 @@ func (w *Watcher) read(c *cgroup, now time.Time) {
 	if events.OOM > last.OOM {
 		c.oomAt = now
 	}
-	if w.Pressure && w.Hierarchy.Unified() {
+	if w.options.Pressure && w.options.Hierarchy.Unified() {
 		w.noteReclaim(c, last, events)
 	}
-	if w.Kills && events.Kills > last.Kills {
+	if w.options.Kills && events.Kills > last.Kills {
 		w.credit(c, events.Kills-last.Kills, now)
 	}
 }
@@ -44,9 +44,20 @@ func (w *Watcher) readEvents(c *cgroup) (cgroupfs.Events, error) {
 		return events, err
 	}
 	events, err := c.events.Read()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		w.closeEvents(c)
+	if err == nil {
+		return events, nil
+	}
+	w.closeEvents(c)
+	switch {
+	case !errors.Is(err, fs.ErrNotExist):
 		w.pollInstead(c, err)
+	case w.listenV2(c) != nil:
+	case c.Removed():
+		w.closeEvents(c)
+	default:
+		// The controller was turned off and on again, which makes new counters.
+		c.last = cgroupfs.Events{}
+		return c.events.Read()
 	}
 	return events, err
 }

@@ -19,7 +19,7 @@ func (w *Watcher) hostInterval() time.Duration {
 	switch {
 	case w.unlocated > 0:
 		return quietTime / 2
-	case w.log != nil || w.Marks != nil || (w.Hierarchy.Unified() && len(w.polled) == 0):
+	case w.log != nil || w.options.Marks != nil || (w.options.Hierarchy.Unified() && len(w.polled) == 0):
 		return 0
 	case len(w.suspects) > 0:
 		return expectInterval
@@ -28,7 +28,7 @@ func (w *Watcher) hostInterval() time.Duration {
 }
 
 func (w *Watcher) readHost(now time.Time) {
-	host, err := cgroupfs.ReadHostEvents(w.Procfs)
+	host, err := cgroupfs.ReadHostEvents(w.options.Procfs)
 	if w.hostAt, w.hostErr = now, err; err != nil {
 		return
 	}

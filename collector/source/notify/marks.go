@@ -12,7 +12,7 @@ import (
 const maxMarks = 4096
 
 func (w *Watcher) pollMarks(now time.Time, tick bool) time.Time {
-	seen, again := w.Marks.Poll(now, tick)
+	seen, again := w.options.Marks.Poll(now, tick)
 	for _, observation := range seen {
 		switch o := observation.(type) {
 		case *source.Marked:

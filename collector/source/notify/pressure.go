@@ -45,7 +45,7 @@ func CheckPSI(procfs string) error {
 }
 
 func (w *Watcher) listenForPressure(c *cgroup) error {
-	if !w.Pressure || (c.pressure != nil && c.pressure.low != nil) {
+	if !w.options.Pressure || (c.pressure != nil && c.pressure.low != nil) {
 		return nil
 	}
 	if c.pressure == nil {
@@ -107,7 +107,7 @@ func (w *Watcher) noteReclaim(c *cgroup, before, after cgroupfs.Events) {
 func (w *Watcher) countPressure(now time.Time) {
 	for c := range w.reclaiming {
 		var windows event.Levels
-		if w.Hierarchy.Unified() {
+		if w.options.Hierarchy.Unified() {
 			windows = w.closeWindow(c, now)
 		} else {
 			windows = w.readEventfds(c)
@@ -178,13 +178,13 @@ func (w *Watcher) readEventfds(c *cgroup) event.Levels {
 }
 
 func (w *Watcher) addPressureStatus(status *source.Status) {
-	signal := event.SourceStatus{Signal: event.SignalPressure, Source: event.SourceFallback, Up: true, Detail: "psi", Cause: source.OneLine(w.PressureCause)}
+	signal := event.SourceStatus{Signal: event.SignalPressure, Source: event.SourceFallback, Up: true, Detail: "psi", Cause: source.OneLine(w.options.PressureCause)}
 	status.PressureSource = event.FromPSI
 	switch {
-	case !w.Hierarchy.Unified():
+	case !w.options.Hierarchy.Unified():
 		signal.Detail, status.PressureSource = "eventfd", event.FromEventfd
-		if w.Hierarchy.ReadOnly {
-			signal.Up, signal.Cause = false, source.OneLine(errors.Join(w.polledCause, w.PressureCause))
+		if w.options.Hierarchy.ReadOnly {
+			signal.Up, signal.Cause = false, source.OneLine(errors.Join(w.polledCause, w.options.PressureCause))
 		}
 	case w.psiErr != nil:
 		signal.Detail = "memory.events"

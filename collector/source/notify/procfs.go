@@ -13,8 +13,8 @@ import (
 // The kernel gives its first cgroup namespace this fixed name.
 const hostCgroupNamespace = "cgroup:[4026531835]"
 
-// CheckCgroupNamespace says whether this process sees cgroup paths as the host does.
-func CheckCgroupNamespace(procfsDir string) bool {
+// InHostCgroupNamespace says whether this process sees cgroup paths as the host does.
+func InHostCgroupNamespace(procfsDir string) bool {
 	namespace, err := os.Readlink(filepath.Join(procfsDir, "self/ns/cgroup"))
 	return err != nil || namespace == hostCgroupNamespace
 }
@@ -27,7 +27,7 @@ type procfs struct {
 	hostPaths bool
 }
 
-func newProcfs(dir string) procfs { return procfs{dir, CheckCgroupNamespace(dir)} }
+func newProcfs(dir string) procfs { return procfs{dir, InHostCgroupNamespace(dir)} }
 
 type processStatus struct {
 	name        string

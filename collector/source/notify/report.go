@@ -21,7 +21,7 @@ func (w *Watcher) report(d *decision, c *cgroup, now time.Time) {
 	if !d.killed.IsZero() {
 		kill.Time = d.killed
 	}
-	if w.Marks != nil {
+	if w.options.Marks != nil {
 		kill.Source = event.SourceEBPF
 	}
 	kill.Victims[0].Cgroup = d.cgroup
@@ -73,7 +73,7 @@ func (w *Watcher) evidenceAbove(c *cgroup, killed, now time.Time) (domain *cgrou
 		if lately(c.oomAt) && (domain == nil || c.oomAt.After(domain.oomAt)) {
 			domain = c
 		}
-		deaf := !w.Hierarchy.Unified() && (c.oom == nil || lately(c.heardFrom))
+		deaf := !w.options.Hierarchy.Unified() && (c.oom == nil || lately(c.heardFrom))
 		if deaf && lately(c.limitAt) {
 			suspects = append(suspects, c)
 		}

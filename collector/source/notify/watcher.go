@@ -34,7 +34,7 @@ type Options struct {
 
 // Watcher is the fallback source.
 type Watcher struct {
-	Options
+	options Options
 	epoll   *epoll
 	cgroups map[uint64]*cgroup
 	// polled is a queue of the cgroups that lack a listener.
@@ -62,7 +62,7 @@ const spareDescriptors = 256
 
 // New starts to watch. It fails only if kills are wanted and nothing counts them.
 func New(options Options) (*Watcher, error) {
-	w := &Watcher{Options: options, cgroups: map[uint64]*cgroup{}, reclaiming: map[*cgroup]struct{}{}}
+	w := &Watcher{options: options, cgroups: map[uint64]*cgroup{}, reclaiming: map[*cgroup]struct{}{}}
 	var limit unix.Rlimit
 	if err := unix.Getrlimit(unix.RLIMIT_NOFILE, &limit); err != nil {
 		return nil, fmt.Errorf("read the descriptor limit: %w", err)
@@ -93,8 +93,8 @@ func New(options Options) (*Watcher, error) {
 // Files implements source.Source.
 func (w *Watcher) Files() []*os.File {
 	files := []*os.File{w.epoll.file}
-	if w.Marks != nil {
-		files = append(files, w.Marks.Files()...)
+	if w.options.Marks != nil {
+		files = append(files, w.options.Marks.Files()...)
 	}
 	return files
 }
@@ -108,10 +108,10 @@ func (w *Watcher) Poll(now time.Time, tick bool) (seen []source.Observation, aga
 		w.pollUnheard(now)
 		w.countPressure(now)
 	}
-	if w.Marks != nil {
+	if w.options.Marks != nil {
 		again = source.Sooner(again, w.pollMarks(now, tick))
 	}
-	if w.Kills {
+	if w.options.Kills {
 		again = source.Sooner(again, w.pollKills(now, tick))
 	}
 	seen, w.seen = w.seen, nil
@@ -132,22 +132,22 @@ func (w *Watcher) dispatch(tag uint64, now time.Time) {
 
 // Commit implements source.KillSource.
 func (w *Watcher) Commit(cursor source.Cursor) {
-	if w.Marks != nil {
-		w.Marks.Commit(cursor)
+	if w.options.Marks != nil {
+		w.options.Marks.Commit(cursor)
 	}
 }
 
 // Status implements source.Source.
 func (w *Watcher) Status() source.Status {
 	status := source.Status{Drops: map[string]uint64{}}
-	if w.Marks != nil {
-		status = w.Marks.Status()
+	if w.options.Marks != nil {
+		status = w.options.Marks.Status()
 		status.Drops["marks"] = w.lostMarks
 	}
-	if w.Kills {
+	if w.options.Kills {
 		w.addKillStatus(&status)
 	}
-	if w.Pressure {
+	if w.options.Pressure {
 		w.addPressureStatus(&status)
 	}
 	if len(w.polled) > 0 {
@@ -157,11 +157,11 @@ func (w *Watcher) Status() source.Status {
 }
 
 func (w *Watcher) addKillStatus(status *source.Status) {
-	signal := event.SourceStatus{Signal: event.SignalOOMKill, Source: event.SourceFallback, Cause: source.OneLine(w.KillsCause)}
+	signal := event.SourceStatus{Signal: event.SignalOOMKill, Source: event.SourceFallback, Cause: source.OneLine(w.options.KillsCause)}
 	switch {
 	case len(w.polled) > 0:
 		signal.Detail = "polling"
-	case w.Hierarchy.Unified():
+	case w.options.Hierarchy.Unified():
 		signal.Detail = "memory.events"
 	default:
 		signal.Detail = "eventfd"
@@ -172,12 +172,12 @@ func (w *Watcher) addKillStatus(status *source.Status) {
 	} else {
 		status.Warnings = append(status.Warnings, "without the kernel log, victims may have no names: "+source.OneLine(w.logErr))
 	}
-	if w.Marks == nil {
+	if w.options.Marks == nil {
 		status.Signals = append(status.Signals, signal)
 	}
 	kills := &status.Signals[0]
 	if kills.Up = w.hostErr == nil; !kills.Up {
-		kills.Cause = source.OneLine(errors.Join(w.hostErr, w.KillsCause))
+		kills.Cause = source.OneLine(errors.Join(w.hostErr, w.options.KillsCause))
 	}
 }
 

@@ -51,7 +51,7 @@ func (r *rig) must(err error) {
 func (r *rig) newCgroup(path string) (*scene.Cgroup, *cgroup) {
 	r.t.Helper()
 	made := scene.NewCgroup(r.t, path, scene.Limits{Limit: 8})
-	found, err := r.Hierarchy.Lookup(path)
+	found, err := r.options.Hierarchy.Lookup(path)
 	r.must(err)
 	r.Track(source.Cgroup{ID: found.ID, ParentID: cgroupfs.RootID, Path: path}, true)
 	return made, r.cgroups[found.ID]

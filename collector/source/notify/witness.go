@@ -74,7 +74,7 @@ func (w *Watcher) readLog(now time.Time) {
 	for _, d := range w.parser.decisions {
 		if !d.inspected && !d.reported {
 			d.inspected, d.killed = true, w.loggedAt(d.stamp, now)
-			w.procs.inspect(d, w.Hierarchy.Unified())
+			w.procs.inspect(d, w.options.Hierarchy.Unified())
 			if c := w.readPath(d.cgroup, now); c != nil {
 				d.cgroup = c.Path
 			}
@@ -101,7 +101,7 @@ func (w *Watcher) readPath(cgroupPath string, now time.Time) *cgroup {
 	if cgroupPath == "" {
 		return nil
 	}
-	found, err := w.Hierarchy.Lookup(cgroupPath)
+	found, err := w.options.Hierarchy.Lookup(cgroupPath)
 	if c := w.cgroups[found.ID]; c != nil {
 		w.read(c, now)
 		return c

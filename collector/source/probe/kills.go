@@ -145,7 +145,9 @@ func (k *Kills) losses(seen []source.Observation) []source.Observation {
 }
 
 // Holding implements source.KillSource.
-func (k *Kills) Holding() bool { return len(k.unread) > 1 || k.next < k.unread[0].End() }
+func (k *Kills) Holding() bool {
+	return len(k.unread) > 1 || k.volley != nil || k.next < k.unread[0].End()
+}
 
 // Commit implements source.KillSource.
 func (k *Kills) Commit(cursor source.Cursor) {
