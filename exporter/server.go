@@ -79,9 +79,6 @@ func bindAdvice(err error) string {
 // Addr returns the bound address, with the port that the kernel chose for 0.
 func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 
-// Close frees the port of a server that will not be served after all.
-func (s *Server) Close() error { return s.listener.Close() }
-
 // Serve answers requests until ctx ends, and then frees the port and returns
 // nil. It can be called once.
 func (s *Server) Serve(ctx context.Context) error {

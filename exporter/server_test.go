@@ -114,7 +114,6 @@ func TestThePortIsFreedHoweverTheServerEnds(t *testing.T) {
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	for name, end := range map[string]func(*Server) bool{
-		"closed":  func(s *Server) bool { return s.Close() == nil },
 		"stopped": func(s *Server) bool { return s.Serve(stopped) == nil },
 		"failed":  func(s *Server) bool { return os.Remove(s.options.WebConfigFile) == nil && s.Serve(t.Context()) != nil },
 	} {

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"fmt"
 	"io"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -33,26 +31,4 @@ func printJSON(out io.Writer, v any) error {
 		_, err = out.Write(line)
 	}
 	return err
-}
-
-// checkChoices refuses the first of a flag's values that is not valid.
-func checkChoices[S ~string](flag string, valid []S, values ...string) ([]S, error) {
-	var chosen []S
-	for _, value := range values {
-		if !slices.Contains(valid, S(value)) {
-			return nil, fmt.Errorf("--%s cannot be %q: use %s", flag, value, render.Choices(valid))
-		}
-		chosen = append(chosen, S(value))
-	}
-	return chosen, nil
-}
-
-// completeChoices offers a flag's valid values to the shell.
-func completeChoices[S ~string](cmd *cobra.Command, flag string, valid []S) {
-	var words []string
-	for _, value := range valid {
-		words = append(words, string(value))
-	}
-	// It fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/job"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/size"
+	"github.com/oomwhy/oomwhy/collector/source"
 )
 
 func newExecCommand() *cobra.Command {
@@ -50,7 +51,7 @@ func newExecCommand() *cobra.Command {
 // exitAs keeps exec's own failures apart from the command's status 1.
 func exitAs(cmd *cobra.Command, status int, err error) error {
 	if err != nil {
-		say(cmd.ErrOrStderr(), err.Error())
+		say(cmd.ErrOrStderr(), source.OneLine(err))
 	}
 	return exitError(status)
 }

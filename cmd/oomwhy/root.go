@@ -12,6 +12,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/balloon"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/collector/source"
 )
 
 const (
@@ -70,9 +71,9 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdout, st
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return interrupted
 	}
-	message := err.Error()
+	message := source.OneLine(err)
 	if cmd == root { // Cobra lays out its "Did you mean" over several lines.
-		message = strings.Join(strings.Fields(message), " ")
+		message = strings.Join(strings.Fields(err.Error()), " ")
 	}
 	say(stderr, message)
 	return 1

@@ -30,7 +30,7 @@ func listen(path, group string) (net.Listener, error) {
 	if err := checkPath(path); err != nil {
 		return nil, err
 	}
-	if err := makeDirs(filepath.Dir(path)); err != nil {
+	if err := MakeDir(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
 	if err := removeStale(path); err != nil {
@@ -57,14 +57,14 @@ func checkPath(path string) error {
 	return nil
 }
 
-// makeDirs makes what is missing of dir passable by all, whatever the umask.
+// MakeDir makes what is missing of dir passable by all, whatever the umask.
 // The socket's mode is the guard, and any client can tell whether it is there.
-func makeDirs(dir string) error {
+func MakeDir(dir string) error {
 	_, err := os.Stat(dir)
 	if !errors.Is(err, fs.ErrNotExist) || dir == filepath.Dir(dir) {
 		return err
 	}
-	if err := makeDirs(filepath.Dir(dir)); err != nil {
+	if err := MakeDir(filepath.Dir(dir)); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {

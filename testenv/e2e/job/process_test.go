@@ -30,6 +30,11 @@ func TestStatuses(t *testing.T) {
 	expect(t, start(t, "oomwhy exec -- nosuch"), 127, "cannot run nosuch")
 	expect(t, start(t, "oomwhy exec -- /plan.json"), 126, "permission denied")
 	expect(t, start(t, "oomwhy exec --report /nosuch/r -- true"), 125, "give --report")
+	scene.Write(t, reportFile, "an earlier run's")
+	expect(t, start(t, "oomwhy exec --name a/b --report "+reportFile+" -- true"), 125)
+	if stale := scene.Read(t, reportFile); stale != "" {
+		t.Errorf("a job that never ran left the report %q", stale)
+	}
 	expect(t, start(t, "oomwhy exec --memory-limit lots -- true"), 125, "such as 64M")
 	expect(t, start(t, "oomwhy exec --parent /nosuch -- true"), 125, "there is no cgroup")
 	expect(t, start(t, "oomwhy exec --cpuset 7 -- true"), 125, "has only 0-1")

@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -23,8 +24,12 @@ import (
 	"github.com/oomwhy/oomwhy/collector/source/probe"
 	"github.com/oomwhy/oomwhy/collector/workload"
 	"github.com/oomwhy/oomwhy/exporter"
+	"github.com/oomwhy/oomwhy/exporter/api"
 	"github.com/oomwhy/oomwhy/exporter/kubeevents"
 )
+
+// podsWait is the most that a slow API server delays the start.
+const podsWait = 2 * time.Second
 
 // Config is the flags of `run`.
 type Config struct {
@@ -99,6 +104,9 @@ func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 	if err := d.serve(tasks); err != nil {
 		return err
 	}
+	if d.pods != nil {
+		tasks.start(func(ctx context.Context) error { d.pods.Run(ctx); return nil })
+	}
 	sources, closeSources, err := d.openSources(hierarchy, resume)
 	if err != nil {
 		return err
@@ -109,6 +117,7 @@ func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 
 	d.follow(tasks, recovered.LastSeq, stdout)
 	tasks.start(d.announce)
+	d.awaitPods()
 	d.Collector.Run(tasks.running, sources)
 	return tasks.failure()
 }
@@ -130,6 +139,16 @@ func (d *daemon) connectKubernetes() error {
 	return nil
 }
 
+// awaitPods gives the kills that were pinned during a restart their exact requests.
+func (d *daemon) awaitPods() {
+	if d.pods != nil {
+		select {
+		case <-d.pods.Tried():
+		case <-time.After(podsWait):
+		}
+	}
+}
+
 func (d *daemon) openJournal() (recovered journal.Recovered, err error) {
 	options := &d.config.Journal
 	bootID, err := os.ReadFile(filepath.Join(d.config.Procfs, "sys/kernel/random/boot_id"))
@@ -138,6 +157,8 @@ func (d *daemon) openJournal() (recovered journal.Recovered, err error) {
 	}
 	options.BootID, options.Node = strings.TrimSpace(string(bootID)), d.config.Kubernetes.Node
 	options.RuntimeDir, options.Log = filepath.Dir(d.config.Socket), d.log.Logger
+	// Before the journal makes it under the umask. Listen reports any failure.
+	_ = api.MakeDir(options.RuntimeDir)
 	options.Released = func() {
 		if c := d.wake.Load(); c != nil {
 			c.Wake()

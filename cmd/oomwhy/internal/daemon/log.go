@@ -2,13 +2,11 @@ package daemon
 
 import (
 	"io"
-	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/rs/zerolog/diode"
-	"golang.org/x/term"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 )
@@ -24,10 +22,9 @@ type logger struct {
 }
 
 func newLogger(stderr io.Writer, level zerolog.Level, format string) *logger {
-	file, isFile := stderr.(*os.File)
 	// The wrapper keeps the queue from closing stderr.
 	var out io.Writer = struct{ io.Writer }{stderr}
-	if format == "console" || (format == "auto" && isFile && term.IsTerminal(int(file.Fd()))) {
+	if format == "console" || (format == "auto" && render.Terminal(stderr) != nil) {
 		out = zerolog.ConsoleWriter{
 			Out: out, TimeFormat: time.TimeOnly, NoColor: !render.StyleOf(stderr).Colors,
 			// Messages and errors can hold a cgroup's path.

@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"context"
 	"os"
 	"os/signal"
 	"runtime"
@@ -9,9 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
-	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/rs/zerolog"
 )
 
@@ -46,52 +43,4 @@ func lowerOOMScore() error {
 		return nil
 	}
 	return os.WriteFile(file, []byte(strconv.Itoa(oomScoreAdj)), 0)
-}
-
-// announce tells the log and systemd when the daemon is ready, and then feeds
-// systemd's watchdog for as long as the collector's loop runs.
-func (d *daemon) announce(ctx context.Context) error {
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-d.Started():
-	}
-	d.logStatus(ctx)
-	debug.FreeOSMemory()
-	// These do nothing without systemd.
-	_, _ = systemd.SdNotify(false, systemd.SdNotifyReady)
-	limit, _ := systemd.SdWatchdogEnabled(false)
-	if limit <= 0 {
-		return nil
-	}
-	ticker := time.NewTicker(limit / 3)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticker.C:
-		}
-		if time.Since(d.LastBeat()) < max(limit/3, 2*time.Second) {
-			_, _ = systemd.SdNotify(false, systemd.SdNotifyWatchdog)
-		}
-	}
-}
-
-func (d *daemon) logStatus(ctx context.Context) {
-	health, err := d.Health(ctx)
-	if err != nil {
-		return
-	}
-	for _, s := range health.Sources {
-		entry := d.log.Info()
-		if s.Cause != "" {
-			entry = d.log.Warn().Str("cause", s.Cause)
-		}
-		entry.Str("signal", string(s.Signal)).Str("source", string(s.Source)).Str("detail", s.Detail).Bool("up", s.Up).Msg("watching")
-	}
-	for _, warning := range append(health.Warnings, d.warnings()...) {
-		d.log.Warn().Msg(warning)
-	}
-	d.log.Info().Str("socket", d.config.Socket).Str("metrics", d.config.Web.Address).Msg("ready")
 }

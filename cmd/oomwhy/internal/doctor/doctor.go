@@ -91,7 +91,7 @@ func (r *Report) checkCgroups(dir, procfs string) bool {
 			readOnly = errors.New("read-only, so the fallback must poll for kills and cannot count pressure; mount it writable")
 		}
 	}
-	if !notify.CheckCgroupNamespace(procfs) {
+	if !notify.InHostCgroupNamespace(procfs) {
 		namespace = "private, with the host's tree mounted"
 	}
 	if h.Partial {

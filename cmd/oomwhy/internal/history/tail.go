@@ -41,6 +41,11 @@ func (h *History) Tail(ctx context.Context, q Query, yield func(*event.Event) er
 	if q.Follow && s.down != nil && errors.Is(err, fs.ErrNotExist) {
 		return h.Client.Follow(ctx, q.After, filtered, h.Notice) // No daemon has run yet.
 	}
+	if q.Follow && errors.Is(s.down, api.ErrNoDaemon) && errors.Is(err, fs.ErrPermission) {
+		h.Notice("only root may read the journal; waiting for the daemon")
+		h.awaitDaemon(ctx)
+		return h.Tail(ctx, q, yield)
+	}
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package job
 
 import (
 	"path"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -89,7 +88,9 @@ func (c *counters) alarm() unix.PollFd {
 func (c *counters) read() (r reading, err error) {
 	job := c.levels[0]
 	r.at = time.Now()
-	r.nodeKills, r.stalls = parseVMStat(dir("/proc").text("vmstat"))
+	// Without these, a kill that no limit explains stays unknown.
+	host, _ := cgroupfs.ReadHostEvents("/proc")
+	r.nodeKills, r.stalls = host.Kills, host.Stalls
 	read := job.Events
 	if c.events != nil {
 		read = c.events.Read
@@ -104,7 +105,8 @@ func (c *counters) read() (r reading, err error) {
 		return r, err
 	}
 	if r.kills > 0 {
-		_, r.stalls = parseVMStat(dir("/proc").text("vmstat"))
+		host, _ = cgroupfs.ReadHostEvents("/proc")
+		r.stalls = host.Stalls
 	}
 	r.usage, r.peak = known(job.Usage()), known(job.Peak())
 	return r, nil
@@ -158,21 +160,4 @@ func (c *counters) readRanOut() ([]uint64, error) {
 		}
 	}
 	return counts, nil
-}
-
-func parseVMStat(text string) (kills, stalls uint64) {
-	for line := range strings.Lines(text) {
-		key, value, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if key != "oom_kill" && !strings.HasPrefix(key, "allocstall") {
-			continue
-		}
-		switch n := parseAmount(value); {
-		case n == nil:
-		case key == "oom_kill":
-			kills = *n
-		default:
-			stalls += *n
-		}
-	}
-	return kills, stalls
 }

@@ -56,7 +56,7 @@ func (r *Report) lines() []string {
 	return append(lines, "job "+r.Job+": "+strings.Join(figures, ", "))
 }
 
-// openReport comes before the command, so that a bad path costs no work, and an
+// openReport comes before all else, so that a bad path costs no work, and an
 // earlier run's report is never taken for this one's. No path gives no file.
 func openReport(path string) (file *os.File, err error) {
 	if path == "" {

@@ -12,10 +12,11 @@ import (
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/workload"
 )
 
 const (
-	namePrefix  = "oomwhy-exec-"
+	namePrefix  = workload.ExecPrefix
 	scopeSuffix = ".scope"
 	maxName     = 100
 	// minLimit catches a size whose unit was forgotten.

@@ -34,6 +34,11 @@ type Job struct {
 // StatusFailed with an error. It takes over this process's signals for good, and
 // does not return if Ctrl-C ended the command.
 func (j Job) Run() (int, error) {
+	file, err := openReport(j.ReportPath)
+	if err != nil {
+		return StatusFailed, err
+	}
+	defer file.Close()
 	j.Name = cmp.Or(j.Name, strconv.Itoa(os.Getpid()))
 	if err := cmp.Or(checkName(j.Name), j.check()); err != nil {
 		return StatusFailed, err
@@ -46,7 +51,7 @@ func (j Job) Run() (int, error) {
 	defer h.Close()
 	h.sweep(j.Say)
 	g := &group{host: h, name: j.Name, say: j.Say}
-	report, file, err := j.runIn(g, signals)
+	report, err := j.runIn(g, signals)
 	if left := g.close(); left != nil {
 		j.Say(fmt.Sprintf("warning: %v; a later exec will clear it away", left))
 	}
@@ -60,25 +65,17 @@ func (j Job) Run() (int, error) {
 	return status, err
 }
 
-func (j Job) runIn(g *group, signals *relay) (*Report, *os.File, error) {
+func (j Job) runIn(g *group, signals *relay) (*Report, error) {
 	if err := g.create(j.Parent, j.Resources); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	w, err := newWatcher(g)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer w.counters.close()
-	file, err := openReport(j.ReportPath)
-	if err != nil {
-		return nil, nil, err
-	}
 	report := &Report{Schema: event.Schema, Job: j.Name, Cgroup: g.host.path(g.dirs[memory]), Command: j.Command}
-	if err := supervise(w, signals, report); err != nil {
-		_ = file.Close()
-		return nil, nil, err
-	}
-	return report, file, nil
+	return report, supervise(w, signals, report)
 }
 
 // tell lets a lost report fail a job that passed, and keeps the status of one that did not.

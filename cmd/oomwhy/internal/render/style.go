@@ -27,10 +27,18 @@ type Style struct {
 	Width int
 }
 
+// Terminal returns stream's file if that is a terminal, else nil.
+func Terminal(stream any) *os.File {
+	if file, ok := stream.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		return file
+	}
+	return nil
+}
+
 // StyleOf gives colours to a terminal only, unless NO_COLOR or TERM=dumb says no.
 func StyleOf(w io.Writer) Style {
-	file, ok := w.(*os.File)
-	if !ok || !term.IsTerminal(int(file.Fd())) {
+	file := Terminal(w)
+	if file == nil {
 		return Style{}
 	}
 	width, _ := TerminalSize(file)

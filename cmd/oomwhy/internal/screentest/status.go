@@ -21,7 +21,7 @@ func Status() *event.Status {
 		Sources: []event.SourceStatus{
 			{Signal: event.SignalOOMKill, Source: event.SourceEBPF, Up: true, Detail: "kprobe", Cause: "fentry: not supported"},
 			{Signal: event.SignalPressure, Source: event.SourceFallback, Up: true, Detail: "eventfd"},
-			{Signal: event.SignalUserspaceKill, Cause: "the kernel has no signal tracepoint"},
+			{Signal: event.SignalUserspaceKill, Source: event.SourceEBPF, Detail: "tracepoint", Cause: "the kernel has no signal tracepoint"},
 		},
 		Warnings: []string{"the journal's disk is full"},
 		Workloads: []event.WorkloadStatus{

@@ -19,14 +19,6 @@ const (
 	leaveScreen = "\x1b[?7h\x1b[?25h\x1b[?1049l"
 )
 
-// terminalOf returns stream's file if that is a terminal, else nil.
-func terminalOf(stream any) *os.File {
-	if file, ok := stream.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		return file
-	}
-	return nil
-}
-
 // takeOver puts the terminal in raw mode on a screen of its own.
 func takeOver(in, out *os.File) (restore func(), err error) {
 	saved, err := term.MakeRaw(int(in.Fd()))

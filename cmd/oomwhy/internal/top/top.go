@@ -34,7 +34,7 @@ func (t *Top) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error 
 	}
 	m := &model{order: t.Order, filter: t.Filter}
 	m.update(status, nil, time.Now())
-	in, out := terminalOf(stdin), terminalOf(stdout)
+	in, out := render.Terminal(stdin), render.Terminal(stdout)
 	if in == nil || out == nil || os.Getenv("TERM") == "dumb" {
 		_, err := io.WriteString(stdout, m.snapshot(render.StyleOf(stdout)))
 		return err

@@ -1,0 +1,93 @@
+package job
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/classify"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// measure fills in what the cgroups say of a job that is over.
+func (w *watcher) measure(report *Report) {
+	job, e := w.counters.levels[0], w.evidence
+	limit, limitErr := job.Limit()
+	report.Memory.LimitBytes = limit
+	if request, _ := job.Request(); request != nil {
+		report.Memory.Request = event.Request{RequestBytes: request, RequestSource: event.RequestFromCgroup}
+	}
+	if report.Memory.PeakBytes = cmp.Or(known(job.Peak()), e.last.peak); report.Memory.PeakBytes == nil {
+		report.Memory.PeakBytes, report.PeakSampled = e.highest, true
+	}
+	if used := w.group.cpuTime(); used != nil {
+		report.CPUSeconds = used.Seconds()
+	}
+	if e.killed {
+		w.judge(report, limitErr != nil)
+	}
+}
+
+func (w *watcher) judge(report *Report, limitUnknown bool) {
+	facts := classify.Facts{Certainty: event.Inferred, Name: "job " + report.Job, Cgroup: report.Cgroup, LimitUnknown: limitUnknown}
+	var level int
+	facts.Cause, level = w.evidence.cause(!w.group.host.Partial && w.group.hasEveryNode())
+	report.Memory.UsageBytes = w.evidence.usage
+	switch domain := w.counters.levels[level]; {
+	case facts.Cause == source.CauseHost:
+		report.Domain = &event.Domain{Cgroup: "/"}
+	case facts.Cause == source.CauseLimit && w.reachedLimit(level):
+		// It ran out, so it was as good as full.
+		limit, _ := domain.Limit()
+		facts.Domain, facts.DomainMemory = domain.Path, event.Memory{LimitBytes: limit, UsageBytes: limit}
+		report.Domain = &event.Domain{Cgroup: domain.Path, Memory: &event.Memory{LimitBytes: limit}}
+	}
+	facts.Memory = report.Memory
+	report.Limitation = new(classify.Classify(facts))
+}
+
+// reachedLimit tells the top of a partial v1 mount from the hidden ancestors
+// whose OOMs its listener also hears.
+func (w *watcher) reachedLimit(level int) bool {
+	domain := w.counters.levels[level]
+	if w.group.host.Unified() || domain.Path != "/" {
+		return true
+	}
+	events, err := domain.Events()
+	return err == nil && events.Max > 0
+}
+
+// hasEveryNode is false for a job that a cpuset keeps from some of the host's memory.
+func (g *group) hasEveryNode() bool {
+	nodes := dir("/sys/devices/system/node").text("has_memory")
+	if d := g.dirs[cpuset]; d != "" {
+		return covers(cmp.Or(g.host.effective(d, "mems"), nodes), nodes)
+	}
+	allowed := field(dir("/proc/self").text("status"), "Mems_allowed_list:")
+	return covers(cmp.Or(allowed, nodes), nodes)
+}
+
+// cpuTime includes the processes that nobody waited for. It is nil on v1 without cpuacct.
+func (g *group) cpuTime() *time.Duration {
+	if g.host.Unified() {
+		if n := parseAmount(field(g.dirs[cpu].text("cpu.stat"), "usage_usec")); n != nil {
+			return new(time.Duration(*n) * time.Microsecond)
+		}
+	} else if d := g.dirs[cpuacct]; d != "" {
+		if n := d.number("cpuacct.usage"); n != nil {
+			return new(time.Duration(*n))
+		}
+	}
+	return nil
+}
+
+// field finds the word after a key that starts a line.
+func field(text, key string) string {
+	for line := range strings.Lines(text) {
+		if words := strings.Fields(line); len(words) > 1 && words[0] == key {
+			return words[1]
+		}
+	}
+	return ""
+}
