@@ -73,6 +73,7 @@ spec:
               drop: [ALL]
               add:
                 - BPF # load programs and maps
+                - DAC_READ_SEARCH # without eBPF, open cgroup v1's memory.pressure_level, which has mode 0
                 - PERFMON # attach them and read kernel memory
                 - SYS_RESOURCE # lower oom_score_adj; lock map memory before Linux 5.11
                 - SYSLOG # find where the kernel keeps its memory statistics

@@ -18,5 +18,6 @@ install -D -m 644 "$generated/zsh" "$dir/share/zsh/site-functions/_oomwhy"
 install -D -m 644 "$generated/fish" "$dir/share/fish/vendor_completions.d/oomwhy.fish"
 
 install -D -m 644 -t "$doc" LICENSE deploy/systemd/oomwhy.default
+install -D -m 644 -t "$doc/docs" docs/*
 install -D -m 644 -t "$doc/bpf" bpf/c/LICENSE*
 install -D -m 644 -t "$dir/share/oomwhy" deploy/prometheus/alerts.yml deploy/grafana/oomwhy.json

@@ -151,8 +151,8 @@ func killInShortage(t *testing.T, pod string, requestMiB float64) scene.JSON {
 	scene.Eventually(t, "the pod to grow", func() bool { return len(scene.Select(daemonStatus(t).List("workloads"), grown)) == 1 })
 
 	// While big programs keep paging themselves back in, reclaim makes progress and the kernel kills nobody.
-	scene.Shell(t, "systemctl freeze kubelet containerd")
-	defer scene.Shell(t, "systemctl thaw kubelet containerd")
+	// This has it kill once pages no longer stay in for a second.
+	scene.Set(t, "/sys/kernel/mm/lru_gen/min_ttl_ms", 1000)
 	scene.Start(t, exec.Command("systemd-run", "--wait", "--collect", "--unit", "neighbour", "oomwhy", "balloon", "1100M", "--interval", "0")).Wait()
 
 	kill := awaitEvents(t, 1, killOfPod(pod))[0]

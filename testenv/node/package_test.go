@@ -27,7 +27,7 @@ func expectInstalled(t *testing.T, prefix string) {
 	scene.Shell(t, "cd "+prefix+`/share; systemctl is-enabled oomwhy
 		zgrep -q pin-dir man/man1/oomwhy-run.1.gz
 		ls bash-completion/completions/oomwhy zsh/site-functions/_oomwhy fish/vendor_completions.d/oomwhy.fish
-		ls doc/oomwhy/LICENSE doc/oomwhy/bpf/LICENSE* oomwhy/alerts.yml`)
+		ls doc/oomwhy/LICENSE doc/oomwhy/bpf/LICENSE* doc/oomwhy/docs/alerts.md oomwhy/alerts.yml`)
 	if binary, err := os.Readlink("/proc/" + serviceProperty(t, "MainPID") + "/exe"); binary != prefix+"/bin/oomwhy" {
 		t.Errorf("the service runs %q (%v)", binary, err)
 	}
