@@ -21,10 +21,10 @@ type (
 func TestMain(m *testing.M) { scene.Main(m) }
 
 // bothSources starts a daemon on eBPF and one on the fallback.
-func bothSources(t *testing.T, flags ...string) (ebpf, fallback *scene.Daemon) {
+func bothSources(t *testing.T) (ebpf, fallback *scene.Daemon) {
 	t.Helper()
-	ebpf = scene.NewDaemon(t, append([]string{"--source=ebpf"}, flags...)...)
-	fallback = scene.NewDaemon(t, append([]string{"--source=fallback"}, flags...)...)
+	ebpf = scene.NewDaemon(t, "--source=ebpf")
+	fallback = scene.NewDaemon(t, "--source=fallback")
 	ebpf.Launch()
 	fallback.Start()
 	ebpf.WaitReady()

@@ -118,7 +118,7 @@ func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 	d.follow(tasks, recovered.LastSeq, stdout)
 	tasks.start(d.announce)
 	d.awaitPods()
-	d.Collector.Run(tasks.running, sources)
+	d.Run(tasks.running, sources)
 	return tasks.failure()
 }
 

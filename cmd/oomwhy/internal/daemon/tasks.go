@@ -49,10 +49,12 @@ func (t *tasks) run(group *sync.WaitGroup, task func(context.Context) error) {
 
 // failure is why running ended, if not because the daemon was told to stop.
 func (t *tasks) failure() error {
-	if t.told.Err() != nil {
+	select {
+	case <-t.told.Done():
 		return nil
+	default:
+		return context.Cause(t.running)
 	}
-	return context.Cause(t.running)
 }
 
 func (t *tasks) finish(closeJournal func()) {
