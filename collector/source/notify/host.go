@@ -70,7 +70,17 @@ func (w *Watcher) locate(now time.Time) {
 }
 
 // spend takes up to that many kills from the budget, and returns how many it got.
-func (w *Watcher) spend(kills uint64) (spent uint64) {
+func (w *Watcher) spend(kills uint64, now time.Time) uint64 {
+	spent := w.takeBudget(kills)
+	if spent < kills {
+		// A cgroup's counter may have been read since the host's.
+		w.readHost(now)
+		spent += w.takeBudget(kills - spent)
+	}
+	return spent
+}
+
+func (w *Watcher) takeBudget(kills uint64) (spent uint64) {
 	for len(w.budget) > 0 && spent < kills {
 		oldest := &w.budget[0]
 		taken := min(oldest.kills, kills-spent)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 )
@@ -53,6 +54,17 @@ func (p procfs) status(pid int) (status processStatus) {
 	return status
 }
 
+func (p procfs) startedBefore(pid int, uptime time.Duration) bool {
+	const startField, clockTick = 19, 10 * time.Millisecond // counted from after the name, which can hold anything
+	stat := p.read(pid, "stat")
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	if len(fields) <= startField {
+		return false
+	}
+	ticks, err := strconv.ParseInt(fields[startField], 10, 64)
+	return err == nil && time.Duration(ticks+1)*clockTick <= uptime
+}
+
 // cgroup is "" where unknown. On v1 an exiting task claims to be in the root.
 func (p procfs) cgroup(pid int, unified bool) string {
 	if !p.hostPaths {
@@ -92,13 +104,14 @@ func (p procfs) inspect(d *decision, unified bool) {
 }
 
 // findMain shows a victim not to be the main process if the init of a pid namespace outlives it.
-func (p procfs) findMain(victim *event.Victim, c *cgroup, groupKill bool) {
+// One that started after the kill, which is given as an uptime, is a restart.
+func (p procfs) findMain(victim *event.Victim, c *cgroup, groupKill bool, killed time.Duration) {
 	if victim.Main != nil || victim.PID == 0 || groupKill || c.removed {
 		return
 	}
 	pids, _ := c.Processes()
 	for _, pid := range pids[:min(len(pids), 8)] {
-		if pid != victim.PID && p.status(pid).nsPID == 1 {
+		if pid != victim.PID && p.status(pid).nsPID == 1 && p.startedBefore(pid, killed) {
 			victim.Main = new(false)
 			return
 		}

@@ -15,7 +15,7 @@ func (w *Watcher) report(d *decision, c *cgroup, now time.Time) {
 		Time: d.seen, Source: event.SourceFallback, Certainty: event.Inferred, Cause: d.cause, Domain: d.domain,
 		Victims: d.victims, Omitted: d.omitted, Trigger: d.trigger, Memory: d.marked, AnonBytes: d.anonBytes,
 	}
-	if kill.Visits = w.spend(d.visits); kill.Visits == 0 {
+	if kill.Visits = w.spend(d.visits, now); kill.Visits == 0 {
 		return
 	}
 	if !d.killed.IsZero() {
@@ -27,7 +27,7 @@ func (w *Watcher) report(d *decision, c *cgroup, now time.Time) {
 	kill.Victims[0].Cgroup = d.cgroup
 	if c != nil && c.Path == d.cgroup {
 		kill.CgroupID = c.ID
-		w.procs.findMain(&kill.Victims[0], c, d.isGroup)
+		w.procs.findMain(&kill.Victims[0], c, d.isGroup, source.Uptime()-time.Since(kill.Time))
 	}
 	if d.cause == source.CauseUnknown || d.cause == source.CauseLimit {
 		w.findDomain(kill, c, now)

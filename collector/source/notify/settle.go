@@ -119,7 +119,7 @@ func (w *Watcher) settlePlaced(d *decision, now time.Time) {
 // settleRest accounts for the lines of a group kill that came after it was reported.
 func (w *Watcher) settleRest(d *decision, now time.Time) {
 	w.takeCredits(d, now)
-	if visits := w.spend(d.visits); visits > 0 {
+	if visits := w.spend(d.visits, now); visits > 0 {
 		w.seen = append(w.seen, &source.Loss{Visits: visits})
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
@@ -171,5 +172,33 @@ func TestGuestALateLineDoesNotTakeAnotherKillsPlace(t *testing.T) {
 	kills = append(kills, pollFor[*source.Kill](r, 3)...)
 	if len(kills) != 2 || kills[0].Victims[0].Cgroup != "/a" || kills[1].Victims[0].Cgroup != "/b" {
 		t.Errorf("got %+v, want one kill in /a and then one in /b", kills)
+	}
+}
+
+func TestGuestAKillCountedSinceTheHostWasReadIsReported(t *testing.T) {
+	r := newRig(t, Options{Kills: true})
+	made, c := r.newCgroup("/busy")
+	defer r.withholdLog()()
+	killIn(made)
+	r.readHost(r.now)
+	killIn(made)
+	r.read(c, r.now)
+	r.settleCredits(nil, func(time.Time) bool { return true }, r.now)
+	if kills := pollFor[*source.Kill](r, 3); len(kills) != 2 {
+		t.Errorf("got %+v, want both kills", kills)
+	}
+}
+
+func TestGuestOnlyAnOlderInitShowsThatTheVictimWasNotMain(t *testing.T) {
+	r := newRig(t, Options{Kills: true})
+	made, c := r.newCgroup("/restarted")
+	before := source.Uptime()
+	made.Start("exec sleep 1000")
+	scene.Eventually(t, "the init", func() bool { return len(made.PIDs()) == 1 })
+	for killed, known := range map[time.Duration]bool{before: false, source.Uptime() + time.Second: true} {
+		victim := event.Victim{Process: event.Process{PID: 1 << 30}}
+		if r.procs.findMain(&victim, c, false, killed); (victim.Main != nil) != known || (known && *victim.Main) {
+			t.Errorf("killed at %s, with an init from just after %s: main is %v", killed, before, victim.Main)
+		}
 	}
 }
