@@ -74,14 +74,14 @@ func (d *decision) summary(text string) {
 }
 
 // parseVictim reads "…: Killed process PID (COMM) total-vm:…, UID:… oom_score_adj:…".
-func parseVictim(text string) (victim event.Victim, anonBytes uint64, ok bool) {
+func parseVictim(text string) (victim event.Victim, space addressSpace, ok bool) {
 	_, rest, _ := strings.Cut(text, ": ")
 	rest, killed := strings.CutPrefix(rest, "Killed process ")
 	pid, rest, _ := strings.Cut(rest, " (")
 	end := strings.LastIndex(rest, ") total-vm:")
 	var err error
 	if victim.PID, err = strconv.Atoi(pid); !killed || err != nil || end < 0 {
-		return victim, 0, false
+		return victim, space, false
 	}
 	victim.Comm = rest[:end]
 	var total, anon, file, shmem, tables uint64
@@ -95,5 +95,5 @@ func parseVictim(text string) (victim event.Victim, anonBytes uint64, ok bool) {
 	if n == 7 {
 		victim.UID, victim.OOMScoreAdj = &uid, &adjustment
 	}
-	return victim, anon << 10, true
+	return victim, addressSpace{total << 10, anon << 10}, true
 }

@@ -20,51 +20,6 @@ const (
 	maxDecisions = 4096
 )
 
-// decision is one run of the OOM killer, as the kernel log tells it. The report
-// that names cgroups is rate-limited; the line for each victim is not.
-type decision struct {
-	// seen is when its first victim was read, and killed when that line was logged.
-	seen, killed time.Time
-	stamp        time.Duration
-	// cause is CauseLimit or CauseHost unless a report says more.
-	cause source.Cause
-	// cgroup and domain come from the report, and group from a group kill's line.
-	cgroup, domain, group string
-	isGroup               bool
-	domainMemory          event.Memory
-	trigger               *event.Process
-	victims               []event.Victim
-	omitted               int
-	visits                uint64
-	// anonBytes is the chosen victim's, which its cgroup was charged for unless it moved there late.
-	anonBytes uint64
-	// marked is what the tracepoint read of the chosen victim's cgroups.
-	marked map[string]event.Memory
-	// later holds each line that was taken to go on a group kill, as the decision it would otherwise be.
-	later []*decision
-	// reported marks the rest of a group kill whose start was already taken.
-	reported  bool
-	lastStamp time.Duration
-	inspected bool
-}
-
-// disown takes up to that many lines off the end of a group kill, and returns them as decisions.
-func (d *decision) disown(lines uint64) []*decision {
-	cut := len(d.later) - int(min(lines, uint64(len(d.later))))
-	others := slices.Clone(d.later[cut:])
-	d.later = d.later[:cut]
-	for _, other := range slices.Backward(others) {
-		d.visits--
-		switch last := len(d.victims) - 1; {
-		case d.omitted > 0:
-			d.omitted--
-		case (last > 0 || (last == 0 && d.reported)) && d.victims[last].PID == other.victims[0].PID:
-			d.victims = d.victims[:last]
-		}
-	}
-	return others
-}
-
 // logParser gathers decisions from the kernel log. Names in it are chosen by
 // workloads, so a line that could be read in two ways gives no names.
 type logParser struct {
@@ -109,17 +64,17 @@ func (p *logParser) record(record string, now time.Time) {
 }
 
 func (p *logParser) killed(text string, cause source.Cause, stamp time.Duration, now time.Time) {
-	victim, anonBytes, ok := parseVictim(text)
+	victim, space, ok := parseVictim(text)
 	if !ok {
 		// The chosen task was already exiting, so its report leads to no kill.
 		p.report = nil
 		return
 	}
 	d := p.last
-	line := &decision{seen: now, stamp: stamp, cause: cause, victims: []event.Victim{victim}, visits: 1, anonBytes: anonBytes}
+	line := &decision{seen: now, stamp: stamp, cause: cause, victims: []event.Victim{victim}, visits: 1, space: space}
 	if p.report != nil || d == nil || !d.isGroup || stamp-d.lastStamp > groupPause || cause != p.lastCause {
 		d = p.begin(cause, stamp, now)
-		d.anonBytes = anonBytes
+		d.space = space
 	} else {
 		d = p.reopen(now)
 		d.later = append(d.later[max(0, len(d.later)-maxVictims):], line)

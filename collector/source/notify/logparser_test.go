@@ -162,9 +162,9 @@ func TestCapturedFigures(t *testing.T) {
 			t.Errorf("%s: the domain is %s", machine, cmp.Diff(nil, domain))
 		}
 		// The victim's own figures include pages that it had before it entered the cgroup.
-		if !within(victim.RSSBytes, 6, 8) || !within(&d.anonBytes, 5, 7) || d.anonBytes >= *victim.RSSBytes || d.trigger.PID != victim.PID ||
+		if !within(victim.RSSBytes, 6, 8) || !within(&d.space.anonBytes, 5, 7) || d.space.anonBytes >= *victim.RSSBytes || d.trigger.PID != victim.PID ||
 			!cmp.Equal(victim.UID, new(uint32)) || !cmp.Equal(victim.OOMScoreAdj, new(500)) {
-			t.Errorf("%s: %d anonymous bytes, trigger %+v and victim %s", machine, d.anonBytes, d.trigger, cmp.Diff(nil, victim))
+			t.Errorf("%s: %d anonymous bytes, trigger %+v and victim %s", machine, d.space.anonBytes, d.trigger, cmp.Diff(nil, victim))
 		}
 	}
 }
@@ -221,5 +221,26 @@ func TestWhatIsHeldIsBoundedAndCounted(t *testing.T) {
 	}
 	if d := group.decisions[0]; len(d.victims) != maxVictims || len(d.victims)+d.omitted != maxDecisions+6 {
 		t.Errorf("a group holds %d and omitted %d", len(d.victims), d.omitted)
+	}
+}
+
+func TestTheChosenVictimsOtherThreadIsNoSecondVictim(t *testing.T) {
+	smaller := func(pid int) string { return strings.Replace(killLine(pid, 0), "anon-rss:4kB", "anon-rss:0kB", 1) }
+	for name, c := range map[string]struct {
+		later []string
+		want  []int
+	}{
+		"a thread":               {[]string{smaller(2), killLine(9, 0)}, []int{1, 2}},
+		"a twin and the process": {[]string{killLine(2, 0), killLine(1, 0)}, []int{1, 2}},
+		"a twin and a thread":    {[]string{killLine(9, 0), killLine(2, 0)}, []int{1, 2}},
+		"it had already exited":  {[]string{smaller(2), smaller(3)}, []int{1, 2, 3}},
+	} {
+		var got []int
+		for _, victim := range parse(append([]string{killLine(1, 0), groupKillLine}, c.later...)...).decisions[0].processes() {
+			got = append(got, victim.PID)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: got pids %v, want %v", name, got, c.want)
+		}
 	}
 }

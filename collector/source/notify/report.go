@@ -13,7 +13,7 @@ import (
 func (w *Watcher) report(d *decision, c *cgroup, now time.Time) {
 	kill := &source.Kill{
 		Time: d.seen, Source: event.SourceFallback, Certainty: event.Inferred, Cause: d.cause, Domain: d.domain,
-		Victims: d.victims, Omitted: d.omitted, Trigger: d.trigger, Memory: d.marked, AnonBytes: d.anonBytes,
+		Victims: d.processes(), Omitted: d.omitted, Trigger: d.trigger, Memory: d.marked, AnonBytes: d.space.anonBytes,
 	}
 	if kill.Visits = w.spend(d.visits, now); kill.Visits == 0 {
 		return
