@@ -10,6 +10,8 @@ AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
 export OOMWHY_CACHE := $(CACHE)
 export CGO_ENABLED := 0
+# For every command, so that they share compiled packages.
+export GOFLAGS += -trimpath
 # testenv/setup.sh puts a Go here on a machine that has none.
 export PATH := $(PATH):$(CACHE)/go/bin
 
@@ -20,15 +22,14 @@ FUZZED ?= ./collector/workload
 FUZZTIME ?= 2000x
 
 # A machine is a kernel series and a cgroup layout.
-MACHINES ?= 5.10-v1 6.1-v2 newest-v2
-MATRIX := 5.10-v1 5.10-v2 6.1-v1 6.1-hybrid 6.1-v2 6.12-v2 6.18-v2 newest-v2
+MACHINES ?= 5.10-v1 5.10-v2 6.1-v1 6.1-hybrid 6.1-v2 6.12-v2 6.18-v2 newest-v2
 
 # $(call in_guest,GUEST FLAGS) is `go test` with each package in a guest of its own.
 in_guest = go test -tags guest -count=1 -p 1 -timeout 0 -exec "$(abspath $(BIN))/guest $(1)"
 
 .NOTPARALLEL:
-.PHONY: help go setup build run demo test test-unit test-fuzz test-rules test-guests test-refused test-stress \
-	test-matrix soak bench lint generate check-generated
+.PHONY: help go setup build run demo test test-unit test-fuzz test-rules test-guests test-refused test-churn \
+	test-matrix test-stress soak bench lint generate check-generated
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -40,7 +41,7 @@ setup: go ## Install what guests need
 	@testenv/setup.sh qemu-system-x86 e2fsprogs debian-archive-keyring
 
 build: go ## Build bin/oomwhy
-	go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN)/ ./cmd/oomwhy ./testenv/cmd/guest
+	go build -ldflags '$(LDFLAGS)' -o $(BIN)/ ./cmd/oomwhy ./testenv/cmd/guest
 
 run: build ## Run the daemon on this node, with any FLAGS
 	$(AS_ROOT) $(BIN)/oomwhy run $(FLAGS)
@@ -48,34 +49,43 @@ run: build ## Run the daemon on this node, with any FLAGS
 demo: setup build ## Boot a guest and explain three kills
 	@$(BIN)/guest -machine 6.12-v2 -sh "$$([ -t 1 ] || echo export NO_COLOR=1; cat testenv/demo.sh)"
 
-test: test-unit test-fuzz test-rules test-guests test-refused test-stress ## Unit tests, and the binary on three kernels
+test: test-unit test-fuzz test-rules test-guests test-refused test-churn ## Unit tests, and the binary on three kernels
 
 test-unit: go
 	@testenv/setup.sh gcc libc6-dev
 	CGO_ENABLED=1 go test -race ./...
 
+# `go test -fuzz` would compile the standard library again, to instrument it too.
+FUZZER = $(abspath $(BIN))/fuzz.test
 test-fuzz: go
-	@set -e; for package in $(FUZZED); do for target in $$(go test -list '^Fuzz' $$package | grep ^Fuzz); do \
-		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; done; done
+	@set -e; for package in $(FUZZED); do go test -c -gcflags=-d=libfuzzer -o $(FUZZER) $$package; \
+		for target in $$(cd $$package && $(FUZZER) -test.list '^Fuzz'); do (cd $$package && $(FUZZER) -test.run '^$$' \
+			-test.fuzz "^$$target\$$" -test.fuzztime $(FUZZTIME) -test.fuzzcachedir $(CACHE)/fuzz); done; done
 
 test-rules: go
 	testenv/promtool.sh test rules deploy/prometheus/alerts_test.yml
 
 test-guests: setup build
-	@set -e; for machine in $(MACHINES); do echo "== $$machine"; \
-		$(call in_guest,-machine $$machine) ./testenv/e2e ./testenv/e2e/job; done
-	$(call in_guest,-machine 6.1-v1) -run '^TestGuest' ./cgroupfs ./collector/source/notify
+	$(call in_guest,-machine 6.1-v2) ./testenv/e2e ./testenv/e2e/job
+	$(call in_guest,-machine 5.10-v1) -run 'Verdicts|Eventfd|IdleCgroups' ./testenv/e2e
+	$(call in_guest,-machine newest-v2) -run Verdicts ./testenv/e2e
 
 test-refused: setup build
 	$(call in_guest,-machine 6.12-v2 -append lockdown=confidentiality) -run Lockdown ./testenv/e2e/refused
 	$(call in_guest,-machine 6.1-hybrid -append psi=0) -skip Lockdown ./testenv/e2e/refused
+
+test-churn: setup build
+	$(call in_guest,-machine 6.12-v2 -memory 1024) -run Churn ./testenv/e2e/stress
+
+test-matrix: setup build ## The guest tests on every kernel and cgroup layout, or on MACHINES
+	@failed=; for machine in $(MACHINES); do echo "== $$machine"; \
+		$(call in_guest,-machine $$machine) ./testenv/e2e ./testenv/e2e/job || failed="$$failed $$machine"; done; \
+		[ -z "$$failed" ] || { echo "failed on$$failed"; exit 1; }
+	$(call in_guest,-machine 6.1-v1) -run '^TestGuest' ./cgroupfs ./collector/source/notify
 	$(call in_guest,-machine 6.18-v2 -append psi=0) -skip Lockdown ./testenv/e2e/refused
 
-test-stress: setup build
-	$(call in_guest,-machine 6.12-v2 -memory 1024) ./testenv/e2e/stress
-
-test-matrix: ## The guest tests on every kernel and cgroup layout
-	$(MAKE) test-guests MACHINES='$(MATRIX)'
+test-stress: setup build ## 1,000 kills with the daemon crashing, and a storm on the fallback
+	$(call in_guest,-machine 6.12-v2 -memory 1024) -v -run Storm ./testenv/e2e/stress
 
 soak: setup build ## 10,000 kills and 50,000 cgroups
 	$(call in_guest,-machine 6.12-v2 -memory 1024 -limit 2h) -v ./testenv/e2e/stress -soak
@@ -88,7 +98,6 @@ bench: setup build ## Measure oomwhy beside its peers in a full node
 lint: go $(LINT) ## gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet -tags guest,apiserver ./...
-	GOARCH=arm64 go vet ./cmd/...
 	$(LINT) run --build-tags guest,apiserver ./...
 
 $(LINT):

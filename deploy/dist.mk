@@ -44,13 +44,13 @@ $(DIST_ARCHES:%=dist-%): dist-%: static-% manuals $(NFPM)
 	done
 
 $(DIST_ARCHES:%=static-%): static-%: go
-	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -trimpath -ldflags '$(LDFLAGS)' -o $(BIN)/$*/oomwhy ./cmd/oomwhy
+	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -ldflags '$(LDFLAGS)' -o $(BIN)/$*/oomwhy ./cmd/oomwhy
 
 manuals: go
 	rm -rf $(GENERATED) && mkdir -p $(GENERATED)/man
-	$(GO_FOR_THIS_HOST) run -trimpath -ldflags '$(LDFLAGS)' -tags manpages ./cmd/oomwhy $(GENERATED)/man
+	$(GO_FOR_THIS_HOST) run -ldflags '$(LDFLAGS)' -tags manpages ./cmd/oomwhy $(GENERATED)/man
 	gzip -9n $(GENERATED)/man/*
-	for shell in bash zsh fish; do $(GO_FOR_THIS_HOST) run -trimpath ./cmd/oomwhy completion $$shell >$(GENERATED)/$$shell || exit; done
+	for shell in bash zsh fish; do $(GO_FOR_THIS_HOST) run ./cmd/oomwhy completion $$shell >$(GENERATED)/$$shell || exit; done
 
 $(NFPM): | go
 	GOBIN=$(abspath $(@D)) $(GO_FOR_THIS_HOST) install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)

@@ -94,12 +94,13 @@ func copyResults(out io.Writer, results io.Reader) (status int, reported bool) {
 
 func (b Boot) arguments(console string) []string {
 	// /dev/kvm can exist and still hang the guest, so it is used only when asked for.
-	accelerator := "tcg"
+	// Emulated, byte-wise string instructions and five-level paging make touching memory several times slower.
+	accelerator, cpu := "tcg", "max,-erms,-fsrm,-la57"
 	if os.Getenv("OOMWHY_KVM") == "1" {
-		accelerator = "kvm"
+		accelerator, cpu = "kvm", "max"
 	}
 	args := []string{
-		"-accel", accelerator, "-cpu", "max", "-smp", "2,sockets=2", "-m", strconv.Itoa(b.MemoryMiB),
+		"-accel", accelerator, "-cpu", cpu, "-smp", "2,sockets=2", "-m", strconv.Itoa(b.MemoryMiB),
 		"-nodefaults", "-nic", "none", "-no-reboot", "-display", "none",
 		"-serial", "file:" + console, "-serial", "stdio",
 		"-kernel", b.Kernel.Image,

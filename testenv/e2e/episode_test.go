@@ -19,6 +19,10 @@ type trouble struct {
 	arrange func(t *testing.T) (workload, domain *scene.Cgroup)
 }
 
+// patientHog pads a short read, so that it touches memory only in user mode, where a fault waits.
+// A Go program would crash at its next signal, for want of a page to deliver it on.
+const patientHog = "dd if=/proc/version of=/dev/null bs=64M conv=sync"
+
 func troubles(t *testing.T) []trouble {
 	countsRefaults := scene.Unified() || strings.Contains(scene.Read(t, scene.MemoryRoot()+"/memory.stat"), "workingset_refault")
 	return []trouble{
@@ -38,13 +42,13 @@ func troubles(t *testing.T) []trouble {
 		}},
 		{"unkillable hog", "stuck", true, func(t *testing.T) (_, _ *scene.Cgroup) {
 			c, _ := scene.NewContainer(t, limits{Limit: 16})
-			c.Start("echo -1000 >/proc/self/oom_score_adj; exec " + scene.Balloon(64))
+			c.Start("echo -1000 >/proc/self/oom_score_adj; exec " + patientHog)
 			return c, c
 		}},
 		{"killer disabled", "stuck", !scene.Unified(), func(t *testing.T) (_, _ *scene.Cgroup) {
 			c, _ := scene.NewContainer(t, limits{Limit: 16})
 			scene.Write(t, c.Dir+"/memory.oom_control", 1)
-			c.Start("exec " + scene.Balloon(64))
+			c.Start("exec " + patientHog)
 			return c, c
 		}},
 	}

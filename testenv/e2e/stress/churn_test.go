@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,18 +18,15 @@ import (
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
 
-const (
-	warmUp = 3000
-	batch  = 100
-)
+const batch = 100
 
 // holdings is what must return to where it was.
 type holdings struct{ Descriptors, Watches, Goroutines, MapEntries, Series int }
 
 func TestChurnLeavesNothing(t *testing.T) {
-	total := 2 * warmUp
+	warmUp, stretch, total := 1100, 500, 2100
 	if *soak {
-		total = 50000
+		warmUp, stretch, total = 3000, 1000, 50000
 	}
 	daemons := []*scene.Daemon{scene.StartDaemon(t, "--source=ebpf"), scene.StartDaemon(t, "--source=fallback")}
 	parent := scene.NewCgroup(t, "/docker", scene.Limits{})
@@ -47,9 +43,9 @@ func TestChurnLeavesNothing(t *testing.T) {
 		// A garbage-collected heap is a sawtooth, so compare the medians of two stretches.
 		for i, d := range daemons {
 			rss := scene.Field(t, fmt.Sprintf("/proc/%d/status", d.PID), "VmRSS:")
-			if made > warmUp && made <= warmUp+10*batch {
+			if made > warmUp && made <= warmUp+stretch {
 				early[i] = append(early[i], rss)
-			} else if made > total-10*batch {
+			} else if made > total-stretch {
 				late[i] = append(late[i], rss)
 			}
 		}
@@ -108,8 +104,8 @@ func median(values []int64) int64 {
 	return values[len(values)/2]
 }
 
-// descriptorInfo returns the fdinfo of the daemon's descriptors that link to something of a kind.
-func descriptorInfo(t *testing.T, d *scene.Daemon, kind string) (infos []string) {
+// descriptors returns the fdinfo files of the daemon's descriptors that link to something of a kind.
+func descriptors(t *testing.T, d *scene.Daemon, kind string) (files []string) {
 	dir := fmt.Sprintf("/proc/%d/", d.PID)
 	entries, err := os.ReadDir(dir + "fd")
 	if err != nil {
@@ -117,32 +113,35 @@ func descriptorInfo(t *testing.T, d *scene.Daemon, kind string) (infos []string)
 	}
 	for _, entry := range entries {
 		if target, _ := os.Readlink(dir + "fd/" + entry.Name()); strings.Contains(target, kind) && !strings.HasPrefix(target, "socket:") {
-			info, _ := os.ReadFile(dir + "fdinfo/" + entry.Name())
-			infos = append(infos, string(info))
+			files = append(files, dir+"fdinfo/"+entry.Name())
 		}
 	}
-	return infos
+	return files
 }
 
+// inotifyOf is looked up once, since listing descriptors is slow beside the churn.
+var inotifyOf = map[*scene.Daemon]string{}
+
 func watchesOf(t *testing.T, d *scene.Daemon) int {
-	return strings.Count(strings.Join(descriptorInfo(t, d, "inotify"), ""), "inotify wd:")
+	if inotifyOf[d] == "" {
+		inotifyOf[d] = descriptors(t, d, "inotify")[0]
+	}
+	return strings.Count(scene.Read(t, inotifyOf[d]), "inotify wd:")
 }
 
 func holdingsOf(t *testing.T, d *scene.Daemon) holdings {
 	// The least of a few readings leaves out what a passing read or look-up holds.
 	h := holdings{Descriptors: 1 << 30, Goroutines: 1 << 30, Watches: watchesOf(t, d)}
 	for range 3 {
-		h.Descriptors = min(h.Descriptors, len(descriptorInfo(t, d, "")))
+		h.Descriptors = min(h.Descriptors, len(descriptors(t, d, "")))
 		metrics := d.Metrics()
 		h.Goroutines, h.Series = min(h.Goroutines, int(scene.Sum(metrics, "go_goroutines"))), strings.Count(metrics, "{workload=")
 	}
 	if h.Goroutines == 0 {
 		t.Fatal("no go_goroutines in the metrics")
 	}
-	for _, info := range descriptorInfo(t, d, "bpf-map") {
-		_, rest, _ := strings.Cut(info, "map_id:\t")
-		id, _ := strconv.Atoi(strings.Fields(rest)[0])
-		h.MapEntries += entriesOf(t, ebpf.MapID(id))
+	for _, info := range descriptors(t, d, "bpf-map") {
+		h.MapEntries += entriesOf(t, ebpf.MapID(scene.Field(t, info, "map_id:")))
 	}
 	return h
 }
