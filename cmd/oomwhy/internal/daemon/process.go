@@ -8,8 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -17,8 +19,10 @@ const (
 	oomScoreAdj = -999
 	// The heap is small and changes little, so collecting early is cheap.
 	gcPercent = 25
-	// The work is one loop; each further processor costs memory.
-	processors = 2
+	// The work is one loop; a second processor mostly looks for work.
+	processors = 1
+	// While any goroutine works, Go's monitor thread wakes every 20 µs, which can cost more than the work.
+	timerSlack = 2 * time.Millisecond
 )
 
 // prepareProcess fits the process for a node in trouble.
@@ -31,9 +35,13 @@ func prepareProcess(log zerolog.Logger) {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}
-	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) > processors {
+	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(processors)
 	}
+	// The kernel would merge a sparse heap into huge pages, adding a third to the RSS.
+	_ = unix.Prctl(unix.PR_SET_THP_DISABLE, 1, 0, 0, 0)
+	// A build with cgo refuses, and only uses more CPU.
+	_, _, _ = syscall.AllThreadsSyscall(syscall.SYS_PRCTL, syscall.PR_SET_TIMERSLACK, uintptr(timerSlack), 0)
 }
 
 func lowerOOMScore() error {
