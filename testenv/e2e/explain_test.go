@@ -50,7 +50,7 @@ func TestExplanations(t *testing.T) {
 		small, big := scene.NewCgroup(t, "/shop.slice/small.service", limits{}), scene.NewCgroup(t, "/shop.slice/big.service", limits{Request: 16})
 		victim := small.Start("echo 1000 >/proc/self/oom_score_adj; exec " + scene.Balloon(16))
 		small.WaitUsage(16)
-		big.Start("exec " + scene.Balloon(84))
+		big.Start(spared + scene.Balloon(84))
 		victim.WaitKilled()
 		each(t, small, func(kill scene.JSON, screen string) {
 			kill.Expect(t, want{"consumers.0.workload.unit": "big.service", "consumers.0.request_bytes": 16 * mib, "consumers.1.workload.unit": "small.service"})

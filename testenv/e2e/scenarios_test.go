@@ -83,6 +83,10 @@ func podOfOne(t *testing.T) outcome {
 	return outcome{victim: c, always: with(verdict("limit_exceeded", "own"), want{"domain.cgroup": path, "workload.pod_uid": uid, "workload.qos": "burstable"})}
 }
 
+// spared starts a trigger that the kernel cannot take next, as it may while its victim's pages are
+// still being freed. Without signals, the Go runtime survives that wait.
+const spared = "echo -1000 >/proc/self/oom_score_adj; GODEBUG=asyncpreemptoff=1 exec "
+
 func sharedParent(t *testing.T) outcome {
 	path, _ := scene.PodPath()
 	scene.NewCgroup(t, path, limits{Limit: 96})
@@ -90,7 +94,7 @@ func sharedParent(t *testing.T) outcome {
 	neighbour := scene.NewCgroup(t, path+"/"+scene.ContainerID(), limits{Limit: 80})
 	victim := c.Start("exec " + scene.Balloon(56))
 	c.WaitUsage(56)
-	trigger := neighbour.Start("exec " + scene.Balloon(56))
+	trigger := neighbour.Start(spared + scene.Balloon(56))
 	victim.WaitKilled()
 	return outcome{
 		victim: c,
