@@ -17,6 +17,8 @@ const (
 	idleTime     = 20 * time.Second
 	// settleTime lets start-up's samples and name look-ups end.
 	settleTime = 8 * time.Second
+	// longestStart is for adopting 10,000 cgroups, which is measured and not judged.
+	longestStart = 5 * time.Minute
 )
 
 // newContainers returns ids for which Docker's state has a name and an image, as it has before it makes a cgroup.
@@ -115,7 +117,7 @@ func measureFootprint(t *testing.T, f figures, withPeers bool) {
 		d := scene.NewDaemon(t, "--source", source)
 		d.Launch()
 		// Not by /v1/status, whose answer is as large as the node.
-		scene.Eventually(t, "readiness", func() bool { _, err := scene.Get("tcp", d.Address, "/-/ready"); return err == nil })
+		scene.Within(t, longestStart, "readiness", func() bool { _, err := scene.Get("tcp", d.Address, "/-/ready"); return err == nil })
 		f.add(source+" start", time.Since(started).Seconds())
 		f.add(source+" maps", mapMiB(t)-maps)
 		f.add(source+" peak", statusMiB(t, d.PID, "VmHWM:"))

@@ -72,7 +72,7 @@ func benchKills(t *testing.T, results *table) {
 		}
 	}
 	results.add(fmt.Sprintf("Kills attributed to a container, of a storm of %d", stormSize),
-		fmt.Sprintf("%.0f (fallback %.0f, the rest in gaps)", quantile(f["ebpf"], 0), f.median("fallback")),
+		fmt.Sprintf("%.0f; fallback %.0f", quantile(f["ebpf"], 0), f.median("fallback")),
 		fmt.Sprintf("none; oomkill-libbpf saw %.0f, bpftrace %.0f, node_exporter %.0f", f.median("oomkill"), f.median("bpftrace"), f.median("node_exporter")),
 		"all, in every run", quantile(f["ebpf"], 0) == stormSize)
 }

@@ -35,9 +35,15 @@ func Unified() bool {
 // Eventually waits for a condition, and fails the test if it does not come.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(50 * time.Millisecond) {
+	Within(t, Patience, what, holds)
+}
+
+// Within is Eventually for work that is long by its size.
+func Within(t testing.TB, limit time.Duration, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(limit); !holds(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("waited %s for %s", Patience, what)
+			t.Fatalf("waited %s for %s", limit, what)
 		}
 	}
 }
