@@ -1,6 +1,9 @@
 package event
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+)
 
 // QoS is a Kubernetes pod's class.
 type QoS string
@@ -65,7 +68,12 @@ func (w *Workload) DisplayName() string {
 		// Unit is one inside the container, and not what people know it by.
 		return container
 	case w.Namespace == "" || w.Pod == "":
-		return cmp.Or(w.Name, w.Unit, w.Job, container, w.Cgroup)
+		job := w.Job
+		if job != "" && strings.Trim(job, "0123456789") == "" {
+			// A bare number reads as a count or a pid.
+			job = "job " + job
+		}
+		return cmp.Or(w.Name, w.Unit, job, container, w.Cgroup)
 	case container == "":
 		return w.Namespace + "/" + w.Pod
 	}
