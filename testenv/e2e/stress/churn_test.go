@@ -56,15 +56,8 @@ func TestChurnLeavesNothing(t *testing.T) {
 		if to*100 >= from*105 {
 			t.Errorf("%s: RSS grew by 5%% or more", d.Flags[0])
 		}
-		t.Logf("%s: held %+v before, and %+v now", d.Flags[0], before[i], holdingsOf(t, d))
-		scene.Eventually(t, "everything to be released", func() bool {
-			now := holdingsOf(t, d)
-			// The scrape's own connection has one goroutine or two, so the first reading can be one too high.
-			if now.Goroutines == before[i].Goroutines-1 {
-				now.Goroutines++
-			}
-			return now == before[i]
-		})
+		t.Logf("%s: held %+v before, and %+v as the churn ends", d.Flags[0], before[i], holdingsOf(t, d))
+		scene.Eventually(t, "everything to be released", func() bool { return holdingsOf(t, d) == before[i] })
 	}
 }
 
@@ -131,13 +124,15 @@ func watchesOf(t *testing.T, d *scene.Daemon) int {
 
 func holdingsOf(t *testing.T, d *scene.Daemon) holdings {
 	// The least of a few readings leaves out what a passing read or look-up holds.
-	h := holdings{Descriptors: 1 << 30, Goroutines: 1 << 30, Watches: watchesOf(t, d)}
-	for range 3 {
+	h := holdings{Descriptors: 1 << 30, Watches: watchesOf(t, d)}
+	var goroutines []int64
+	for range 5 {
 		h.Descriptors = min(h.Descriptors, len(descriptors(t, d, "")))
 		metrics := d.Metrics()
-		h.Goroutines, h.Series = min(h.Goroutines, int(scene.Sum(metrics, "go_goroutines"))), strings.Count(metrics, "{workload=")
+		goroutines, h.Series = append(goroutines, int64(scene.Sum(metrics, "go_goroutines"))), strings.Count(metrics, "{workload=")
 	}
-	if h.Goroutines == 0 {
+	// A scrape counts its own goroutines, of which some may not have started or may have ended.
+	if h.Goroutines = int(median(goroutines)); h.Goroutines == 0 {
 		t.Fatal("no go_goroutines in the metrics")
 	}
 	for _, info := range descriptors(t, d, "bpf-map") {
