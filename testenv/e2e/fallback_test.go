@@ -19,6 +19,12 @@ func needV1(t *testing.T) {
 	}
 }
 
+func needV2(t *testing.T) {
+	if !scene.Unified() {
+		t.Skip("needs cgroup v2, which other machines of the matrix have")
+	}
+}
+
 func TestEBPFCountsAsTheEventfdDoes(t *testing.T) {
 	needV1(t)
 	ebpf, fallback := bothSources(t)
@@ -85,9 +91,7 @@ func TestKillsOutrunTheKernelLog(t *testing.T) {
 
 // Without its report, the line of a kill looks like one more victim of the group kill before it.
 func TestKillsJustAfterAGroupKill(t *testing.T) {
-	if !scene.Unified() {
-		t.Skip("needs cgroup v2, which other machines of the matrix have")
-	}
+	needV2(t)
 	const rounds = 8
 	d := scene.StartDaemon(t, "--source=fallback")
 	var groups, others []*scene.Cgroup
@@ -123,9 +127,7 @@ func TestAnOrderlyStopReportsTheKillJustBefore(t *testing.T) {
 
 // A daemon that is behind hears of the child before it hears that the parent has the controller.
 func TestAParentThatGetsTheControllerLate(t *testing.T) {
-	if !scene.Unified() {
-		t.Skip("needs cgroup v2, which other machines of the matrix have")
-	}
+	needV2(t)
 	d := scene.NewDaemon(t, "--source=fallback")
 	d.Wrapper = scene.WithoutKernelLog()
 	top := scene.NewCgroup(t, "/late.slice", limits{})
