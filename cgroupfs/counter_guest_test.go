@@ -174,3 +174,43 @@ func TestGuestCounterReleasesEverything(t *testing.T) {
 		t.Errorf("%d descriptors are left", left)
 	}
 }
+
+func TestGuestOwnOOMCounterLeavesOutAncestors(t *testing.T) {
+	h := v1Hierarchy(t)
+	pod := scene.NewCgroup(t, "/pod", scene.Limits{Limit: 12})
+	small, unlimited := scene.NewCgroup(t, "/pod/small", scene.Limits{Limit: 4}), scene.NewCgroup(t, "/pod/unlimited", scene.Limits{})
+	before := openDescriptors(t)
+	counters := map[*scene.Cgroup]*OwnOOMCounter{}
+	for _, c := range []*scene.Cgroup{pod, small, unlimited} {
+		counter, err := lookup(t, h, c.Path).OwnOOMCounter()
+		must(t, err)
+		counters[c] = counter
+	}
+	if held := openDescriptors(t) - before; held != 5 {
+		t.Errorf("the counters hold %d descriptors, want 5", held)
+	}
+	counts := map[*scene.Cgroup]uint64{}
+	for _, step := range []struct{ victim, domain *scene.Cgroup }{{unlimited, pod}, {small, small}, {unlimited, pod}} {
+		step.victim.Start("exec " + scene.Hog(32)).WaitKilled()
+		for c, counter := range counters {
+			count, err := counter.Value()
+			must(t, err)
+			if (count > counts[c]) != (c == step.domain) {
+				t.Errorf("after an OOM of %s, %s went from %d to %d", step.domain.Path, c.Path, counts[c], count)
+			}
+			counts[c] = count
+		}
+	}
+	small.Remove()
+	scene.Eventually(t, "the removal to show", func() bool {
+		_, err := counters[small].Value()
+		return errors.Is(err, fs.ErrNotExist)
+	})
+	before = openDescriptors(t)
+	for _, counter := range counters {
+		must(t, errors.Join(counter.Close(), counter.Close()))
+	}
+	if released := before - openDescriptors(t); released != 5 {
+		t.Errorf("closing released %d descriptors, want 5", released)
+	}
+}
