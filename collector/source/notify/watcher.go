@@ -195,3 +195,21 @@ func (w *Watcher) closeLog() {
 		w.log.close()
 	}
 }
+
+// Role implements source.Described.
+func (w *Watcher) Role() source.Role {
+	var role source.Role
+	if w.options.Kills {
+		role.Kills, role.Infers = event.SourceFallback, true
+		if w.options.Marks != nil {
+			role.Kills = event.SourceEBPF
+		}
+	}
+	if w.options.Pressure {
+		role.Pressure, role.PressureCounts = event.SourceFallback, event.FromEventfd
+		if w.options.Hierarchy.Unified() {
+			role.PressureCounts = event.FromPSI
+		}
+	}
+	return role
+}
