@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/balloon"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/size"
 )
 
@@ -30,7 +31,7 @@ func newBalloonCommand(host balloon.Host) *cobra.Command {
 		},
 	}
 	cmd.Flags().Var((*size.Flag)(&plan.Step), "step", "how much to grow at a time")
-	cmd.Flags().DurationVar(&plan.Interval, "interval", time.Second, "time between steps; 0 for none")
-	cmd.Flags().DurationVar(&plan.Hold, "hold", 0, "how long to keep the memory once grown")
+	cmd.Flags().Var(flagvalue.NewDuration(&plan.Interval, time.Second), "interval", "time between steps; 0 for none")
+	cmd.Flags().Var(flagvalue.NewDuration(&plan.Hold, 0), "hold", "how long to keep the memory once grown")
 	return cmd
 }

@@ -65,6 +65,7 @@ func TestSelectingEventsWithTheDaemonUpAndDown(t *testing.T) {
 			"tail --after 0 -n 2":               "11 12",
 			"tail -n 0":                         "",
 			"tail --since 1h":                   "11 12",
+			"tail --since 1w":                   "11 12",
 			"tail --kind pressure,gap":          "4 6 10 12",
 			"tail --reason limit_exceeded --reason unknown -n 3": "3 7 9",
 			"tail --namespace shop --kind oom_kill":              "1 2 7 8",

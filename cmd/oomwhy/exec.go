@@ -2,10 +2,10 @@ package main
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/job"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/size"
 	"github.com/oomwhy/oomwhy/collector/source"
@@ -32,7 +32,7 @@ func newExecCommand() *cobra.Command {
 	flags.Lookup(job.LaunchFlag).Hidden = true
 
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return exitAs(cmd, job.StatusFailed, fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath()))
+		return exitAs(cmd, job.StatusFailed, explainFlagError(cmd, err))
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -59,10 +59,11 @@ func exitAs(cmd *cobra.Command, status int, err error) error {
 // addResourceFlags returns a function that gives those of the flags that were set.
 func addResourceFlags(cmd *cobra.Command) func() job.Resources {
 	var request, limit uint64
+	var cpus float64
 	flags := cmd.Flags()
 	flags.Var((*size.Flag)(&request), "memory-request", "memory that the job is promised, such as 512M")
 	flags.Var((*size.Flag)(&limit), "memory-limit", "memory at which the job is killed, such as 2G; it gets no swap")
-	cpus := flags.Float64("cpus", 0, "CPUs' worth of time, as both weight and quota, such as 0.5")
+	flags.Var((*flagvalue.CPUs)(&cpus), "cpus", "CPUs' worth of time, as both weight and quota, such as 0.5 or 500m")
 	cpuset := flags.String("cpuset", "", "the `list` of CPUs to run on, such as 0-3,8")
 	return func() job.Resources {
 		resources := job.Resources{Cpuset: *cpuset}
@@ -73,7 +74,7 @@ func addResourceFlags(cmd *cobra.Command) func() job.Resources {
 			resources.Limit = &limit
 		}
 		if flags.Changed("cpus") {
-			resources.CPUs = cpus
+			resources.CPUs = &cpus
 		}
 		return resources
 	}

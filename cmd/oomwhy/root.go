@@ -37,9 +37,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w (see %s --help)", err, cmd.CommandPath())
-	})
+	root.SetFlagErrorFunc(explainFlagError)
 	root.AddCommand(
 		newRunCommand(),
 		newStatusCommand(),
@@ -71,7 +69,7 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdout, st
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return interrupted
 	}
-	message := source.OneLine(err)
+	message := source.OneLine(explainStrayWord(cmd, args, err))
 	if cmd == root { // Cobra lays out its "Did you mean" over several lines.
 		message = strings.Join(strings.Fields(err.Error()), " ")
 	}

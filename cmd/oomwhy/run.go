@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/daemon"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/size"
 	"github.com/oomwhy/oomwhy/collector/journal"
 )
@@ -57,19 +59,19 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.StringVar((*string)(&f.EBPF.Attach), "ebpf.attach", string(bpf.Auto), "auto, fentry, kprobe or tracepoint")
 	flags.Var(&f.ringSize, "ebpf.ring-size", "room for kills that are not yet stored, a power of two; each takes about 1 KiB")
 	flags.StringVar(&f.EBPF.PinDir, "pin-dir", "", "keep recording kills while the daemon is down, pinned here (such as "+defaultPinDir+")")
-	flags.StringSliceVar(&f.EBPF.Killers, "userspace-killers", []string{"systemd-oomd", "oomd", "earlyoom"}, "process names whose signals are memory kills; empty for none")
+	flags.Var(flagvalue.NewList(&f.EBPF.Killers, "systemd-oomd", "oomd", "earlyoom"), "userspace-killers", "process names whose signals are memory kills; empty for none")
 	flags.BoolVar(&f.Pressure, "pressure", true, "count memory pressure and report its episodes")
 
 	flags.StringVar(&f.Socket, "socket", defaultSocket, "where status and events are served")
 	flags.StringVar(&f.SocketGroup, "socket-group", "", "a group that may use the socket (default root only)")
 	flags.StringVar(&f.Journal.Dir, "state-dir", defaultStateDir, "where the journal is kept")
 	flags.Var(&f.journalSize, "journal.max-size", "the most that the journal may take")
-	flags.DurationVar(&f.Journal.MaxAge, "journal.max-age", journal.DefaultMaxAge, "how long events are kept")
+	flags.Var(flagvalue.NewDuration(&f.Journal.MaxAge, journal.DefaultMaxAge), "journal.max-age", "how long events are kept")
 
 	flags.StringVar(&f.Web.Address, "web.listen-address", "127.0.0.1:9733", "where metrics are served; empty for nowhere")
 	flags.StringVar(&f.Web.WebConfigFile, "web.config.file", "", "exporter-toolkit's file for TLS and basic auth")
 	flags.IntVar(&f.Limits.MaxLive, "metrics.max-workloads", 20000, "the most live workloads with series of their own; a tenth as many dead ones are kept")
-	flags.DurationVar(&f.Limits.Retention, "metrics.retention", time.Hour, "how long a dead workload that had an event keeps its series")
+	flags.Var(flagvalue.NewDuration(&f.Limits.Retention, time.Hour), "metrics.retention", "how long a dead workload that had an event keeps its series")
 
 	flags.StringVar(&f.Kubernetes.Node, "node-name", "", "this node's name (default the host name)")
 	flags.BoolVar(&f.KubernetesRequests, "kubernetes.requests", false, "read exact requests from this node's pods")
@@ -95,10 +97,8 @@ func (f *runFlags) complete() error {
 	_, attachErr := checkChoices("ebpf.attach", attachChoices, string(f.EBPF.Attach))
 	_, levelErr := checkChoices("log.level", logLevelChoices, f.logLevel)
 	_, formatErr := checkChoices("log.format", logFormatChoices, f.LogFormat)
-	for _, err := range []error{sourceErr, attachErr, levelErr, formatErr, f.checkBounds()} {
-		if err != nil {
-			return err
-		}
+	if err := cmp.Or(sourceErr, attachErr, levelErr, formatErr, f.checkBounds(), f.checkPaths()); err != nil {
+		return err
 	}
 	f.LogLevel, _ = zerolog.ParseLevel(f.logLevel)
 	f.EBPF.RingBytes, f.Journal.MaxBytes = uint32(f.ringSize), int64(f.journalSize)
@@ -111,6 +111,24 @@ func (f *runFlags) complete() error {
 	return err
 }
 
+// checkPaths covers what the daemon reads. What it writes, it makes.
+func (f *runFlags) checkPaths() error {
+	const directory, file = true, false
+	err := cmp.Or(
+		checkPath("path.rootfs", f.Rootfs, directory, "the directory where the host's root is mounted"),
+		checkPath("path.procfs", f.Procfs, directory, "a mount of proc"),
+		checkPath("path.cgroupfs", f.Cgroupfs, directory, "the host's cgroup mount, usually /sys/fs/cgroup"))
+	if f.Web.Address != "" {
+		err = cmp.Or(err, checkPath("web.config.file", f.Web.WebConfigFile, file, "an exporter-toolkit configuration file"))
+	}
+	if f.KubernetesRequests || f.KubernetesEvents {
+		err = cmp.Or(err,
+			checkPath("kubernetes.token-file", f.Kubernetes.TokenFile, file, "a file that holds a bearer token"),
+			checkPath("kubernetes.ca-file", f.Kubernetes.CAFile, file, "a file that holds the cluster's CA certificate"))
+	}
+	return err
+}
+
 func (f *runFlags) checkBounds() error {
 	switch page := os.Getpagesize(); {
 	case bits.OnesCount64(uint64(f.ringSize)) != 1 || uint64(f.ringSize) < uint64(page) || f.ringSize > 1<<30:
@@ -118,7 +136,7 @@ func (f *runFlags) checkBounds() error {
 	case f.journalSize < 64<<10 || f.journalSize > 1<<50:
 		return errors.New("--journal.max-size must be at least 64K, such as 64M")
 	case f.Journal.MaxAge <= 0:
-		return errors.New("--journal.max-age must be above zero, such as 720h")
+		return errors.New("--journal.max-age must be above zero, such as 30d")
 	case f.Limits.MaxLive < 1:
 		return errors.New("--metrics.max-workloads must be at least 1")
 	case f.Limits.Retention < 0:

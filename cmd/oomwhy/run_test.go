@@ -2,8 +2,10 @@ package main
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -22,27 +24,42 @@ func parseRun(args ...string) (*runFlags, error) {
 
 func TestRunRefusesBadFlagsWithTheFix(t *testing.T) {
 	for arg, fix := range map[string]string{
-		"--source=bpf":              "auto, ebpf or fallback",
-		"--source=":                 "auto, ebpf or fallback",
-		"--ebpf.attach=uprobe":      "auto, fentry, kprobe or tracepoint",
-		"--log.level=loud":          "debug, info, warn or error",
-		"--log.format=xml":          "auto, console or json",
-		"--ebpf.ring-size=3M":       "a power of two",
-		"--ebpf.ring-size=1K":       "such as 1M",
-		"--ebpf.ring-size=4G":       "to 1G",
-		"--ebpf.ring-size=lots":     "64M",
-		"--journal.max-size=1K":     "at least 64K",
-		"--journal.max-age=0":       "such as 720h",
-		"--metrics.max-workloads=0": "at least 1",
-		"--metrics.retention=-1s":   "such as 1h",
-		"--socket=":                 "leave them out",
-		"--state-dir=":              "leave them out",
+		"--source=bpf":                        "auto, ebpf or fallback",
+		"--source=":                           "auto, ebpf or fallback",
+		"--ebpf.attach=uprobe":                "auto, fentry, kprobe or tracepoint",
+		"--log.level=loud":                    "debug, info, warn or error",
+		"--log.format=xml":                    "auto, console or json",
+		"--ebpf.ring-size=3M":                 "a power of two",
+		"--ebpf.ring-size=1K":                 "such as 1M",
+		"--ebpf.ring-size=4G":                 "to 1G",
+		"--ebpf.ring-size=lots":               "64M",
+		"--journal.max-size=1K":               "at least 64K",
+		"--journal.max-age=0":                 "such as 30d",
+		"--metrics.max-workloads=0":           "at least 1",
+		"--metrics.retention=-1s":             "such as 1h",
+		"--path.rootfs=/nope":                 "does not exist",
+		"--path.rootfs=/dev/null":             "not a directory",
+		"--path.procfs=/nope":                 "a mount of proc",
+		"--path.cgroupfs=/nope":               "usually /sys/fs/cgroup",
+		"--web.config.file=/":                 "it is a directory",
+		"--kubernetes.token-file=/nope":       "does not exist",
+		"--kubernetes.ca-file=/nope":          "does not exist",
+		"--userspace-killers=earlyoom nohang": "put commas",
+		"--socket=":                           "leave them out",
+		"--state-dir=":                        "leave them out",
 		"--userspace-killers=" + strings.Repeat("a,", 64) + "a": "at most 64",
 	} {
 		flag, _, _ := strings.Cut(arg, "=")
-		if _, err := parseRun(arg); err == nil || !strings.Contains(err.Error(), flag) || !strings.Contains(err.Error(), fix) {
+		if _, err := parseRun(arg, "--kubernetes.events"); err == nil || !strings.Contains(err.Error(), flag) || !strings.Contains(err.Error(), fix) {
 			t.Errorf("%s gives %v, want the flag and %q", arg, err, fix)
 		}
+	}
+}
+
+func TestRunTakesValuesAsPeopleTypeThem(t *testing.T) {
+	f, err := parseRun("--userspace-killers", "earlyoom, nohang", "--journal.max-age", "1w", "--metrics.retention", "1d12h")
+	if err != nil || !slices.Equal(f.EBPF.Killers, []string{"earlyoom", "nohang"}) || f.Journal.MaxAge != 168*time.Hour || f.Limits.Retention != 36*time.Hour {
+		t.Errorf("got %+v, %v", f, err)
 	}
 }
 
@@ -51,7 +68,7 @@ func TestRunDefaults(t *testing.T) {
 	for name, want := range map[string]string{
 		"source": "auto", "ebpf.attach": "auto", "pressure": "true", "userspace-killers": "[systemd-oomd,oomd,earlyoom]",
 		"kubernetes.requests": "false", "kubernetes.events": "false", "node-name": "",
-		"metrics.max-workloads": "20000", "metrics.retention": "1h0m0s", "journal.max-size": "64M",
+		"metrics.max-workloads": "20000", "metrics.retention": "1h", "journal.max-age": "30d", "journal.max-size": "64M",
 		"socket-group": "", "socket": "/run/oomwhy/oomwhy.sock", "state-dir": "/var/lib/oomwhy", "pin-dir": "",
 		"web.listen-address": "127.0.0.1:9733", "web.config.file": "",
 		"path.cgroupfs": "", "path.procfs": "/proc", "path.rootfs": "/", "log.level": "info", "log.format": "auto",

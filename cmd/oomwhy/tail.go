@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -43,9 +44,9 @@ func newTailCommand() *cobra.Command {
 	flags.BoolVarP(&o.query.Follow, "follow", "f", false, "wait for new events, across restarts of the daemon")
 	flags.Uint64Var(&o.query.After, "after", 0, "start after `SEQ`; 0 is everything kept")
 	flags.StringVar(&o.since, "since", "", "start at this `time`, such as 1h or 2026-01-02T03:04:05Z")
-	flags.StringSliceVar(&o.kinds, "kind", nil, "only events of this `kind`")
-	flags.StringSliceVar(&o.reasons, "reason", nil, "only OOM kills with this `reason`")
-	flags.StringSliceVar(&o.query.Namespaces, "namespace", nil, "only this Kubernetes `namespace`")
+	flags.Var(flagvalue.NewList(&o.kinds), "kind", "only events of this `kind`")
+	flags.Var(flagvalue.NewList(&o.reasons), "reason", "only OOM kills with this `reason`")
+	flags.Var(flagvalue.NewList(&o.query.Namespaces), "namespace", "only this Kubernetes `namespace`")
 	flags.StringArrayVar(&o.query.Workloads, "workload", nil, "only the container, pod, unit, job or cgroup of this `name`")
 	completeChoices(cmd, "kind", event.Kinds())
 	completeChoices(cmd, "reason", event.Reasons())
@@ -58,7 +59,8 @@ func (o *tailOptions) run(cmd *cobra.Command) error {
 	}
 	out, printed := cmd.OutOrStdout(), false
 	err := o.history(cmd.ErrOrStderr()).Tail(cmd.Context(), o.query, func(e *event.Event) error {
-		if printed = true; o.json {
+		printed = true
+		if o.json {
 			return printJSON(out, e)
 		}
 		_, err := io.WriteString(out, render.Event(e, render.StyleOf(out)))
@@ -94,11 +96,11 @@ func (o *tailOptions) completeQuery(given func(flag string) bool) (err error) {
 }
 
 func parseSince(text string, now time.Time) (time.Time, error) {
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+	if ago, err := flagvalue.ParseDuration(text); err == nil && ago >= 0 {
 		return now.Add(-ago), nil
 	}
-	if at, err := time.Parse(time.RFC3339, text); err == nil {
+	if at, err := time.Parse(time.RFC3339, strings.TrimSpace(text)); err == nil {
 		return at, nil
 	}
-	return time.Time{}, fmt.Errorf("--since cannot be %q: use a duration such as 90s, 15m or 48h, or a time such as 2026-01-02T03:04:05Z", text)
+	return time.Time{}, fmt.Errorf("--since cannot be %q: use a duration such as 90s, 15m or 2d, or a time such as 2026-01-02T03:04:05Z", text)
 }
