@@ -60,7 +60,7 @@ func benchKills(t *testing.T, results *table) {
 			"ebpf":     float64(strings.Count(ebpf.Stdout(), `"kind":"oom_kill","source":"ebpf","workload":{"cgroup":"/docker/`)),
 			"fallback": float64(len(fallback.Events(scene.Want{"kind": "oom_kill", "workload.runtime": "docker"}))),
 			"oomkill":  float64(strings.Count(oomkill.Stdout(), "OOM kill")), "bpftrace": float64(strings.Count(bpftrace.Stdout(), "OOM kill")),
-			"node_exporter": scene.Sum(metrics, "node_vmstat_oom_kill"),
+			"node_exporter": scene.Sum(t, metrics, "node_vmstat_oom_kill"),
 		}
 	}
 	for range *runs {

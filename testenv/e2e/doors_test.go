@@ -123,7 +123,7 @@ func TestSeriesAreCapped(t *testing.T) {
 	d.WaitEvent(want{"seq": 5})
 	d.Status()
 	metrics := d.Metrics()
-	kills, limited := scene.Sum(metrics, "oomwhy_oom_events_total"), strings.Count(metrics, "\noomwhy_memory_limit_bytes{")
+	kills, limited := scene.Sum(t, metrics, "oomwhy_oom_events_total"), strings.Count(metrics, "\noomwhy_memory_limit_bytes{")
 	if kills != 5 || limited > 3 || strings.Count(metrics, "\noomwhy_oom_events_total{") > 2 || !strings.Contains(metrics, "(overflow)") {
 		t.Errorf("want 5 kills, few series and an overflow in\n%s", metrics)
 	}

@@ -69,7 +69,7 @@ func TestPinnedProgramsRecordWhileTheDaemonIsDown(t *testing.T) {
 	scene.Eventually(t, "the follower", func() bool { return strings.Count(follower.Stdout(), "\n") >= 4 })
 	expectKills(t, journalOf(t, d), ids...)
 	expectKills(t, scene.ParseLines(t, follower.Stdout()), ids...)
-	if total := scene.Sum(d.Metrics(), "oomwhy_node_oom_events_total"); total != 4 {
+	if total := scene.Sum(t, d.Metrics(), "oomwhy_node_oom_events_total"); total != 4 {
 		t.Errorf("the node's counter is %v, want 4", total)
 	}
 
@@ -134,7 +134,7 @@ func TestKillsMissedWithoutPinningAreAGap(t *testing.T) {
 	d.Start()
 	d.WaitEvent(want{"kind": "gap"}).Expect(t, want{"seq": 2, "gap.cause": "daemon_down", "gap.lost": 2})
 	metrics := d.Metrics()
-	if lost, kills := scene.Sum(metrics, "oomwhy_lost_events_total", "daemon_down"), scene.Sum(metrics, "oomwhy_oom_events_total", id); lost != 2 || kills != 1 {
+	if lost, kills := scene.Sum(t, metrics, "oomwhy_lost_events_total", "daemon_down"), scene.Sum(t, metrics, "oomwhy_oom_events_total", id); lost != 2 || kills != 1 {
 		t.Errorf("%v lost and %v kills of the first container, want 2 and 1", lost, kills)
 	}
 }
@@ -176,7 +176,7 @@ func TestDiskTrouble(t *testing.T) {
 				d.WaitEvent(want{"seq": len(ids)})
 			}
 			scene.Eventually(t, "a warning", func() bool { return strings.Contains(d.Client("status"), "journal") })
-			if failures := scene.Sum(d.Metrics(), "oomwhy_dropped_total", "journal_write"); failures == 0 {
+			if failures := scene.Sum(t, d.Metrics(), "oomwhy_dropped_total", "journal_write"); failures == 0 {
 				t.Error("the failure is not counted")
 			}
 			scene.Shell(t, trouble.end)
@@ -229,7 +229,7 @@ func TestBlockedStdoutHoldsNothingUp(t *testing.T) {
 	// With no reader left, a write fails with EPIPE.
 	reader.Close()
 	scene.KillOne(t)
-	scene.Eventually(t, "the drop to be counted", func() bool { return scene.Sum(d.Metrics(), "oomwhy_dropped_total", "stdout") == 1 })
+	scene.Eventually(t, "the drop to be counted", func() bool { return scene.Sum(t, d.Metrics(), "oomwhy_dropped_total", "stdout") == 1 })
 	if status := d.Stop(syscall.SIGTERM); status != 0 {
 		t.Errorf("exit status %d", status)
 	}

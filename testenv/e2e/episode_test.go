@@ -93,7 +93,7 @@ func expectEpisode(t *testing.T, trouble trouble, daemons ...*scene.Daemon) {
 		start.Expect(t, want{"pressure.state": trouble.state, "domain.cgroup": domain.Path})
 		t.Log(start.Text("source"), start.Text("pressure.message"))
 		d.Workload(c.Path).Expect(t, want{"pressure.state": trouble.state})
-		if state := scene.Sum(d.Metrics(), "oomwhy_pressure_state", fmt.Sprintf("state=%q", trouble.state)); state != 1 {
+		if state := scene.Sum(t, d.Metrics(), "oomwhy_pressure_state", fmt.Sprintf("state=%q", trouble.state)); state != 1 {
 			t.Errorf("oomwhy_pressure_state is %v", state)
 		}
 	}
@@ -106,7 +106,7 @@ func expectEpisode(t *testing.T, trouble trouble, daemons ...*scene.Daemon) {
 	}
 	for _, d := range daemons {
 		d.WaitEvent(edge("end")).Expect(t, want{"pressure.state": trouble.state})
-		if state := scene.Sum(d.Metrics(), "oomwhy_pressure_state"); state != 0 {
+		if state := scene.Samples(t, d.Metrics(), "oomwhy_pressure_state"); len(state) > 0 {
 			t.Errorf("oomwhy_pressure_state is %v after the end", state)
 		}
 	}

@@ -102,7 +102,7 @@ func TestUserspaceKills(t *testing.T) {
 		})
 	}
 	time.Sleep(time.Second)
-	if events, kills := len(d.Events(nil)), scene.Sum(d.Metrics(), "oomwhy_node_oom_events_total"); events != len(ways) || kills != 0 {
+	if events, kills := len(d.Events(nil)), scene.Sum(t, d.Metrics(), "oomwhy_node_oom_events_total"); events != len(ways) || kills != 0 {
 		t.Errorf("%d events and %v OOM kills, want %d and 0:\n%s", events, kills, len(ways), d.Stdout())
 	}
 	scene.ValidateEvents(t, d.Stdout())

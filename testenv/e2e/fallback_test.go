@@ -62,9 +62,15 @@ func TestIdleCgroupsMakeNothing(t *testing.T) {
 	}
 	scene.Eventually(t, "the listeners to go", func() bool { return strings.Count(descriptors(), "\n") <= before })
 	time.Sleep(2 * time.Second)
-	if sum := scene.Sum(d.Metrics(), "oomwhy_pressure_events_total"); sum != 0 || d.Stdout() != "" {
-		t.Errorf("%v pressure counts, and these events: %s", sum, d.Stdout())
+	counts := func() []float64 { return scene.Samples(t, d.Metrics(), "oomwhy_pressure_events_total") }
+	if idle := counts(); len(idle) > 0 || d.Stdout() != "" {
+		t.Errorf("the pressure counts %v, and these events: %s", idle, d.Stdout())
 	}
+	// The metric appears with its first count, so its absence means something only if real pressure brings it.
+	scene.DropCaches(t)
+	busy, _ := scene.NewContainer(t, limits{Limit: 16})
+	busy.Start("while :; do dd if=/data/big of=/dev/null bs=64k; done")
+	scene.Eventually(t, "real pressure to be counted", func() bool { return len(counts()) > 0 })
 }
 
 // After ten reports in five seconds the log has only a line for each victim, with no cgroup.

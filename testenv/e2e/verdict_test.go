@@ -136,7 +136,7 @@ func readUnderLimit(t *testing.T, witnesses []*witness) {
 		if levels := []int64{status.Int("pressure.critical"), status.Int("pressure.medium"), status.Int("pressure.low")}; !slices.IsSorted(levels) {
 			t.Errorf("%s: critical, medium and low are %v", w.name, levels)
 		}
-		if sum := scene.Sum(d.Metrics(), "oomwhy_pressure_events_total", id, source); sum < float64(status.Int("pressure.low")) {
+		if sum := scene.Sum(t, d.Metrics(), "oomwhy_pressure_events_total", id, source); sum < float64(status.Int("pressure.low")) {
 			t.Errorf("%s: the metric adds up to %v, below the status %s", w.name, sum, status)
 		}
 	}
@@ -154,7 +154,7 @@ func (w *witness) expectOnly(t *testing.T, kills int) {
 	}
 	scene.ValidateEvents(t, d.Stdout())
 	metrics := d.Metrics()
-	if sum := scene.Sum(metrics, "oomwhy_node_oom_events_total") + scene.Sum(metrics, "oomwhy_unattributed_kills_total"); sum != float64(kills) {
+	if sum := scene.Sum(t, metrics, "oomwhy_node_oom_events_total") + scene.Sum(t, metrics, "oomwhy_unattributed_kills_total"); sum != float64(kills) {
 		t.Errorf("the node's counters add up to %v, want %d", sum, kills)
 	}
 	if tail := d.Client("tail", "--json", "--after=0"); tail != d.Stdout() {

@@ -54,7 +54,7 @@ func expectWithinItsRequest(t *testing.T) {
 	if len(own) != 1 {
 		t.Fatalf("the daemon lists itself %d times", len(own))
 	}
-	memory, resident := own[0], scene.Sum(fetch(t, "tcp", daemonAddress, "/metrics"), "process_resident_memory_bytes")
+	memory, resident := own[0], scene.Sum(t, fetch(t, "tcp", daemonAddress, "/metrics"), "process_resident_memory_bytes")
 	t.Logf("resident %.0f bytes, working set %d, peak of the cgroup %s", resident, memory.Int("memory.working_set_bytes"),
 		scene.Read(t, scene.MemoryRoot()+memory.Text("workload.cgroup")+"/memory.peak"))
 	memory.Expect(t, scene.Want{"memory.working_set_bytes": scene.Between{1, float64(memory.Int("memory.request_bytes"))}})

@@ -43,7 +43,7 @@ func TestPrometheus(t *testing.T) {
 	runAsUnit(t, "throttled", "-p MemoryHigh=24M -p KillSignal=KILL "+scene.Balloon(256))
 	scene.Eventually(t, "pressure", func() bool {
 		metrics := fetch(t, "tcp", daemonAddress, "/metrics")
-		return scene.Sum(metrics, "oomwhy_pressure_state") > 0 && scene.Sum(metrics, "oomwhy_pressure_events_total") > 0
+		return len(scene.Samples(t, metrics, "oomwhy_pressure_state")) > 0 && len(scene.Samples(t, metrics, "oomwhy_pressure_events_total")) > 0
 	})
 	dir := t.TempDir()
 	scene.Write(t, dir+"/config.yml", prometheusConfig)

@@ -71,7 +71,7 @@ func expectOneSeries(t *testing.T, workload string, kills float64) {
 			series = append(series, line)
 		}
 	}
-	if len(series) != 1 || scene.Sum(series[0], "oomwhy_oom_events_total") != kills {
+	if len(series) != 1 || scene.Sum(t, series[0], "oomwhy_oom_events_total") != kills {
 		t.Errorf("want one series for %s at %v, got %q", workload, kills, series)
 	}
 }
@@ -95,7 +95,7 @@ func TestOomdKillsAndDockerStopDoesNot(t *testing.T) {
 	scene.Eventually(t, "oomd to own up", func() bool {
 		return strings.Contains(scene.Shell(t, "journalctl -o cat -u systemd-oomd"), "Killed /system.slice/thrasher.service")
 	})
-	if kills := scene.Sum(fetch(t, "tcp", daemonAddress, "/metrics"), "oomwhy_node_oom_events_total"); kills != 0 {
+	if kills := scene.Sum(t, fetch(t, "tcp", daemonAddress, "/metrics"), "oomwhy_node_oom_events_total"); kills != 0 {
 		t.Errorf("%v OOM kills were counted", kills)
 	}
 	finalEvents(t, 1, scene.Want{"kind": "userspace_kill"})

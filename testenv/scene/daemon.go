@@ -8,8 +8,6 @@ import (
 	"net/http"
 	"os/exec"
 	"slices"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 )
@@ -174,16 +172,4 @@ func (d *Daemon) WaitEvent(want Want) JSON {
 func (d *Daemon) Metrics() string {
 	d.t.Helper()
 	return d.get("tcp", d.Address, "/metrics")
-}
-
-// Sum adds up the samples of a metric whose lines hold all the given texts.
-func Sum(metrics, name string, holding ...string) (sum float64) {
-	for line := range strings.Lines(metrics) {
-		lacks := func(text string) bool { return !strings.Contains(line, text) }
-		if (strings.HasPrefix(line, name+"{") || strings.HasPrefix(line, name+" ")) && !slices.ContainsFunc(holding, lacks) {
-			value, _ := strconv.ParseFloat(strings.TrimSpace(line[strings.LastIndexByte(line, ' '):]), 64)
-			sum += value
-		}
-	}
-	return sum
 }

@@ -129,7 +129,7 @@ func holdingsOf(t *testing.T, d *scene.Daemon) holdings {
 	for range 5 {
 		h.Descriptors = min(h.Descriptors, len(descriptors(t, d, "")))
 		metrics := d.Metrics()
-		goroutines, h.Series = append(goroutines, int64(scene.Sum(metrics, "go_goroutines"))), strings.Count(metrics, "{workload=")
+		goroutines, h.Series = append(goroutines, int64(scene.Sum(t, metrics, "go_goroutines"))), strings.Count(metrics, "{workload=")
 	}
 	// A scrape counts its own goroutines, of which some may not have started or may have ended.
 	if h.Goroutines = int(median(goroutines)); h.Goroutines == 0 {

@@ -76,7 +76,7 @@ func TestStormWithTheDaemonKilledAtRandom(t *testing.T) {
 	}
 	metrics := d.Metrics()
 	for _, name := range []string{"oomwhy_node_oom_events_total", "oomwhy_oom_events_total"} {
-		if sum := scene.Sum(metrics, name); sum != float64(kills) {
+		if sum := scene.Sum(t, metrics, name); sum != float64(kills) {
 			t.Errorf("%s adds up to %v, want %d", name, sum, kills)
 		}
 	}
@@ -101,7 +101,7 @@ func TestFallbackAccountsForAStorm(t *testing.T) {
 	}
 	accounted := func() float64 {
 		metrics := d.Metrics()
-		return scene.Sum(metrics, "oomwhy_node_oom_events_total") + scene.Sum(metrics, "oomwhy_unattributed_kills_total")
+		return scene.Sum(t, metrics, "oomwhy_node_oom_events_total") + scene.Sum(t, metrics, "oomwhy_unattributed_kills_total")
 	}
 	scene.Eventually(t, "every kill to be accounted for", func() bool { return accounted() >= kills })
 	time.Sleep(scene.GapTime)
