@@ -48,7 +48,7 @@ func (f Full) Run(ctx context.Context, out io.Writer) (int, error) {
 	}
 	return Boot{
 		Kernel: kernel, Cmdline: "oomwhy.guest " + rootCmdline + " " + f.Cmdline,
-		MemoryMiB: f.MemoryMiB, Disks: []string{root, payload}, Limit: f.Limit,
+		MemoryMiB: f.MemoryMiB, Disks: []string{root, payload}, Limit: f.Limit, SingleThread: f.SingleThread,
 	}.Run(ctx, out)
 }
 
@@ -69,7 +69,7 @@ func (f Full) payload(scratch string) (string, error) {
 			return "", err
 		}
 	}
-	script := "ln -s /payload/bin/* /usr/local/bin/; exec"
+	script := "echo " + startLine + "; ln -s /payload/bin/* /usr/local/bin/; exec"
 	for _, word := range f.Command {
 		script += " '" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}

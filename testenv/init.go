@@ -42,6 +42,7 @@ func RunInit() {
 		// The kernel panics, which ends QEMU and shows the console.
 		panic(err)
 	}
+	fmt.Fprintln(results, startLine)
 	status, err := runPlan(results)
 	if err != nil {
 		fmt.Fprintln(results, "guest init:", err)
@@ -68,7 +69,7 @@ func openResults() (*os.File, error) {
 func runPlan(results *os.File) (int, error) {
 	var p plan
 	text, err := os.ReadFile(planFile)
-	if err = errors.Join(err, json.Unmarshal(text, &p), os.Setenv("PATH", "/bin"), os.Setenv("GUEST_LAYOUT", p.Layout)); err != nil {
+	if err = errors.Join(err, json.Unmarshal(text, &p), os.Setenv("PATH", "/bin:/payload/bin"), os.Setenv("GUEST_LAYOUT", p.Layout)); err != nil {
 		return 0, err
 	}
 	if _, err := Output("", "/bin/busybox", "sh", "-ec", "/bin/busybox --install -s /bin"+commonSetup+layoutSetup[p.Layout]); err != nil {

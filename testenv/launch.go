@@ -17,6 +17,8 @@ type Job struct {
 	Cmdline   string
 	MemoryMiB int
 	Limit     time.Duration
+	// SingleThread is slower, and safe for a job in which hooks come and go under load.
+	SingleThread bool
 	// Programs are static programs, by the name they get on the guest's PATH.
 	Programs map[string]string
 	Command  []string
@@ -31,6 +33,7 @@ func (j *Job) ParseFlags(memoryMiB int) error {
 	flag.StringVar(&j.Cmdline, "append", "", "more kernel arguments")
 	flag.IntVar(&j.MemoryMiB, "memory", memoryMiB, "RAM in MiB")
 	flag.DurationVar(&j.Limit, "limit", 10*time.Minute, "time limit")
+	flag.BoolVar(&j.SingleThread, "single-thread", false, "emulate both CPUs in one thread: slower, but safe where hooks come and go under load")
 	oomwhy := flag.String("oomwhy", filepath.Join(filepath.Dir(self), "oomwhy"), "the binary under test")
 	script := flag.String("sh", "", "a shell script to run instead of a program")
 	flag.Parse()
@@ -49,6 +52,20 @@ func (j *Job) ParseFlags(memoryMiB int) error {
 		j.Command = append([]string{name}, args...)
 	}
 	return nil
+}
+
+// FileFlag defines -file, and returns the map that it fills: the host's paths by their names in the guest.
+func FileFlag() map[string]string {
+	files := map[string]string{}
+	flag.Func("file", "`NAME=PATH` brings a file or directory in as /payload/NAME; bin/ is on the PATH (repeatable)", func(value string) error {
+		name, path, ok := strings.Cut(value, "=")
+		if !ok || !filepath.IsLocal(name) {
+			return errors.New("want NAME=PATH, with a relative NAME")
+		}
+		files[name] = path
+		return nil
+	})
+	return files
 }
 
 // Exit ends a launcher with the guest's status, or with 125 if there is none.

@@ -3,6 +3,7 @@ package testenv
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,6 +19,14 @@ import (
 // serial port. The first port is the console.
 const ExitLine = "guest exit status: "
 
+// startLine is the first line on that port. A guest that has not written it has run nothing of its job.
+const startLine = "guest started"
+
+// maxBoots bounds the boots of a guest whose kernel panics before it has started.
+const maxBoots = 3
+
+var errEarlyPanic = errors.New("the guest's kernel panicked before it ran anything")
+
 // Boot describes one run of QEMU. The guest has two CPUs and no network.
 type Boot struct {
 	Kernel    Kernel
@@ -29,6 +38,8 @@ type Boot struct {
 	// Disks are raw images, seen as /dev/nvme0n1 and on. Writes to them are thrown away.
 	Disks []string
 	Limit time.Duration
+	// SingleThread emulates both CPUs in one thread.
+	SingleThread bool
 }
 
 // Run boots the guest, copies its results to out and returns the status that it
@@ -46,10 +57,22 @@ func (b Boot) Run(ctx context.Context, out io.Writer) (int, error) {
 	if err := syscall.Flock(int(turn.Fd()), syscall.LOCK_EX); err != nil {
 		return 0, err
 	}
+	for boots := 1; ; boots++ {
+		status, err := b.runOnce(ctx, out, filepath.Join(dir, "console.log"))
+		if !errors.Is(err, errEarlyPanic) || boots == maxBoots {
+			return status, err
+		}
+		fmt.Fprintf(os.Stderr, "%v\nbooting it again\n", err)
+	}
+}
 
+func (b Boot) runOnce(ctx context.Context, out io.Writer, console string) (int, error) {
 	ctx, cancel := context.WithTimeout(ctx, b.Limit)
 	defer cancel()
-	console := filepath.Join(dir, "console.log")
+	// A QEMU that fails to start must not be judged by the console of the guest before.
+	if err := os.RemoveAll(console); err != nil {
+		return 0, err
+	}
 	qemu := exec.CommandContext(ctx, "qemu-system-x86_64", b.arguments(console)...)
 	qemu.Stderr = os.Stderr
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
@@ -60,33 +83,60 @@ func (b Boot) Run(ctx context.Context, out io.Writer) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("%w; `make setup` installs QEMU", err)
 	}
-	status, reported := copyResults(out, results)
+	got := copyResults(out, results)
 	late := ctx.Err()
 	cancel()
 	// QEMU is killed once the guest has spoken, so its own status says nothing.
 	_ = qemu.Wait()
-	if reported {
-		return status, nil
+	text, _ := os.ReadFile(console)
+	report, panicked := panicReport(string(text))
+	end := text[max(0, len(text)-4000):]
+	switch {
+	case panicked && !got.started:
+		return 0, fmt.Errorf("%w:\n%s", errEarlyPanic, report)
+	case panicked:
+		return 0, fmt.Errorf("the guest's kernel panicked:\n%s", report)
+	case got.ended:
+		return got.status, nil
+	case late != nil:
+		return 0, fmt.Errorf("the guest was stopped (%w, limit %s); its console ends:\n%s", late, b.Limit, end)
 	}
-	log, _ := os.ReadFile(console)
-	log = log[max(0, len(log)-4000):]
-	if late != nil {
-		return 0, fmt.Errorf("the guest was stopped (%w, limit %s); its console ends:\n%s", late, b.Limit, log)
-	}
-	return 0, fmt.Errorf("the guest ended without a status; its console ends:\n%s", log)
+	return 0, fmt.Errorf("the guest ended without a status; its console ends:\n%s", end)
 }
 
-func copyResults(out io.Writer, results io.Reader) (status int, reported bool) {
+// panicReport returns the console around a kernel panic. The oops that caused one comes before it.
+func panicReport(console string) (report string, panicked bool) {
+	const around = 12 << 10
+	at := strings.Index(console, "Kernel panic - not syncing")
+	if at < 0 {
+		return "", false
+	}
+	return console[max(0, at-around):min(len(console), at+around)], true
+}
+
+// progress is what a guest has said of its job.
+type progress struct {
+	started, ended bool
+	status         int
+}
+
+func copyResults(out io.Writer, results io.Reader) (got progress) {
 	for lines := bufio.NewReader(results); ; {
 		line, err := lines.ReadString('\n')
 		if err != nil {
-			return 0, false
+			fmt.Fprint(out, line)
+			return got
 		}
 		line = strings.TrimRight(line, "\r\n")
+		if !got.started && strings.HasSuffix(line, startLine) {
+			got.started = true
+			continue
+		}
 		if before, after, ok := strings.Cut(line, ExitLine); ok {
 			fmt.Fprint(out, before)
-			status, err = strconv.Atoi(after)
-			return status, err == nil
+			got.status, err = strconv.Atoi(after)
+			got.ended = err == nil
+			return got
 		}
 		fmt.Fprintln(out, line)
 	}
@@ -96,6 +146,10 @@ func (b Boot) arguments(console string) []string {
 	// /dev/kvm can exist and still hang the guest, so it is used only when asked for.
 	// Emulated, byte-wise string instructions and five-level paging make touching memory several times slower.
 	accelerator, cpu := "tcg", "max,-erms,-fsrm,-la57"
+	if b.SingleThread {
+		// With a thread for each CPU, QEMU 7.2 can run a stale int3 after the kernel has patched its own code.
+		accelerator = "tcg,thread=single"
+	}
 	if os.Getenv("OOMWHY_KVM") == "1" {
 		accelerator, cpu = "kvm", "max"
 	}
@@ -104,7 +158,7 @@ func (b Boot) arguments(console string) []string {
 		"-nodefaults", "-nic", "none", "-no-reboot", "-display", "none",
 		"-serial", "file:" + console, "-serial", "stdio",
 		"-kernel", b.Kernel.Image,
-		"-append", "console=ttyS0 loglevel=3 panic=-1 mitigations=off tsc=reliable no_timer_check " + b.Cmdline,
+		"-append", "console=ttyS0 loglevel=3 panic=-1 oops=panic mitigations=off tsc=reliable no_timer_check " + b.Cmdline,
 	}
 	if b.Initramfs != "" {
 		args = append(args, "-initrd", b.Initramfs)

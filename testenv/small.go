@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -18,6 +19,9 @@ type Small struct {
 	Machine string
 	// Init is a static program that calls RunInit when it is pid 1.
 	Init string
+	// Files are the host's files and directories, by their path below /payload.
+	// Those in bin/ are on the guest's PATH.
+	Files map[string]string
 	Job
 }
 
@@ -58,7 +62,7 @@ func (s Small) Run(ctx context.Context, out io.Writer) (int, error) {
 	}
 	return Boot{
 		Kernel: kernel, Initramfs: file.Name(), Cmdline: "oomwhy.guest " + s.Cmdline,
-		MemoryMiB: s.MemoryMiB, SecondNodeMiB: 128, Disks: []string{disk}, Limit: s.Limit,
+		MemoryMiB: s.MemoryMiB, SecondNodeMiB: 128, Disks: []string{disk}, Limit: s.Limit, SingleThread: s.SingleThread,
 	}.Run(ctx, out)
 }
 
@@ -71,19 +75,47 @@ func (s Small) initramfs(layout string) ([]byte, error) {
 	for name, path := range s.Programs {
 		files["bin/"+name] = path
 	}
+	for name, path := range s.Files {
+		files[filepath.Join("payload", name)] = path
+	}
 	var archive bytes.Buffer
-	writeCPIO(&archive, "bin", 0o40755, nil)
 	for name, path := range files {
-		content, err := os.ReadFile(path)
-		if err != nil {
+		writeParents(&archive, name)
+		if err := writeTree(&archive, name, path); err != nil {
 			return nil, err
 		}
-		writeCPIO(&archive, name, 0o100755, content)
 	}
 	planJSON, err := json.Marshal(plan{layout, s.Command})
 	writeCPIO(&archive, planFile[1:], 0o100644, planJSON)
 	writeCPIO(&archive, "TRAILER!!!", 0, nil)
 	return archive.Bytes(), err
+}
+
+// writeParents appends the directories above name. The kernel makes none by itself, and accepts one twice.
+func writeParents(archive *bytes.Buffer, name string) {
+	if dir := filepath.Dir(name); dir != "." {
+		writeParents(archive, dir)
+		writeCPIO(archive, dir, 0o40755, nil)
+	}
+}
+
+// writeTree appends the host's file or directory at path, following links.
+func writeTree(archive *bytes.Buffer, name, path string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		content, err := os.ReadFile(path)
+		writeCPIO(archive, name, 0o100755, content)
+		return err
+	}
+	writeCPIO(archive, name, 0o40755, nil)
+	entries, err := os.ReadDir(path)
+	for _, entry := range entries {
+		err = errors.Join(err, writeTree(archive, filepath.Join(name, entry.Name()), filepath.Join(path, entry.Name())))
+	}
+	return err
 }
 
 // writeCPIO appends one entry in the "newc" format that the kernel unpacks.

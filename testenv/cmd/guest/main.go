@@ -3,6 +3,7 @@
 //
 //	CGO_ENABLED=0 go test -tags guest -exec "$PWD/bin/guest -machine 6.1-v1" ./testenv/e2e
 //	bin/guest -machine newest-v2 -sh 'oomwhy doctor'
+//	bin/guest -file bin/other=/path/to/other -file input=testdata -sh 'other /payload/input'
 //
 // The same binary is the guest's init.
 package main
@@ -25,7 +26,7 @@ func main() {
 }
 
 func launch() (status int, err error) {
-	var guest testenv.Small
+	guest := testenv.Small{Files: testenv.FileFlag()}
 	if guest.Init, err = os.Executable(); err != nil {
 		return 0, err
 	}

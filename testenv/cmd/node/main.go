@@ -7,11 +7,8 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/oomwhy/oomwhy/testenv"
 )
@@ -19,16 +16,8 @@ import (
 func main() { testenv.Exit(launch()) }
 
 func launch() (int, error) {
-	node := testenv.Full{Files: map[string]string{}}
+	node := testenv.Full{Files: testenv.FileFlag()}
 	flag.BoolVar(&node.V1, "v1", false, "boot Linux 6.1 on cgroup v1, where no container runs")
-	flag.Func("file", "`NAME=PATH` brings a file or directory in as /payload/NAME; bin/ is on the PATH (repeatable)", func(value string) error {
-		name, path, ok := strings.Cut(value, "=")
-		if !ok || !filepath.IsLocal(name) {
-			return errors.New("want NAME=PATH, with a relative NAME")
-		}
-		node.Files[name] = path
-		return nil
-	})
 	if err := node.ParseFlags(1536); err != nil {
 		return 0, err
 	}
