@@ -120,6 +120,28 @@ func TestKillsJustAfterAGroupKill(t *testing.T) {
 	}
 }
 
+// The kernel looks for memory.oom.group only up to the cgroup whose limit ran out.
+func TestOOMGroupAboveTheDomainJoinsNoKills(t *testing.T) {
+	needV2(t)
+	d := scene.NewDaemon(t, "--source=fallback")
+	d.Wrapper = scene.WithoutKernelLog()
+	pod := scene.NewCgroup(t, "/whole.slice", limits{})
+	scene.Write(t, pod.Dir+"/memory.oom.group", 1)
+	children := []*scene.Cgroup{
+		scene.NewCgroup(t, pod.Path+"/a.service", limits{Limit: 4}), scene.NewCgroup(t, pod.Path+"/b.service", limits{Limit: 4}),
+	}
+	d.Start()
+	// While it is stopped, both kills happen in what is one moment for the daemon.
+	d.Signal(syscall.SIGSTOP)
+	for _, c := range children {
+		c.Start("exec " + scene.Hog(16)).WaitKilled()
+	}
+	d.Signal(syscall.SIGCONT)
+	for _, c := range children {
+		d.WaitEvent(killOf(c)).Expect(t, with(verdict("limit_exceeded", "own"), want{"victims_omitted": nil}))
+	}
+}
+
 func TestAnOrderlyStopReportsTheKillJustBefore(t *testing.T) {
 	d := scene.StartDaemon(t, "--source=fallback")
 	c, _ := scene.NewContainer(t, limits{Limit: 4})

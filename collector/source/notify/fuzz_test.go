@@ -4,30 +4,40 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/oomwhy/oomwhy/collector/source/oomlog"
 )
 
-// FuzzKernelLog checks what settling relies on. An empty line takes the decisions, as settling does.
+// FuzzKernelLog checks what the matcher relies on. An empty line finishes the decisions, as matching does.
 func FuzzKernelLog(f *testing.F) {
 	for _, name := range []string{"own", "limited-groups", "limited-sysrq"} {
 		f.Add(strings.Join(capture(f, "6.1-v2", name).records, ""))
 	}
-	f.Add(killLine(1, 0) + groupKillLine + "\n" + killLine(1, 0) + killLine(2, 0) + groupKillLine)
+	f.Add(strings.Join(capture(f, "6.1-v2", "limited-groups").records, "\n"))
 	f.Fuzz(func(t *testing.T, log string) {
-		var p logParser
-		var visits uint64
+		var p oomlog.Parser
+		var held []*oomlog.Decision
+		var kills uint64
 		for record := range strings.Lines(log + "\n\n") {
-			if p.feed([]string{record}); record != "\n" {
-				continue
-			}
-			for _, d := range p.decisions {
-				if visits += d.visits; (!d.reported && len(d.victims) == 0) || d.visits < uint64(len(d.victims)) {
-					t.Fatalf("%d victims in %d visits", len(d.victims), d.visits)
+			if text, stamp, ok := parseRecord(record); ok {
+				if begun, _ := p.Line(text, stamp); begun != nil {
+					held = append(held, begun)
 				}
 			}
-			p.decisions = nil
+			if record != "\n" {
+				continue
+			}
+			for _, d := range held {
+				p.Finish(d)
+				kills += d.Kills
+				if (!d.Continues && len(d.Processes()) == 0) || d.Kills < uint64(len(d.Victims)) {
+					t.Fatalf("%d victims in %d kills", len(d.Victims), d.Kills)
+				}
+			}
+			held = nil
 		}
-		if lines := strings.Count(log, "\n") + 1; visits > uint64(lines) {
-			t.Fatalf("%d visits from %d lines", visits, lines)
+		if lines := strings.Count(log, "\n") + 1; kills > uint64(lines) {
+			t.Fatalf("%d kills from %d lines", kills, lines)
 		}
 	})
 }
@@ -38,14 +48,15 @@ func FuzzKernelLogNames(f *testing.F) {
 	f.Add("Out of memory: ", "x,task_memcg=/own")
 	f.Add(") total-vm:\n\\x", "a,task=b,global_oom")
 	f.Fuzz(func(t *testing.T, comm, name string) {
+		const commLength = 15
 		comm, cgroup := comm[:min(len(comm), commLength)], "/"+name
-		got, pids := parse(
+		got, pids := gist(parse(
 			kernelRecord("%s invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0", comm),
 			kernelRecord("CPU: 1 PID: 7 Comm: %s Not tainted", comm),
 			kernelRecord("Memory cgroup stats for %s:", cgroup),
 			kernelRecord("oom-kill:constraint=CONSTRAINT_MEMCG,nodemask=(null),cpuset=/,mems_allowed=0,oom_memcg=%s,task_memcg=%[1]s,task=%s,pid=7,uid=0", cgroup, comm),
 			kernelRecord("Memory cgroup out of memory: Killed process 7 (%s) total-vm:8kB, anon-rss:4kB, file-rss:0kB, shmem-rss:0kB", comm),
-		).gist()
+		))
 		if len(got) != 1 || len(pids) != 1 || pids[0] != 7 || got[0].Victims[0] != comm || got[0].Cgroup != got[0].Domain ||
 			(got[0].Cgroup != "" && got[0].Cgroup != cgroup) {
 			t.Fatalf("got %+v with pids %v", got, pids)

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/collector/source/notify/internal/matcher"
 )
 
 const kernelLogPath = "/dev/kmsg"
@@ -49,18 +51,23 @@ func openKernelLog() (*kernelLog, error) {
 	return nil, fmt.Errorf("%w; grant CAP_SYSLOG and access to that device", &os.PathError{Op: "open", Path: kernelLogPath, Err: err})
 }
 
-// read gives the parser every record that is waiting.
-func (l *kernelLog) read(parser *logParser, now time.Time) {
-	for {
+// lines yields every line of the kernel's own that is waiting.
+func (l *kernelLog) lines(yield func(matcher.LogLine) bool) {
+	var now unix.Timespec
+	// It cannot fail for this clock, which is the nearest to the log's.
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now)
+	for more := true; more; {
 		n, err := unix.Read(l.fd, l.buffer)
 		switch {
 		case errors.Is(err, unix.EPIPE):
 			l.overruns++
-			parser.lostRecords()
+			more = yield(matcher.LogLine{Lost: true})
 		case err != nil || n == 0:
 			return
 		default:
-			parser.record(string(l.buffer[:n]), now)
+			if text, stamp, ok := parseRecord(string(l.buffer[:n])); ok {
+				more = yield(matcher.LogLine{Text: text, Stamp: stamp, Age: time.Duration(now.Nano()) - stamp})
+			}
 		}
 	}
 }

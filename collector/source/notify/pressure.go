@@ -2,7 +2,6 @@ package notify
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -44,8 +43,40 @@ func CheckPSI(procfs string) error {
 	return nil
 }
 
-func (w *Watcher) listenForPressure(c *cgroup) error {
-	if !w.options.Pressure || (c.pressure != nil && c.pressure.low != nil) {
+// pressureMeter turns the cgroups' reclaim into windows of pressure, once a second.
+type pressureMeter struct {
+	listeners *listeners
+	psiErr    error
+	// reclaiming holds the cgroups that have something to count.
+	reclaiming map[*cgroup]struct{}
+	seen       []source.Observation
+}
+
+func newPressureMeter(l *listeners, procfs string) *pressureMeter {
+	m := &pressureMeter{listeners: l, reclaiming: map[*cgroup]struct{}{}}
+	if l.hierarchy.Unified() {
+		m.psiErr = CheckPSI(procfs)
+	}
+	return m
+}
+
+// poll returns the listeners that failed or were replaced and, at a tick, the windows since the last.
+func (m *pressureMeter) poll(now time.Time, tick bool) (seen []source.Observation) {
+	if tick {
+		m.countWindows(now)
+	}
+	seen, m.seen = m.seen, nil
+	return seen
+}
+
+func (m *pressureMeter) forget(c *cgroup) {
+	m.closeEventfds(c)
+	delete(m.reclaiming, c)
+}
+
+// listen registers a v1 cgroup's eventfds, if they are wanted and missing.
+func (m *pressureMeter) listen(c *cgroup) error {
+	if !m.listeners.watchesPressure || (c.pressure != nil && c.pressure.low != nil) {
 		return nil
 	}
 	if c.pressure == nil {
@@ -55,77 +86,78 @@ func (w *Watcher) listenForPressure(c *cgroup) error {
 	var err error
 	open := func(level cgroupfs.Level, events uint32) (counter *cgroupfs.Counter) {
 		if err == nil {
-			counter, err = w.newCounter(func() (*cgroupfs.Counter, error) { return c.PressureCounter(level) }, events, c.ID|pressureBit)
+			counter, err = m.listeners.newCounter(func() (*cgroupfs.Counter, error) { return c.PressureCounter(level) }, events, c.ID|pressureBit)
 		}
 		return counter
 	}
 	// Low fires at every level, so it alone is watched.
 	p.critical, p.medium, p.low = open(cgroupfs.Critical, 0), open(cgroupfs.Medium, 0), open(cgroupfs.Low, pressureEvents)
 	if err != nil {
-		w.failPressure(c, err)
+		m.fail(c, err)
 	} else if p.failed {
 		p.failed = false
-		w.seen = append(w.seen, &source.Pressure{CgroupID: c.ID})
+		m.seen = append(m.seen, &source.Pressure{CgroupID: c.ID})
 	}
 	return err
 }
 
-func (w *Watcher) failPressure(c *cgroup, err error) {
-	if w.closePressure(c); errors.Is(err, fs.ErrNotExist) {
+func (m *pressureMeter) fail(c *cgroup, err error) {
+	m.closeEventfds(c)
+	if errors.Is(err, fs.ErrNotExist) {
 		return
 	}
-	w.pollInstead(c, err)
+	m.listeners.pollInstead(c, err)
 	if !c.pressure.failed {
 		c.pressure.failed = true
-		w.seen = append(w.seen, &source.Pressure{CgroupID: c.ID, Err: err})
+		m.seen = append(m.seen, &source.Pressure{CgroupID: c.ID, Err: err})
 	}
 }
 
-func (w *Watcher) closePressure(c *cgroup) {
+func (m *pressureMeter) closeEventfds(c *cgroup) {
 	if p := c.pressure; p != nil {
-		w.closeCounter(&p.low)
-		w.closeCounter(&p.medium)
-		w.closeCounter(&p.critical)
+		m.listeners.closeCounter(&p.low)
+		m.listeners.closeCounter(&p.medium)
+		m.listeners.closeCounter(&p.critical)
 		p.reported = event.Levels{}
 	}
 }
 
 // noteReclaim opens a v2 window.
-func (w *Watcher) noteReclaim(c *cgroup, before, after cgroupfs.Events) {
+func (m *pressureMeter) noteReclaim(c *cgroup, before, after cgroupfs.Events) {
 	if after.Max <= before.Max && after.High <= before.High && after.OOM <= before.OOM {
 		return
 	}
 	if c.pressure == nil {
 		c.pressure = &pressure{}
-		w.stallRatio(c, time.Now())
+		m.stallRatio(c, time.Now())
 	}
 	c.pressure.hit = true
 	c.pressure.oom = c.pressure.oom || after.OOM > before.OOM
-	w.reclaiming[c] = struct{}{}
+	m.reclaiming[c] = struct{}{}
 }
 
-func (w *Watcher) countPressure(now time.Time) {
-	for c := range w.reclaiming {
+func (m *pressureMeter) countWindows(now time.Time) {
+	for c := range m.reclaiming {
 		var windows event.Levels
-		if w.options.Hierarchy.Unified() {
-			windows = w.closeWindow(c, now)
+		if m.listeners.hierarchy.Unified() {
+			windows = m.closeWindow(c, now)
 		} else {
-			windows = w.readEventfds(c)
+			windows = m.readEventfds(c)
 		}
 		if windows.Low > 0 {
-			w.seen = append(w.seen, &source.Pressure{CgroupID: c.ID, Windows: windows})
+			m.seen = append(m.seen, &source.Pressure{CgroupID: c.ID, Windows: windows})
 		}
 	}
 }
 
-func (w *Watcher) closeWindow(c *cgroup, now time.Time) event.Levels {
+func (m *pressureMeter) closeWindow(c *cgroup, now time.Time) event.Levels {
 	p := c.pressure
 	if !p.hit {
 		c.pressure = nil
-		delete(w.reclaiming, c)
+		delete(m.reclaiming, c)
 		return event.Levels{}
 	}
-	stall, oom := w.stallRatio(c, now), p.oom
+	stall, oom := m.stallRatio(c, now), p.oom
 	p.hit, p.oom = false, false
 	return windowAt(stall, oom)
 }
@@ -142,8 +174,8 @@ func windowAt(stall float64, oom bool) event.Levels {
 
 // stallRatio is the share stalled since the last call. The first window of a
 // run can be a few milliseconds long, and is judged as if it were a second.
-func (w *Watcher) stallRatio(c *cgroup, now time.Time) float64 {
-	if w.psiErr != nil {
+func (m *pressureMeter) stallRatio(c *cgroup, now time.Time) float64 {
+	if m.psiErr != nil {
 		return 0
 	}
 	p := c.pressure
@@ -156,8 +188,8 @@ func (w *Watcher) stallRatio(c *cgroup, now time.Time) float64 {
 	return ratio
 }
 
-func (w *Watcher) readEventfds(c *cgroup) event.Levels {
-	delete(w.reclaiming, c)
+func (m *pressureMeter) readEventfds(c *cgroup) event.Levels {
+	delete(m.reclaiming, c)
 	p := c.pressure
 	if p.low == nil {
 		return event.Levels{}
@@ -165,8 +197,8 @@ func (w *Watcher) readEventfds(c *cgroup) event.Levels {
 	low, lowErr := p.low.Value()
 	medium, mediumErr := p.medium.Value()
 	critical, criticalErr := p.critical.Value()
-	if err := errors.Join(lowErr, mediumErr, criticalErr, w.epoll.rearm(p.low.FD(), pressureEvents, c.ID|pressureBit)); err != nil {
-		w.failPressure(c, err)
+	if err := errors.Join(lowErr, mediumErr, criticalErr, m.listeners.epoll.rearm(p.low.FD(), pressureEvents, c.ID|pressureBit)); err != nil {
+		m.fail(c, err)
 		return event.Levels{}
 	}
 	// A window that closes between the reads waits until all of its levels are in.
@@ -175,20 +207,4 @@ func (w *Watcher) readEventfds(c *cgroup) event.Levels {
 	rise.Critical = min(critical-p.reported.Critical, rise.Medium)
 	p.reported = p.reported.Plus(rise)
 	return rise
-}
-
-func (w *Watcher) addPressureStatus(status *source.Status) {
-	signal := event.SourceStatus{Signal: event.SignalPressure, Source: event.SourceFallback, Up: true, Detail: "psi", Cause: source.OneLine(w.options.PressureCause)}
-	status.PressureSource = event.FromPSI
-	switch {
-	case !w.options.Hierarchy.Unified():
-		signal.Detail, status.PressureSource = "eventfd", event.FromEventfd
-		if w.options.Hierarchy.ReadOnly {
-			signal.Up, signal.Cause = false, source.OneLine(errors.Join(w.polledCause, w.options.PressureCause))
-		}
-	case w.psiErr != nil:
-		signal.Detail = "memory.events"
-		status.Warnings = append(status.Warnings, fmt.Sprintf("pressure above low is counted only at an OOM: %v", w.psiErr))
-	}
-	status.Signals = append(status.Signals, signal)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/collector/source/oomlog"
 )
 
 // The kernel gives its first cgroup namespace this fixed name.
@@ -20,15 +22,16 @@ func InHostCgroupNamespace(procfsDir string) bool {
 	return err != nil || namespace == hostCgroupNamespace
 }
 
-// procfs asks /proc about processes that the log named. A victim is often reaped
-// first, so every answer is optional.
+// procfs implements matcher.Processes. A victim is often reaped before /proc is
+// read, so every answer is optional.
 type procfs struct {
 	dir string
 	// hostPaths is false in a cgroup namespace, where /proc gives relative paths.
 	hostPaths bool
+	listeners *listeners
 }
 
-func newProcfs(dir string) procfs { return procfs{dir, InHostCgroupNamespace(dir)} }
+func newProcfs(dir string, l *listeners) procfs { return procfs{dir, InHostCgroupNamespace(dir), l} }
 
 type processStatus struct {
 	name        string
@@ -66,10 +69,11 @@ func (p procfs) startedBefore(pid int, uptime time.Duration) bool {
 }
 
 // cgroup is "" where unknown. On v1 an exiting task claims to be in the root.
-func (p procfs) cgroup(pid int, unified bool) string {
+func (p procfs) cgroup(pid int) string {
 	if !p.hostPaths {
 		return ""
 	}
+	unified := p.listeners.hierarchy.Unified()
 	for line := range strings.Lines(p.read(pid, "cgroup")) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
 		switch {
@@ -83,35 +87,38 @@ func (p procfs) cgroup(pid int, unified bool) string {
 	return ""
 }
 
-// inspect adds to a decision. The name has to match, since the pid may be
+// Inspect adds to a decision. The name has to match, since the pid may be
 // another namespace's or already someone else's.
-func (p procfs) inspect(d *decision, unified bool) {
-	victim := &d.victims[0]
+func (p procfs) Inspect(d *oomlog.Decision) {
+	victim := &d.Victims[0]
 	if status := p.status(victim.PID); status.name == victim.Comm && status.tgid != 0 {
-		if d.cgroup == "" {
-			d.cgroup = p.cgroup(victim.PID, unified)
+		if d.Cgroup == "" {
+			d.Cgroup = p.cgroup(victim.PID)
 		}
-		if victim.NSPID = status.nsPID; status.nsPID == 1 {
+		victim.NSPID = status.nsPID
+		if status.nsPID == 1 {
 			victim.Main = new(true)
 		}
 	}
-	if trigger := d.trigger; trigger != nil && trigger.PID != 0 {
+	if trigger := d.Trigger; trigger != nil && trigger.PID != 0 {
 		// The log gives a thread's id.
 		if status := p.status(trigger.PID); status.name == trigger.Comm && status.tgid != 0 {
-			trigger.PID, trigger.Cgroup = status.tgid, p.cgroup(trigger.PID, unified)
+			trigger.PID, trigger.Cgroup = status.tgid, p.cgroup(trigger.PID)
 		}
 	}
 }
 
-// findMain shows a victim not to be the main process if the init of a pid namespace outlives it.
-// One that started after the kill, which is given as an uptime, is a restart.
-func (p procfs) findMain(victim *event.Victim, c *cgroup, groupKill bool, killed time.Duration) {
-	if victim.Main != nil || victim.PID == 0 || groupKill || c.removed {
+// FindMain shows a victim not to be the main process if the init of a pid namespace outlives it.
+// One that started after the kill is a restart.
+func (p procfs) FindMain(victim *event.Victim, cgroupID uint64, killed time.Time) {
+	c := p.listeners.cgroups[cgroupID]
+	if victim.Main != nil || victim.PID == 0 || c == nil {
 		return
 	}
+	uptime := source.Uptime() - time.Since(killed)
 	pids, _ := c.Processes()
 	for _, pid := range pids[:min(len(pids), 8)] {
-		if pid != victim.PID && p.status(pid).nsPID == 1 && p.startedBefore(pid, killed) {
+		if pid != victim.PID && p.status(pid).nsPID == 1 && p.startedBefore(pid, uptime) {
 			victim.Main = new(false)
 			return
 		}

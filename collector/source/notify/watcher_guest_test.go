@@ -4,6 +4,7 @@ package notify
 
 import (
 	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -55,7 +56,7 @@ func (r *rig) newCgroup(path string) (*scene.Cgroup, *cgroup) {
 	found, err := r.options.Hierarchy.Lookup(path)
 	r.must(err)
 	r.Track(source.Cgroup{ID: found.ID, ParentID: cgroupfs.RootID, Path: path}, true)
-	return made, r.cgroups[found.ID]
+	return made, r.listeners.cgroups[found.ID]
 }
 
 // pollFor polls through some seconds, each of which ends in a tick, and returns the observations, which must all be a T.
@@ -85,7 +86,7 @@ func (r *rig) withholdLog() (release func()) {
 	return func() {
 		r.log.fd = kmsg
 		r.must(unix.Close(empty))
-		r.readLog(r.now)
+		r.matcher.ReadLog(r.now)
 	}
 }
 
@@ -98,7 +99,7 @@ func killIn(c *scene.Cgroup) int {
 func TestGuestAFailedPressureCounterIsReplaced(t *testing.T) {
 	r := newRig(t, Options{Pressure: true})
 	made, c := r.newCgroup("/reader")
-	descriptors := r.descriptors
+	descriptors := r.listeners.descriptors
 	// reclaim returns how many windows it closed, by a counter that the Watcher does not know.
 	reclaim := func() uint64 {
 		reference, err := c.PressureCounter(cgroupfs.Low)
@@ -131,8 +132,8 @@ func TestGuestAFailedPressureCounterIsReplaced(t *testing.T) {
 		t.Fatalf("a second later: got %+v and %+v", got, r.Status())
 	}
 	counts("after the replacement")
-	if r.descriptors != descriptors {
-		t.Errorf("%d descriptors are left to spend, want %d", r.descriptors, descriptors)
+	if r.listeners.descriptors != descriptors {
+		t.Errorf("%d descriptors are left to spend, want %d", r.listeners.descriptors, descriptors)
 	}
 }
 
@@ -146,8 +147,9 @@ func TestGuestAKillIsReportedOnceWhenItsLineComesLate(t *testing.T) {
 		if len(got) != 1 || got[0].CgroupID != c.ID || got[0].Domain != "/late" || got[0].Visits != 1 || got[0].Victims[0].PID != 0 {
 			t.Fatalf("%d s: the counters alone gave %+v", secondsLate, got)
 		}
-		if release(); len(r.parser.decisions) != 1 {
-			t.Fatalf("%d s: the log had %d kills", secondsLate, len(r.parser.decisions))
+		release()
+		if !r.Holding() {
+			t.Fatalf("%d s: the log had no kill", secondsLate)
 		}
 		if got := pollFor[*source.Kill](r, 5); len(got) != 0 || r.Holding() {
 			t.Errorf("%d s: the late line gave %+v", secondsLate, got)
@@ -175,29 +177,37 @@ func TestGuestALateLineDoesNotTakeAnotherKillsPlace(t *testing.T) {
 	}
 }
 
-func TestGuestAKillCountedSinceTheHostWasReadIsReported(t *testing.T) {
-	r := newRig(t, Options{Kills: true})
-	made, c := r.newCgroup("/busy")
-	defer r.withholdLog()()
-	killIn(made)
-	r.readHost(r.now)
-	killIn(made)
-	r.read(c, r.now)
-	r.settleCredits(nil, func(time.Time) bool { return true }, r.now)
-	if kills := pollFor[*source.Kill](r, 3); len(kills) != 2 {
-		t.Errorf("got %+v, want both kills", kills)
+func TestGuestACgroupCanBeTrackedAgain(t *testing.T) {
+	r := newRig(t, Options{Kills: true, Pressure: true})
+	made, c := r.newCgroup("/again")
+	descriptors := r.listeners.descriptors
+	for range 2 {
+		pid := killIn(made)
+		got := slices.DeleteFunc(pollFor[source.Observation](r, 3), func(o source.Observation) bool {
+			_, isPressure := o.(*source.Pressure)
+			return isPressure
+		})
+		if len(got) != 1 || got[0].(*source.Kill).CgroupID != c.ID || got[0].(*source.Kill).Victims[0].PID != pid {
+			t.Fatalf("got %+v, want the kill of %d", got, pid)
+		}
+		r.Forget(c.ID)
+		r.Track(source.Cgroup{ID: c.ID, ParentID: cgroupfs.RootID, Path: c.Path}, false)
+	}
+	if r.listeners.descriptors != descriptors {
+		t.Errorf("%d descriptors are left, want %d", r.listeners.descriptors, descriptors)
 	}
 }
 
 func TestGuestOnlyAnOlderInitShowsThatTheVictimWasNotMain(t *testing.T) {
 	r := newRig(t, Options{Kills: true})
 	made, c := r.newCgroup("/restarted")
-	before := source.Uptime()
+	before := time.Now()
 	made.Start("exec sleep 1000")
 	scene.Eventually(t, "the init", func() bool { return len(made.PIDs()) == 1 })
-	for killed, known := range map[time.Duration]bool{before: false, source.Uptime() + time.Second: true} {
+	for killed, known := range map[time.Time]bool{before: false, time.Now().Add(time.Second): true} {
 		victim := event.Victim{Process: event.Process{PID: 1 << 30}}
-		if r.procs.findMain(&victim, c, false, killed); (victim.Main != nil) != known || (known && *victim.Main) {
+		newProcfs("/proc", r.listeners).FindMain(&victim, c.ID, killed)
+		if (victim.Main != nil) != known || (known && *victim.Main) {
 			t.Errorf("killed at %s, with an init from just after %s: main is %v", killed, before, victim.Main)
 		}
 	}

@@ -1,4 +1,4 @@
-package notify
+package oomlog
 
 import (
 	"fmt"
@@ -10,18 +10,18 @@ import (
 )
 
 // reportLine reads what is of use in the report that comes before a kill.
-func (p *logParser) reportLine(text string) {
+func (p *Parser) reportLine(text string) {
 	var usage, limit uint64
 	report := p.report
 	switch {
-	case strings.HasPrefix(text, "CPU: ") && report.trigger != nil && report.trigger.PID == 0:
+	case strings.HasPrefix(text, "CPU: ") && report.Trigger != nil && report.Trigger.PID == 0:
 		_, rest, _ := strings.Cut(text, " PID: ")
-		_, _ = fmt.Sscanf(rest, "%d", &report.trigger.PID)
+		_, _ = fmt.Sscanf(rest, "%d", &report.Trigger.PID)
 	case strings.HasPrefix(text, "memory: usage "):
 		if _, err := fmt.Sscanf(text, "memory: usage %dkB, limit %dkB,", &usage, &limit); err == nil {
-			report.domainMemory.UsageBytes = new(usage << 10)
+			report.DomainMemory.UsageBytes = new(usage << 10)
 			if limit < 1<<52 {
-				report.domainMemory.LimitBytes = new(limit << 10)
+				report.DomainMemory.LimitBytes = new(limit << 10)
 			}
 		}
 	case strings.HasPrefix(text, "Memory cgroup stats for /"):
@@ -31,10 +31,10 @@ func (p *logParser) reportLine(text string) {
 	}
 }
 
-// statLines reads the domain's memory.stat, which is one record or one for each
-// line. It returns false for the first record after it.
-func (p *logParser) statLines(text string) bool {
-	memory := &p.report.domainMemory
+// statLines reads the domain's memory.stat, which some kernels log as one message
+// and others line by line. It returns false for the first line after it.
+func (p *Parser) statLines(text string) bool {
+	memory := &p.report.DomainMemory
 	fields := map[string]**uint64{
 		"anon": &memory.AnonBytes, "file": &memory.FileBytes, "shmem": &memory.ShmemBytes,
 		"kernel": &memory.KernelBytes, "sock": &memory.SocketBytes, "file_dirty": &memory.DirtyBytes,
@@ -57,10 +57,10 @@ func (p *logParser) statLines(text string) bool {
 }
 
 // summary reads "oom-kill:constraint=…,cpuset=…,oom_memcg=/a,task_memcg=/a/b,task=…,pid=…,uid=…".
-func (d *decision) summary(text string) {
+func (d *Decision) summary(text string) {
 	constraint, _, _ := strings.Cut(strings.TrimPrefix(text, "oom-kill:constraint="), ",")
-	if d.cause == source.CauseUnknown && (constraint == "CONSTRAINT_CPUSET" || constraint == "CONSTRAINT_MEMORY_POLICY") {
-		d.cause = source.CauseNUMA
+	if d.Cause == source.CauseUnknown && (constraint == "CONSTRAINT_CPUSET" || constraint == "CONSTRAINT_MEMORY_POLICY") {
+		d.Cause = source.CauseNUMA
 	}
 	if len(text) > longestWholeLine || strings.Count(text, ",task_memcg=") != 1 || strings.Count(text, ",task=") != 1 ||
 		strings.Count(text, ",oom_memcg=")+strings.Count(text, ",global_oom") != 1 {
@@ -68,22 +68,23 @@ func (d *decision) summary(text string) {
 	}
 	before, rest, _ := strings.Cut(text, ",task_memcg=")
 	if cgroup, _, whole := strings.Cut(rest, ",task="); whole && strings.HasPrefix(cgroup, "/") {
-		d.cgroup = cgroup
-		_, d.domain, _ = strings.Cut(before, ",oom_memcg=")
+		d.Cgroup = cgroup
+		_, d.Domain, _ = strings.Cut(before, ",oom_memcg=")
 	}
 }
 
-// parseVictim reads "…: Killed process PID (COMM) total-vm:…, UID:… oom_score_adj:…".
-func parseVictim(text string) (victim event.Victim, space addressSpace, ok bool) {
+// parseKill reads "…: Killed process PID (COMM) total-vm:…, UID:… oom_score_adj:…"
+// as a decision with one victim. It returns nil for any other line.
+func parseKill(text string) *Decision {
 	_, rest, _ := strings.Cut(text, ": ")
 	rest, killed := strings.CutPrefix(rest, "Killed process ")
-	pid, rest, _ := strings.Cut(rest, " (")
+	number, rest, _ := strings.Cut(rest, " (")
 	end := strings.LastIndex(rest, ") total-vm:")
-	var err error
-	if victim.PID, err = strconv.Atoi(pid); !killed || err != nil || end < 0 {
-		return victim, space, false
+	pid, err := strconv.Atoi(number)
+	if !killed || err != nil || end < 0 {
+		return nil
 	}
-	victim.Comm = rest[:end]
+	victim := event.Victim{Process: event.Process{PID: pid, Comm: rest[:end]}}
 	var total, anon, file, shmem, tables uint64
 	var uid uint32
 	var adjustment int
@@ -95,5 +96,5 @@ func parseVictim(text string) (victim event.Victim, space addressSpace, ok bool)
 	if n == 7 {
 		victim.UID, victim.OOMScoreAdj = &uid, &adjustment
 	}
-	return victim, addressSpace{total << 10, anon << 10}, true
+	return &Decision{Victims: []event.Victim{victim}, Kills: 1, AnonBytes: anon << 10, virtualBytes: total << 10}
 }

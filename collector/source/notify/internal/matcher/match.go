@@ -1,0 +1,176 @@
+package matcher
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/collector/source/oomlog"
+)
+
+// match pairs the log's decisions with the rises of the counters, and reports
+// those whose evidence has had time to arrive.
+func (m *Matcher) match(now time.Time) {
+	if !m.isDue(now) {
+		return
+	}
+	// Read once more, since the daemon itself may have been stalled all this time.
+	m.ReadLog(now)
+	m.readHost(now)
+	m.locate(now)
+	if !m.isDue(now) {
+		return
+	}
+	quiet := m.isQuiet(now)
+	waited := func(since time.Time) bool { return quiet || now.Sub(since) >= longestHold }
+
+	m.splitGroups(now)
+	unplaced := m.matchLogged(waited, now)
+	m.matchCounted(unplaced, waited, now)
+	if quiet {
+		// These OOMs have had their kills, and must not explain the next one.
+		for _, domain := range m.usedDomains {
+			domain.oomAt = time.Time{}
+		}
+	}
+	m.usedDomains = nil
+}
+
+func (m *Matcher) isDue(now time.Time) bool {
+	overdue := len(m.log.held) > 0 && now.Sub(m.log.held[0].readAt) >= longestHold
+	for _, rise := range m.counted {
+		overdue = overdue || now.Sub(rise.since) >= longestHold
+	}
+	return overdue || m.isQuiet(now)
+}
+
+func (m *Matcher) isQuiet(now time.Time) bool {
+	wait := quietTime
+	if latest := m.log.parser.Latest(); latest != nil && latest.IsGroup {
+		wait = groupQuietTime
+	}
+	for _, rise := range m.counted {
+		if len(rise.groups) > 0 {
+			wait = groupQuietTime
+		}
+	}
+	return now.Sub(m.evidenceAt) >= wait && m.host.unlocated <= 0
+}
+
+// splitGroups separates the lines that only looked like part of a group kill:
+// those that the group's counters do not cover, and that some other counter does.
+func (m *Matcher) splitGroups(now time.Time) {
+	for i := 0; i < len(m.log.held); i++ {
+		d := m.log.held[i]
+		if d.Group == "" {
+			continue
+		}
+		m.readGroup(d, now)
+		inside := int64(m.counted.within(d.Group))
+		outside := int64(m.counted.within("/")) - inside
+		for _, other := range m.log.held {
+			if other != d && !cgroupfs.Within(other.place(), d.Group) {
+				outside -= int64(other.Kills)
+			}
+		}
+		if excess := min(int64(d.Kills)-inside, outside); excess > 0 {
+			m.log.split(i, uint64(excess), now)
+		}
+	}
+}
+
+// matchLogged reports the complete decisions whose cgroup is known, and returns the other complete ones.
+func (m *Matcher) matchLogged(waited func(time.Time) bool, now time.Time) (unplaced []*decision) {
+	var held []*decision
+	for _, d := range m.log.held {
+		m.marked.applyByPID(d)
+		// In a storm, a decision with a cgroup is complete once the next has begun.
+		if !waited(d.readAt) && (d.place() == "" || d.Decision == m.log.parser.Latest()) {
+			held = append(held, d)
+			continue
+		}
+		m.log.parser.Finish(d.Decision)
+		switch {
+		case d.Continues:
+			m.reportRest(d, now)
+		case d.place() != "":
+			m.matchPlaced(d, now)
+		default:
+			unplaced = append(unplaced, d)
+		}
+	}
+	m.log.held = held
+	return unplaced
+}
+
+func (m *Matcher) matchPlaced(d *decision, now time.Time) {
+	live := m.readPath(d.place(), now)
+	m.readGroup(d, now)
+	owner, taken := m.counted.take(d)
+	if taken == 0 && live != nil && live.reportedUnlogged > 0 {
+		// The line came late, and this kill was already reported from the counter.
+		live.reportedUnlogged--
+		return
+	}
+	if owner != nil && (d.Cgroup == "" || !d.IsGroup) {
+		d.Cgroup = owner.Path
+	}
+	d.Cgroup = d.place()
+	m.report(d, cmp.Or(owner, live), now)
+}
+
+// matchCounted reports the kills that only counters can place. They get the
+// log's names only where one cgroup accounts for exactly the lines left over.
+func (m *Matcher) matchCounted(unplaced []*decision, waited func(time.Time) bool, now time.Time) {
+	var lines uint64
+	var cause source.Cause
+	for i, d := range unplaced {
+		lines += d.Kills
+		if i == 0 {
+			cause = d.Cause
+		} else if d.Cause != cause {
+			cause = source.CauseUnknown
+		}
+	}
+	// A decision that is still held may be the one that a rise belongs to.
+	noneHeld := len(m.log.held) == 0
+	alone := len(m.counted) == 1 && noneHeld
+	for c, rise := range m.counted {
+		switch {
+		case alone && rise.kills == lines:
+			delete(m.counted, c)
+			for _, d := range unplaced {
+				d.Cgroup = c.Path
+				m.report(d, c, now)
+			}
+		case waited(rise.since) && noneHeld, now.Sub(rise.since) >= evidenceLifetime:
+			m.matchUnlogged(c, rise, cause, now)
+		}
+	}
+}
+
+// matchUnlogged makes decisions out of a counter's rise that no line of the log explains.
+func (m *Matcher) matchUnlogged(c *cgroup, rise *counterRise, cause source.Cause, now time.Time) {
+	var group string
+	if len(rise.groups) > 0 {
+		group = rise.groupWithin(m.domainPath(c, cause, rise.since, now))
+	}
+	decisions, kills, victims := rise.kills, uint64(1), uint64(1)
+	if group != "" {
+		decisions, kills = 1, m.counted.within(group)
+		// The chosen victim is counted twice.
+		victims = max(kills-1, 1)
+	}
+	for range decisions {
+		d := &decision{readAt: rise.since, killedAt: rise.since, Decision: &oomlog.Decision{
+			Cause: cause, Cgroup: c.Path, IsGroup: group != "", Group: group,
+			Kills: kills, Victims: []event.Victim{{}}, Omitted: int(victims - 1),
+		}}
+		m.marked.applyByCgroup(d)
+		m.counted.take(d)
+		c.reportedUnlogged++
+		m.report(d, c, now)
+	}
+}

@@ -1,0 +1,93 @@
+package oomlog
+
+import (
+	"slices"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// Decision is one run of the OOM killer, as the log tells it. The report that
+// names cgroups is rate-limited, and the line for each victim is not, so all but
+// the victims and the cause may be missing. A caller may fill in what it knows.
+type Decision struct {
+	// Stamp is that of the chosen victim's line.
+	Stamp time.Duration
+	// Cause is CauseLimit or CauseHost unless the log says more.
+	Cause source.Cause
+	// Cgroup is the chosen victim's, and Domain is the cgroup whose limit ran out.
+	Cgroup, Domain string
+	DomainMemory   event.Memory
+	Trigger        *event.Process
+	// IsGroup says that memory.oom.group applied, and Group is the cgroup that was killed whole.
+	IsGroup bool
+	Group   string
+	// Victims has the chosen one first. Omitted counts those that did not fit.
+	Victims []event.Victim
+	Omitted int
+	// Kills counts its "Killed process" lines, each of which raises the kernel's oom_kill counters by one.
+	Kills uint64
+	// AnonBytes is the chosen victim's. Its cgroup was charged for that unless it moved there late.
+	AnonBytes uint64
+	// Continues marks the rest of a group kill whose start was given to Parser.Finish. It may have no victims.
+	Continues bool
+
+	virtualBytes uint64
+	// later holds each line that was taken for a further victim of a group kill, as the decision that it would otherwise be.
+	later     []*Decision
+	lastStamp time.Duration
+}
+
+// addLine counts the victim of a decision of one line as one of this decision's.
+func (d *Decision) addLine(line *Decision) {
+	victim := line.Victims[0]
+	d.Kills++
+	d.lastStamp = line.Stamp
+	switch {
+	case slices.ContainsFunc(d.Victims, func(v event.Victim) bool { return v.PID == victim.PID }):
+	case len(d.Victims) < maxVictims:
+		d.Victims = append(d.Victims, victim)
+	default:
+		d.Omitted++
+	}
+}
+
+// cutLines takes up to that many lines off the end of a group kill, and returns them as decisions.
+func (d *Decision) cutLines(lines uint64) []*Decision {
+	cut := len(d.later) - int(min(lines, uint64(len(d.later))))
+	others := slices.Clone(d.later[cut:])
+	d.later = d.later[:cut]
+	for _, other := range slices.Backward(others) {
+		d.Kills--
+		switch last := len(d.Victims) - 1; {
+		case d.Omitted > 0:
+			d.Omitted--
+		case (last > 0 || (last == 0 && d.Continues)) && d.Victims[last].PID == other.Victims[0].PID:
+			d.Victims = d.Victims[:last]
+		}
+	}
+	return others
+}
+
+// Processes returns each victim once. A group kill logs the chosen one twice,
+// and if its main thread has exited by then, the second line has another thread's id.
+func (d *Decision) Processes() []event.Victim {
+	repeatSeen := d.Kills > uint64(len(d.Victims)+d.Omitted)
+	if repeatSeen || len(d.Victims) == 0 {
+		return d.Victims
+	}
+	others := d.Victims[1:]
+	// The caller may have replaced the thread's id with the process's.
+	again := slices.IndexFunc(others, func(v event.Victim) bool { return v.PID == d.Victims[0].PID })
+	for _, line := range d.later {
+		// A sibling can be as large, but with more memory it would have been the one chosen.
+		if again < 0 && line.virtualBytes == d.virtualBytes && line.AnonBytes >= d.AnonBytes {
+			again = slices.IndexFunc(others, func(v event.Victim) bool { return v.PID == line.Victims[0].PID && v.Cgroup == "" })
+		}
+	}
+	if again < 0 {
+		return d.Victims
+	}
+	return slices.Concat(d.Victims[:again+1], others[again+1:])
+}
