@@ -64,7 +64,7 @@ func addResourceFlags(cmd *cobra.Command) func() job.Resources {
 	flags.Var((*size.Flag)(&request), "memory-request", "memory that the job is promised, such as 512M")
 	flags.Var((*size.Flag)(&limit), "memory-limit", "memory at which the job is killed, such as 2G; it gets no swap")
 	flags.Var((*flagvalue.CPUs)(&cpus), "cpus", "CPUs' worth of time, as both weight and quota, such as 0.5 or 500m")
-	cpuset := flags.String("cpuset", "", "the `list` of CPUs to run on, such as 0-3,8")
+	cpuset := flags.String("cpuset", "", "the `list` of CPUs to run on, such as 0-3,8; or auto, for those that other jobs use least")
 	return func() job.Resources {
 		resources := job.Resources{Cpuset: *cpuset}
 		if flags.Changed("memory-request") {

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
 
@@ -30,6 +32,9 @@ func TestMain(m *testing.M) {
 	if script := os.Getenv("UNSHARED_SCRIPT"); script != "" {
 		panic(becomeUnshared(script))
 	}
+	if len(os.Args) > 2 && os.Args[1] == withoutCapSysResource {
+		panic(becomeWithoutCapSysResource(os.Args[2:]))
+	}
 	if out, err := exec.Command("sh", "-ec", byVersion(anchorV1, anchorV2)).CombinedOutput(); err != nil {
 		panic(fmt.Sprint(err, string(out)))
 	}
@@ -43,6 +48,22 @@ func becomeUnshared(script string) error {
 		return err
 	}
 	return syscall.Exec("/bin/sh", []string{"sh", "-ec", script}, os.Environ())
+}
+
+// withoutCapSysResource, as this program's first argument, has it run the rest
+// as root in a container would: able to make cgroups, and not to lower its OOM score.
+const withoutCapSysResource = "without-cap-sys-resource"
+
+func becomeWithoutCapSysResource(command []string) error {
+	runtime.LockOSThread()
+	program, err := exec.LookPath(command[0])
+	if err != nil {
+		return err
+	}
+	if err := unix.Prctl(unix.PR_CAPBSET_DROP, unix.CAP_SYS_RESOURCE, 0, 0, 0); err != nil {
+		return err
+	}
+	return syscall.Exec(program, command, os.Environ())
 }
 
 // start runs a script in a session of its own. Like the runner, it is unkillable.

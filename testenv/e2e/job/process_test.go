@@ -55,6 +55,34 @@ func TestSignalsArePassedOn(t *testing.T) {
 	expectNoCgroups(t)
 }
 
+func TestIgnoredSignalsStayIgnored(t *testing.T) {
+	const show = "grep SigIgn /proc/self/status"
+	for _, setup := range []string{":", "trap '' INT", "trap '' HUP INT CONT TSTP TTIN TTOU"} {
+		want := scene.Shell(t, setup+"; exec env "+show)
+		expect(t, start(t, setup+"; exec oomwhy exec -- "+show), 0, want)
+	}
+}
+
+func TestSignalsThatMakeGoDumpArePassedOn(t *testing.T) {
+	signals := []syscall.Signal{
+		syscall.SIGQUIT, syscall.SIGILL, syscall.SIGTRAP, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGSEGV, syscall.SIGSTKFLT, syscall.SIGSYS,
+	}
+	var traps string
+	for _, signal := range signals {
+		traps += fmt.Sprintf(`trap "echo got %d" %[1]d; `, int(signal))
+	}
+	p := start(t, "exec oomwhy exec --report "+reportFile+" -- sh -c '"+traps+"echo up; while :; do sleep 600 & wait; done'")
+	awaitOutput(t, p, "up")
+	for _, signal := range signals {
+		p.Signal(signal)
+		awaitOutput(t, p, fmt.Sprintf("got %d\n", int(signal)))
+	}
+	p.Signal(syscall.SIGABRT)
+	expect(t, p, 134, "CPU time")
+	report(t).Expect(t, scene.Want{"signal": "SIGABRT"})
+	expectNoCgroups(t)
+}
+
 // inTerminal runs a script as the leader of a new terminal, and returns its keyboard.
 func inTerminal(t *testing.T, script string) (*scene.Process, *os.File) {
 	t.Helper()

@@ -13,7 +13,7 @@ const mib = scene.MiB
 
 func TestBalloonOverItsLimit(t *testing.T) {
 	p := start(t, "oomwhy exec --memory-limit 48M --name big --report "+reportFile+" -- oomwhy balloon 256M")
-	expect(t, p, 137, "limit_exceeded", "job big reached its own memory limit of 48 MiB")
+	expect(t, p, 137, "limit_exceeded", "big reached its own memory limit of 48 MiB")
 	t.Log(p.Stderr())
 	report(t).Expect(t, scene.Want{
 		"job": "big", "cgroup": "/oomwhy-exec-big", "exit_status": 137, "signal": "SIGKILL", "oom_killed": true,
@@ -81,10 +81,10 @@ func TestKillWithNoShortageIsUnknown(t *testing.T) {
 
 func TestNestedJobs(t *testing.T) {
 	expect(t, start(t, "oomwhy exec --name outer --memory-limit 100M --report "+reportFile+
-		" -- oomwhy exec --name inner --memory-limit 16M -- "+scene.Hog(64)), 137, "job inner reached its own")
+		" -- oomwhy exec --name inner --memory-limit 16M -- "+scene.Hog(64)), 137, "inner reached its own")
 	report(t).Expect(t, scene.Want{"exit_status": 137, "oom_killed": false})
 
 	expect(t, start(t, "oomwhy exec --name outer --memory-limit 32M -- oomwhy exec --memory-limit 100M -- "+scene.Hog(64)),
-		137, "job outer reached its own")
+		137, "outer reached its own")
 	expectNoCgroups(t)
 }

@@ -20,7 +20,7 @@ func (d dir) holdsOnlySelf() bool {
 // delegated reads the mark that systemd puts on the cgroup of a Delegate=yes unit.
 func (d dir) delegated() bool {
 	return slices.ContainsFunc([]string{"user.delegate", "trusted.delegate"}, func(attribute string) bool {
-		_, err := unix.Getxattr(string(d), attribute, nil)
+		_, err := unix.Getxattr(d.String(), attribute, nil)
 		return err == nil
 	})
 }

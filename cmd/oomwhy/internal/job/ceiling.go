@@ -3,14 +3,12 @@ package job
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
+	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
@@ -20,7 +18,7 @@ const ceilingAttribute = "user.oomwhy.ceiling"
 // ceiling gathers the limits that bind the caller and would not bind a cgroup
 // below parents. The job gets a copy of each.
 func (h *host) ceiling(caller, parents places) (c limits, err error) {
-	for _, d := range caller[memory].upTo(h.tops[memory]) {
+	for _, d := range caller[memory].andAncestors() {
 		// Before Linux 5.11 a v1 limit can stop short of the cgroups below it.
 		flat := d.text("memory.use_hierarchy") == "0"
 		if (flat && d != caller[memory]) || (!flat && parents[memory].within(d)) {
@@ -30,33 +28,30 @@ func (h *host) ceiling(caller, parents places) (c limits, err error) {
 			return c, fmt.Errorf("the limit in %s binds this process and cannot be given to a job outside that cgroup; "+
 				"name a cgroup inside it with --parent, or make exec the only process of a unit with Delegate=yes", file)
 		}
-		c.Memory = lowest(c.Memory, d.number("memory.max"), d.number("memory.limit_in_bytes"))
-		c.High = lowest(c.High, d.number("memory.high"))
-		c.Swap = lowest(c.Swap, d.number("memory.swap.max"))
+		c.Memory = lowest(c.Memory, orUnset(d.cgroup().Limit()))
+		c.High = lowest(c.High, orUnset(d.cgroup().High()))
+		c.Swap = lowest(c.Swap, d.limit("memory.swap.max"))
 		if h.Unified() {
-			c.Tasks = lowest(c.Tasks, d.number("pids.max"))
+			c.Tasks = lowest(c.Tasks, d.limit("pids.max"))
 		}
 	}
-	for _, d := range h.leftBehind(cpu, caller, parents) {
-		c.Quota = lowest(c.Quota, h.quota(d))
+	for _, d := range leftBehind(cpu, caller, parents) {
+		c.Quota = lowest(c.Quota, d.quota())
 	}
-	for _, d := range h.leftBehind(cpuset, caller, parents) {
+	for _, d := range leftBehind(cpuset, caller, parents) {
 		if d.text("cpuset.cpus") != "" {
-			c.Cpuset = h.effective(caller[cpuset], "cpus")
+			c.Cpuset, _ = caller[cpuset].cpuset()
 		}
 		if d.text("cpuset.mems") != "" {
-			c.Mems = h.effective(caller[cpuset], "mems")
+			_, c.Mems = caller[cpuset].cpuset()
 		}
 	}
 	return c, nil
 }
 
 // leftBehind lists the cgroups that hold the caller and would not hold the job.
-func (h *host) leftBehind(controller string, caller, parents places) (left []dir) {
-	if caller[controller] == "" {
-		return nil
-	}
-	for _, d := range caller[controller].upTo(h.tops[controller]) {
+func leftBehind(controller string, caller, parents places) (left []dir) {
+	for _, d := range caller[controller].andAncestors() {
 		if !parents[controller].within(d) {
 			left = append(left, d)
 		}
@@ -65,15 +60,15 @@ func (h *host) leftBehind(controller string, caller, parents places) (left []dir
 }
 
 // uncopiedLimit names a file of d that sets a limit of a kind that jobs do not have.
-func uncopiedLimit(d dir) dir {
-	hugePages, _ := fs.Glob(os.DirFS(string(d)), "hugetlb.*.max")
+func uncopiedLimit(d dir) string {
+	hugePages, _ := fs.Glob(os.DirFS(d.String()), "hugetlb.*.max")
 	for _, file := range append(hugePages, "io.max", "rdma.max", "misc.max", "dmem.max") {
 		for line := range strings.Lines(d.text(file)) {
 			words := strings.Fields(line)
 			// A device or a resource comes first, except where the number is all there is.
 			for _, word := range words[min(1, max(len(words)-1, 0)):] {
-				if parseAmount(word[strings.IndexByte(word, '=')+1:]) != nil {
-					return d.child(file)
+				if orUnset(cgroupfs.ParseLimit(word[strings.IndexByte(word, '=')+1:])) != nil {
+					return d.child(file).String()
 				}
 			}
 		}
@@ -122,25 +117,18 @@ func (d dir) saveCeiling(ceiling limits) error {
 		return nil
 	}
 	text, err := json.Marshal(ceiling)
-	if err == nil {
-		err = unix.Setxattr(string(d), ceilingAttribute, text, 0)
-	}
 	if err != nil {
-		return fmt.Errorf("record the caller's limits on %s, which needs Linux 5.7: %w", d, err)
+		return err
 	}
-	return nil
+	return d.setAttribute(ceilingAttribute, text)
 }
 
 func (d dir) loadCeiling() (ceiling limits, err error) {
-	text := make([]byte, 64<<10)
-	n, err := unix.Getxattr(string(d), ceilingAttribute, text)
-	if errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP) {
-		return ceiling, nil
+	text, found, err := d.attribute(ceilingAttribute)
+	if !found {
+		return ceiling, err
 	}
-	if err == nil {
-		err = json.Unmarshal(text[:n], &ceiling)
-	}
-	if err != nil {
+	if err := json.Unmarshal(text, &ceiling); err != nil {
 		return ceiling, fmt.Errorf("read %s of %s: %w", ceilingAttribute, d, err)
 	}
 	return ceiling, nil

@@ -17,20 +17,21 @@ const madeMode = fs.ModeSticky | 0o755
 var errTaken = errors.New("a running job has this name; choose another with --name")
 
 func (d dir) ours() bool {
-	info, err := os.Stat(string(d))
+	info, err := os.Stat(d.String())
 	return err == nil && info.Mode()&fs.ModeSticky != 0
 }
 
 // lock takes the directory that is at this path now. While it is held, no other
 // exec removes it, so the path goes on meaning the same cgroup.
 func (d dir) lock(how int) (*os.File, error) {
-	file, err := os.Open(string(d))
+	file, err := os.Open(d.String())
 	if err != nil {
 		return nil, err
 	}
-	if err = unix.Flock(int(file.Fd()), how|unix.LOCK_NB); err == nil {
+	err = unix.Flock(int(file.Fd()), how|unix.LOCK_NB)
+	if err == nil {
 		held, heldErr := file.Stat()
-		now, nowErr := os.Stat(string(d))
+		now, nowErr := os.Stat(d.String())
 		if heldErr == nil && nowErr == nil && os.SameFile(held, now) {
 			return file, nil
 		}
@@ -58,7 +59,7 @@ func (d dir) claim() (*os.File, error) {
 	var file *os.File
 	var err error
 	patiently(briefly, func() bool {
-		err = os.Mkdir(string(d), madeMode)
+		err = os.Mkdir(d.String(), madeMode)
 		if errors.Is(err, fs.ErrExist) {
 			err = d.vacate()
 			return false

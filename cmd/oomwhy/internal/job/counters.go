@@ -28,13 +28,13 @@ type counters struct {
 	// levels has the job first, and not the root of the hierarchy, which has no limit.
 	levels []cgroupfs.Cgroup
 	// v1 has a listener for each level, v2 the job's events.
-	listeners []*cgroupfs.Counter
+	listeners []*cgroupfs.OwnOOMCounter
 	events    *cgroupfs.EventsFile
 }
 
 func openCounters(h *host, job dir) (*counters, error) {
 	c := &counters{host: h}
-	for _, d := range job.upTo(h.tops[memory]) {
+	for _, d := range job.andAncestors() {
 		if d == h.tops[memory] && !h.Partial {
 			break
 		}
@@ -47,12 +47,12 @@ func openCounters(h *host, job dir) (*counters, error) {
 }
 
 func (c *counters) add(d dir) error {
-	level, err := c.host.Lookup(c.host.path(d))
+	level, err := c.host.Lookup(d.path)
 	switch {
 	case err != nil:
 		return err
 	case !c.host.Unified():
-		listener, err := level.OOMCounter()
+		listener, err := level.OwnOOMCounter()
 		if err != nil {
 			return err
 		}
@@ -151,12 +151,6 @@ func (c *counters) readRanOut() ([]uint64, error) {
 		}
 		if err != nil {
 			return nil, err
-		}
-	}
-	if !c.host.Unified() {
-		// A v1 listener also hears its ancestors, which are told first and were read last.
-		for i := range len(counts) - 1 {
-			counts[i] -= min(counts[i], counts[i+1])
 		}
 	}
 	return counts, nil

@@ -10,7 +10,7 @@ import (
 // cpuList is a set of CPUs or NUMA nodes, a bit for each.
 type cpuList struct{ bits *big.Int }
 
-// parseCPUList reads the kernel's form, such as "0-3,8".
+// parseCPUList reads the kernel's form, such as "0-3,8", with or without spaces.
 func parseCPUList(text string) (cpuList, error) {
 	list := cpuList{new(big.Int)}
 	if text == "" {
@@ -21,10 +21,10 @@ func parseCPUList(text string) (cpuList, error) {
 		if !isRange {
 			to = from
 		}
-		first, firstErr := strconv.ParseUint(from, 10, 16)
-		last, lastErr := strconv.ParseUint(to, 10, 16)
+		first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 16)
+		last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 16)
 		if firstErr != nil || lastErr != nil || first > last || last >= maxCPUs {
-			return cpuList{}, fmt.Errorf("%q is not a list of CPUs; write one such as 0-3,8", text)
+			return cpuList{}, fmt.Errorf("%q is not a list of CPUs; write one such as 0-3,8, or auto", text)
 		}
 		for n := first; n <= last; n++ {
 			list.bits.SetBit(list.bits, int(n), 1)
@@ -63,3 +63,26 @@ func intersect(a, b string) string {
 
 // covers says whether all has every member of some.
 func covers(all, some string) bool { return intersect(all, some) == intersect(some, some) }
+
+// members spells out a list, and gives nothing if it is malformed.
+func members(text string) (numbers []int) {
+	list, err := parseCPUList(text)
+	if err != nil {
+		return nil
+	}
+	for n := range list.bits.BitLen() {
+		if list.bits.Bit(n) == 1 {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers
+}
+
+// listOf undoes members.
+func listOf(cpus []int) string {
+	list := cpuList{new(big.Int)}
+	for _, n := range cpus {
+		list.bits.SetBit(list.bits, n, 1)
+	}
+	return list.String()
+}

@@ -4,73 +4,72 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 )
 
-// dir is a cgroup's directory, in any hierarchy.
-type dir string
-
-func (d dir) child(name string) dir { return dir(path.Join(string(d), name)) }
-func (d dir) parent() dir           { return dir(path.Dir(string(d))) }
-func (d dir) name() string          { return path.Base(string(d)) }
-func (d dir) within(top dir) bool   { return cgroupfs.Within(string(d), string(top)) }
-
-func (d dir) has(file string) bool { return unix.Access(string(d.child(file)), unix.F_OK) == nil }
-
-// text is a file's content, and empty if its controller is not enabled here.
-func (d dir) text(file string) string {
-	content, _ := os.ReadFile(string(d.child(file)))
-	return strings.TrimSpace(string(content))
+// dir is a place for a cgroup in any hierarchy, whether or not one is there yet.
+// The zero dir stands for a hierarchy that is not mounted. Its readers take a
+// file that is missing as unset, since that controller is not enabled here.
+type dir struct {
+	hierarchy *cgroupfs.Hierarchy
+	// path starts with a slash. In the memory hierarchy it is what events call the cgroup.
+	path string
 }
 
-// number is nil for a file that is missing or says "unlimited" in any of its ways.
-func (d dir) number(file string) *uint64 { return parseAmount(d.text(file)) }
+func (d dir) String() string          { return path.Join(d.hierarchy.Dir, d.path) }
+func (d dir) cgroup() cgroupfs.Cgroup { return d.hierarchy.At(d.path, 0) }
+func (d dir) mounted() bool           { return d.hierarchy != nil }
+func (d dir) child(name string) dir   { return dir{d.hierarchy, path.Join(d.path, name)} }
+func (d dir) parent() dir             { return dir{d.hierarchy, path.Dir(d.path)} }
+func (d dir) name() string            { return path.Base(d.path) }
+func (d dir) within(top dir) bool     { return cgroupfs.Within(d.path, top.path) }
 
-func parseAmount(text string) *uint64 {
-	n, err := strconv.ParseUint(text, 10, 64)
-	if err != nil || n >= 1<<62 {
+func (d dir) has(file string) bool { return unix.Access(d.child(file).String(), unix.F_OK) == nil }
+
+func (d dir) text(file string) string {
+	text, _ := d.cgroup().ReadFile(file)
+	return text
+}
+
+func (d dir) limit(file string) *uint64 { return orUnset(cgroupfs.ParseLimit(d.text(file))) }
+
+func orUnset(n *uint64, _ error) *uint64 { return n }
+
+func (d dir) write(file string, value any) error {
+	return d.cgroup().WriteFile(file, fmt.Sprint(value))
+}
+
+// quota is the cgroup's CPU quota, scaled to our period.
+func (d dir) quota() *uint64 {
+	if !d.mounted() {
 		return nil
 	}
-	return &n
+	quota, its, _ := d.cgroup().CPUQuota()
+	if quota == nil || its == 0 {
+		return nil
+	}
+	return new(max(*quota*period/its, minCPUs*period))
 }
 
-// write avoids os.File, which would make the descriptor non-blocking: newer
-// kernels then set memory.max without reclaiming or killing down to it.
-func (d dir) write(file string, value any) error {
-	name := string(d.child(file))
-	fd, err := unix.Open(name, unix.O_WRONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return &fs.PathError{Op: "open", Path: name, Err: err}
+// cpuset is the CPUs and NUMA nodes that a cgroup here may use, or empty if unknown.
+func (d dir) cpuset() (cpus, nodes string) {
+	for _, above := range d.andAncestors() {
+		if cpus, nodes, err := above.cgroup().Cpuset(); err == nil {
+			return cpus, nodes
+		}
 	}
-	defer unix.Close(fd)
-	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
-		_, err = unix.Write(fd, fmt.Append(nil, value))
-	}
-	if err != nil {
-		return &fs.PathError{Op: "write", Path: name, Err: err}
-	}
-	return nil
+	return "", ""
 }
 
 func (d dir) children() (children []dir) {
-	var stat unix.Stat_t
-	// A directory with two links has none below it, which saves listing its files.
-	if unix.Stat(string(d), &stat) != nil || stat.Nlink == 2 {
-		return nil
-	}
-	entries, _ := os.ReadDir(string(d))
-	for _, entry := range entries {
-		if entry.IsDir() {
-			children = append(children, d.child(entry.Name()))
-		}
+	names, _ := d.cgroup().Children()
+	for _, name := range names {
+		children = append(children, d.child(name))
 	}
 	return children
 }
@@ -84,10 +83,13 @@ func (d dir) subtree() []dir {
 	return all
 }
 
-// upTo lists d and its ancestors, ending with top.
-func (d dir) upTo(top dir) []dir {
+// andAncestors lists d and all above it, ending with the top of the mount.
+func (d dir) andAncestors() []dir {
+	if !d.mounted() {
+		return nil
+	}
 	chain := []dir{d}
-	for d != top && d != d.parent() {
+	for d != d.parent() {
 		d = d.parent()
 		chain = append(chain, d)
 	}
@@ -95,12 +97,8 @@ func (d dir) upTo(top dir) []dir {
 }
 
 // pids lists the cgroup's own processes. Those of another pid namespace are 0.
-func (d dir) pids() (pids []int) {
-	for word := range strings.FieldsSeq(d.text("cgroup.procs")) {
-		if pid, err := strconv.Atoi(word); err == nil {
-			pids = append(pids, pid)
-		}
-	}
+func (d dir) pids() []int {
+	pids, _ := d.cgroup().AllProcesses()
 	return pids
 }
 
@@ -115,8 +113,8 @@ func (d dir) allPIDs() (pids []int) {
 // removeAll removes d and the cgroups below it, which must hold no process.
 func (d dir) removeAll() error {
 	for _, below := range slices.Backward(d.subtree()) {
-		if err := unix.Rmdir(string(below)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return &fs.PathError{Op: "remove", Path: string(below), Err: err}
+		if err := unix.Rmdir(below.String()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return &fs.PathError{Op: "remove", Path: below.String(), Err: err}
 		}
 	}
 	return nil

@@ -1,9 +1,11 @@
 package job
 
 import (
+	"slices"
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/collector/source/match"
 )
 
 // recent is how long before a kill its shortage may have shown. The kernel
@@ -50,7 +52,7 @@ func (e *evidence) add(r reading) {
 	}
 	before := e.last
 	e.last = r
-	e.killed = r.kills > 0 || (r.inner > before.inner && len(e.suspects()) > 0)
+	e.killed = r.kills > 0 || (r.inner > before.inner && slices.ContainsFunc(e.ranOutAt, e.isRecent))
 	if !e.killed && r.nodeKills > before.nodeKills {
 		e.strangerAt = r.at
 	}
@@ -66,31 +68,18 @@ func (e *evidence) diedOfKill() {
 
 func (e *evidence) isRecent(t time.Time) bool { return !t.IsZero() && e.last.at.Sub(t) <= recent }
 
-// suspects lists the levels that ran out lately.
-func (e *evidence) suspects() (levels []int) {
-	for level, at := range e.ranOutAt {
-		if e.isRecent(at) {
-			levels = append(levels, level)
-		}
-	}
-	return levels
-}
-
 // cause says what ran out, and for a limit at which level. seesAll means that
 // no ancestor is hidden and that the job may use every NUMA node.
 func (e *evidence) cause(seesAll bool) (source.Cause, int) {
-	suspects := e.suspects()
-	switch {
-	case len(suspects) > 0 && suspects[0] == 0:
-		return source.CauseLimit, 0
-	case len(suspects) == 1 && e.strangerAt.Before(e.ranOutAt[suspects[0]]):
-		// A stranger killed since then would have settled that shortage.
-		return source.CauseLimit, suspects[0]
-	case len(suspects) == 0 && seesAll && e.isRecent(e.stalledAt):
-		// SysRq-f kills without any reclaim.
-		return source.CauseHost, 0
+	levels := make([]match.Level, len(e.ranOutAt))
+	for i, at := range e.ranOutAt {
+		levels[i].OOMAt = at
 	}
-	return source.CauseUnknown, 0
+	return match.WhoseLimit(match.Evidence{
+		Levels: levels, Since: e.last.at.Add(-recent), OtherKillAt: e.strangerAt,
+		// SysRq-f kills without any reclaim.
+		HostPossible: seesAll && e.isRecent(e.stalledAt),
+	})
 }
 
 // greatest takes nil as unknown.

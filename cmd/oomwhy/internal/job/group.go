@@ -17,6 +17,12 @@ type group struct {
 	say     func(string)
 	dirs    places
 	ceiling limits
+	// home is the memory cgroup that exec was started in. resize does not know it.
+	home dir
+	// affinity is the CPUs that exec's caller could run on, or empty if unknown.
+	affinity string
+	// placed says that the job's CPUs were chosen for it, before this resize.
+	placed bool
 	// manager is set where the cgroup is a systemd scope.
 	manager *manager
 	undo    []func() error
@@ -40,6 +46,7 @@ func (g *group) create(parent string, resources Resources) (err error) {
 	if err != nil {
 		return err
 	}
+	g.home, g.affinity = caller[memory], ownStatus("Cpus_allowed_list")
 	parents, err := g.choose(parent, caller)
 	if err != nil {
 		return err
@@ -86,7 +93,7 @@ func (g *group) choose(parent string, caller places) (places, error) {
 		return caller, g.stepAside(home)
 	}
 	return nil, fmt.Errorf("cgroup %s holds other processes or cgroups, so cgroup v2 allows no limits below it, and there is no systemd to give this user a scope; "+
-		"name a cgroup that holds no process with --parent, or make exec the only process in its cgroup", h.path(home))
+		"name a cgroup that holds no process with --parent, or make exec the only process in its cgroup", home.path)
 }
 
 // below resolves --parent. In a v1 hierarchy that has no such cgroup, the job
@@ -99,7 +106,7 @@ func (h *host) below(parent string, caller places) (places, error) {
 	parents := places{}
 	for controller, home := range caller {
 		parents[controller] = home
-		if d := h.tops[controller].child(h.path(named)); d.has("cgroup.procs") {
+		if d := h.tops[controller].child(named.path); d.has("cgroup.procs") {
 			parents[controller] = d
 		}
 	}
@@ -149,9 +156,8 @@ func (g *group) makeDir(d dir) error {
 	}
 	if d.has("cpuset.cpus") {
 		// A new v1 cpuset is empty, and takes no process.
-		for _, what := range []string{"cpus", "mems"} {
-			err = errors.Join(err, d.write("cpuset."+what, d.parent().text("cpuset.effective_"+what)))
-		}
+		cpus, nodes := d.parent().cpuset()
+		err = errors.Join(err, d.write("cpuset.cpus", cpus), d.write("cpuset.mems", nodes))
 	}
 	return err
 }

@@ -23,7 +23,10 @@ const (
 // places has a directory for each controller. On v2 they are all the same one.
 type places map[string]dir
 
-func (p places) distinct() []dir { return slices.Compact(slices.Sorted(maps.Values(p))) }
+func (p places) distinct() []dir {
+	byDirectory := func(a, b dir) int { return strings.Compare(a.String(), b.String()) }
+	return slices.Compact(slices.SortedFunc(maps.Values(p), byDirectory))
+}
 
 func everywhere(d dir) places { return places{memory: d, cpu: d, cpuset: d, pids: d} }
 
@@ -43,29 +46,44 @@ func openHost() (*host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &host{hierarchy, mounts, everywhere(dir(hierarchy.Dir))}
+	top := dir{hierarchy, "/"}
+	h := &host{hierarchy, mounts, everywhere(top)}
 	if !h.Unified() {
-		h.tops = v1Tops(hierarchy.Dir, mounts)
+		h.tops = v1Tops(top, mounts)
 	}
 	return h, nil
 }
 
+func (h *host) close() {
+	for _, top := range h.tops.distinct() {
+		top.hierarchy.Close()
+	}
+}
+
 // v1Tops leaves out pids and the rest: there the job stays where its caller is.
-func v1Tops(memoryDir string, mounts []cgroupfs.Mount) places {
-	tops := places{memory: dir(memoryDir)}
+func v1Tops(memoryTop dir, mounts []cgroupfs.Mount) places {
+	chosen := map[string]cgroupfs.Mount{}
 	for _, mount := range mounts {
 		for _, controller := range []string{cpu, cpuacct, cpuset} {
-			if mount.Version == 1 && slices.Contains(mount.Options, controller) && (tops[controller] == "" || mount.Dir == memoryDir) {
-				tops[controller] = dir(mount.Dir)
+			_, found := chosen[controller]
+			if mount.Version == 1 && slices.Contains(mount.Options, controller) && (!found || mount.Dir == memoryTop.String()) {
+				chosen[controller] = mount
 			}
 		}
 	}
+	// Controllers that are mounted together share one top.
+	tops, opened := places{memory: memoryTop}, map[string]dir{memoryTop.String(): memoryTop}
+	for controller, mount := range chosen {
+		if !opened[mount.Dir].mounted() {
+			hierarchy, err := mount.Open()
+			if err != nil {
+				continue
+			}
+			opened[mount.Dir] = dir{hierarchy, "/"}
+		}
+		tops[controller] = opened[mount.Dir]
+	}
 	return tops
-}
-
-// path names a directory of the memory hierarchy as events do.
-func (h *host) path(d dir) string {
-	return path.Clean("/" + strings.TrimPrefix(string(d), h.Dir))
 }
 
 // caller finds this process's cgroups.
@@ -84,7 +102,7 @@ func (h *host) caller() (places, error) {
 			found[controller] = d
 		}
 	}
-	if found[memory] == "" {
+	if !found[memory].mounted() {
 		return nil, fmt.Errorf("this process's cgroup is not under %s, so its limits cannot be kept; mount the whole hierarchy there", h.Dir)
 	}
 	return found, nil
@@ -95,7 +113,8 @@ func (h *host) caller() (places, error) {
 func (h *host) locate(top dir, member string) (dir, bool) {
 	holdsSelf := func(d dir) bool { return slices.Contains(d.pids(), os.Getpid()) }
 	for _, mount := range h.mounts {
-		if d := top.child(strings.TrimPrefix(member, mount.Root)); dir(mount.Dir) == top && d.within(top) && holdsSelf(d) {
+		d := top.child(strings.TrimPrefix(member, mount.Root))
+		if mount.Dir == top.String() && holdsSelf(d) {
 			return d, true
 		}
 	}
@@ -103,7 +122,7 @@ func (h *host) locate(top dir, member string) (dir, bool) {
 	if i := slices.IndexFunc(all, holdsSelf); i >= 0 {
 		return all[i], true
 	}
-	return "", false
+	return dir{}, false
 }
 
 // memberOf reads /proc/self/cgroup, where v2's controller list is empty.
@@ -119,39 +138,12 @@ func memberOf(membership, controller string) string {
 
 // named finds the --parent cgroup, given by its path or its directory.
 func (h *host) named(parent string) (dir, error) {
-	d := h.tops[memory].child(path.Clean("/" + parent))
-	if full := dir(path.Clean(parent)); full.within(h.tops[memory]) {
-		d = full
+	if full := path.Clean(parent); cgroupfs.Within(full, h.Dir) {
+		parent = strings.TrimPrefix(full, h.Dir)
 	}
+	d := h.tops[memory].child(parent)
 	if !d.has("cgroup.procs") {
-		return "", fmt.Errorf("there is no cgroup %s; make it with mkdir, or name another with --parent", d)
+		return dir{}, fmt.Errorf("there is no cgroup %s; make it with mkdir, or name another with --parent", d)
 	}
 	return d, nil
-}
-
-// effective reads the "cpus" or "mems" that a cgroup of the cpuset hierarchy may use.
-func (h *host) effective(d dir, what string) string {
-	file := "cpuset.effective_" + what
-	if h.Unified() {
-		file = "cpuset." + what + ".effective"
-	}
-	for _, above := range d.upTo(h.tops[cpuset]) {
-		if above.has(file) {
-			return above.text(file)
-		}
-	}
-	return ""
-}
-
-// quota reads a cgroup's CPU quota, scaled to our period.
-func (h *host) quota(d dir) *uint64 {
-	granted, per := d.text("cpu.cfs_quota_us"), d.text("cpu.cfs_period_us")
-	if h.Unified() {
-		granted, per, _ = strings.Cut(d.text("cpu.max"), " ")
-	}
-	quota, its := parseAmount(granted), parseAmount(per)
-	if quota == nil || its == nil || *its == 0 {
-		return nil
-	}
-	return new(max(*quota*period / *its, minCPUs*period))
 }

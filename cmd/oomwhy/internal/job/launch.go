@@ -46,7 +46,8 @@ func startLauncher(command []string) (*launcher, error) {
 	l.Cmd = exec.Command("/proc/self/exe", append([]string{"exec", "--" + LaunchFlag, strconv.Itoa(ends[1]), "--"}, command...)...)
 	l.Stdin, l.Stdout, l.Stderr = os.Stdin, os.Stdout, os.Stderr
 	// ExtraFiles would take descriptor 3 from a caller that passes its own, as make does.
-	if _, err = unix.FcntlInt(uintptr(ends[1]), unix.F_SETFD, 0); err == nil {
+	_, err = unix.FcntlInt(uintptr(ends[1]), unix.F_SETFD, 0)
+	if err == nil {
 		err = l.Start()
 	}
 	if err != nil {
@@ -79,7 +80,10 @@ func (l *launcher) abandon() {
 func Launch(ctx context.Context, fd int, command []string) int {
 	// The death signal and the affinity belong to the thread that calls execve.
 	runtime.LockOSThread()
+	// From here on, a signal does to the launcher what it would do to the command.
 	signal.Reset(unix.SIGINT, unix.SIGTERM)
+	keepIgnored()
+	stopDumping()
 	unix.CloseOnExec(fd)
 	link := os.NewFile(uintptr(fd), "exec")
 	defer link.Close()
@@ -88,7 +92,7 @@ func Launch(ctx context.Context, fd int, command []string) int {
 		err = nil
 	}
 	environment := os.Environ()
-	if !awaitRelease(link) || ctx.Err() != nil {
+	if !awaitRelease(link) || (ctx.Err() != nil && !signal.Ignored(unix.SIGINT)) {
 		return StatusFailed
 	}
 	if err == nil {
@@ -107,8 +111,8 @@ func Launch(ctx context.Context, fd int, command []string) int {
 func awaitRelease(link *os.File) bool {
 	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 	// An unkillable job would hang at its limit for ever.
-	if self := dir("/proc/self"); self.text("oom_score_adj") == "-1000" {
-		_ = self.write("oom_score_adj", 0)
+	if oomScoreAdj("self") == neverKilled {
+		_ = setOOMScoreAdj("self", 0)
 	}
 	var before, after unix.CPUSet
 	_ = unix.SchedGetaffinity(0, &before)

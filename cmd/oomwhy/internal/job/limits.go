@@ -16,13 +16,15 @@ import (
 type limits struct {
 	Request *uint64 `json:"-"`
 	Weight  *uint64 `json:"-"`
-	Memory  *uint64 `json:"memory,omitempty"`
-	High    *uint64 `json:"high,omitempty"`
-	Swap    *uint64 `json:"swap,omitempty"`
-	Tasks   *uint64 `json:"tasks,omitempty"`
-	Quota   *uint64 `json:"quota,omitempty"`
-	Cpuset  string  `json:"cpuset,omitempty"`
-	Mems    string  `json:"mems,omitempty"`
+	// Auto asks for Cpuset to be chosen.
+	Auto   bool    `json:"-"`
+	Memory *uint64 `json:"memory,omitempty"`
+	High   *uint64 `json:"high,omitempty"`
+	Swap   *uint64 `json:"swap,omitempty"`
+	Tasks  *uint64 `json:"tasks,omitempty"`
+	Quota  *uint64 `json:"quota,omitempty"`
+	Cpuset string  `json:"cpuset,omitempty"`
+	Mems   string  `json:"mems,omitempty"`
 }
 
 // The kernel's ranges of cpu.weight and of v1's cpu.shares.
@@ -33,7 +35,7 @@ func (l limits) controllers() []string {
 	if l.Quota != nil {
 		needed = append(needed, cpu)
 	}
-	if l.Cpuset != "" || l.Mems != "" {
+	if l.Auto || l.Cpuset != "" || l.Mems != "" {
 		needed = append(needed, cpuset)
 	}
 	if l.Tasks != nil {
@@ -82,10 +84,17 @@ func (s settings) write() error {
 // limit applies l to the job.
 func (g *group) limit(l limits) error {
 	for _, controller := range l.controllers() {
-		if g.dirs[controller] == "" {
+		if !g.dirs[controller].mounted() {
 			return fmt.Errorf("the job has no cgroup in a %s hierarchy; mount one writable before exec starts, or leave that flag out", controller)
 		}
 	}
+	if l.Auto {
+		return g.place(l)
+	}
+	return g.apply(l)
+}
+
+func (g *group) apply(l limits) error {
 	l, err := g.fitCpuset(l)
 	switch {
 	case err != nil:
@@ -102,8 +111,8 @@ func (g *group) limit(l limits) error {
 // say nothing and use all of the parent's.
 func (g *group) fitCpuset(l limits) (limits, error) {
 	parent := g.dirs[cpuset].parent()
+	allowed, nodes := parent.cpuset()
 	if l.Cpuset != "" {
-		allowed := g.host.effective(parent, "cpus")
 		if l.Cpuset == g.ceiling.Cpuset && intersect(l.Cpuset, allowed) != "" {
 			l.Cpuset = intersect(l.Cpuset, allowed)
 		}
@@ -111,8 +120,9 @@ func (g *group) fitCpuset(l limits) (limits, error) {
 			return l, fmt.Errorf("the job cannot have CPUs %s, since %s has only %s; choose another --cpuset or --parent", l.Cpuset, parent, allowed)
 		}
 	}
-	if allowed := g.host.effective(parent, "mems"); l.Mems != "" && allowed != "" {
-		if l.Mems = intersect(l.Mems, allowed); l.Mems == "" {
+	if l.Mems != "" && nodes != "" {
+		l.Mems = intersect(l.Mems, nodes)
+		if l.Mems == "" {
 			return l, fmt.Errorf("%s has none of the caller's NUMA nodes; choose another --parent", parent)
 		}
 	}
@@ -160,8 +170,8 @@ func (g *group) limitV1(l limits) error {
 	}
 	if l.Quota != nil {
 		// v1 refuses a quota above an ancestor's, where v2 lets the lower one bind.
-		for _, d := range g.dirs[cpu].parent().upTo(g.host.tops[cpu]) {
-			l.Quota = lowest(l.Quota, g.host.quota(d))
+		for _, d := range g.dirs[cpu].parent().andAncestors() {
+			l.Quota = lowest(l.Quota, d.quota())
 		}
 		s.number(g.dirs[cpu], "cpu.cfs_quota_us", l.Quota)
 	}
@@ -183,7 +193,7 @@ func v1MemoryLimit(d dir, limit uint64) settings {
 	switch {
 	case !d.has(withSwap.file):
 		return settings{{d, "memory.swappiness", 0}, alone}
-	case above(&limit, d.number(withSwap.file)):
+	case above(&limit, d.limit(withSwap.file)):
 		return settings{withSwap, alone}
 	}
 	return settings{alone, withSwap}
@@ -195,13 +205,13 @@ func (h *host) enable(parent dir, controllers []string) error {
 		if !slices.Contains(strings.Fields(h.tops[memory].text("cgroup.controllers")), controller) {
 			return fmt.Errorf("%s has no %s controller; enable it above that cgroup, or do without its limit", h.Dir, controller)
 		}
-		for _, d := range slices.Backward(parent.upTo(h.tops[memory])) {
+		for _, d := range slices.Backward(parent.andAncestors()) {
 			if slices.Contains(strings.Fields(d.text("cgroup.subtree_control")), controller) {
 				continue
 			}
 			err := d.write("cgroup.subtree_control", "+"+controller)
 			if errors.Is(err, unix.EBUSY) {
-				return fmt.Errorf("cgroup %s holds processes, so cgroup v2 allows no limits below it; name one that holds none with --parent", h.path(d))
+				return fmt.Errorf("cgroup %s holds processes, so cgroup v2 allows no limits below it; name one that holds none with --parent", d.path)
 			}
 			if err != nil {
 				return fmt.Errorf("enable the %s controller: %w", controller, err)

@@ -35,7 +35,7 @@ func (r Resize) Apply() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer h.Close()
+	defer h.close()
 	g := &group{host: h, name: r.Name, say: r.Say}
 	if err := g.attach(r.Parent); err != nil {
 		return "", err
@@ -43,17 +43,21 @@ func (r Resize) Apply() (string, error) {
 	if err := r.checkAgainst(g); err != nil {
 		return "", err
 	}
-	if err := g.limit(r.limits()); err != nil {
+	l := r.limits()
+	// CPUs that were chosen for the job follow its CPU time.
+	l.Auto = l.Auto || (g.placed && l.Quota != nil && l.Cpuset == "")
+	err = g.limit(l)
+	if err == nil && g.placed && l.Cpuset != "" {
+		err = g.forgetPlacement()
+	}
+	if err != nil {
 		return "", withFix(err)
 	}
-	return g.describe(), nil
+	return g.describe(l.Auto || g.placed), nil
 }
 
 func (r Resize) checkAgainst(g *group) error {
-	job, err := g.host.Lookup(g.host.path(g.dirs[memory]))
-	if err != nil {
-		return err
-	}
+	job := g.dirs[memory].cgroup()
 	usage, usageErr := job.Usage()
 	limit, limitErr := job.Limit()
 	request, requestErr := job.Request()
@@ -96,28 +100,28 @@ func (g *group) attach(parent string) (err error) {
 	case 1:
 	default:
 		return fmt.Errorf("%d running jobs are named %s, below %s and %s; choose one with --parent",
-			len(found), g.name, h.path(found[0].parent()), h.path(found[1].parent()))
+			len(found), g.name, found[0].parent().path, found[1].parent().path)
 	}
 	d := found[0]
-	if g.dirs = everywhere(d); !h.Unified() {
+	g.dirs = everywhere(d)
+	if !h.Unified() {
 		g.dirs = g.v1Dirs(d)
 	}
 	if strings.HasSuffix(d.name(), scopeSuffix) {
 		g.manager = &manager{"--system"}
-		if service, uid := userService(d, top); service != "" {
-			if g.manager.flag = "--user"; uid != os.Geteuid() {
+		if service, uid := userService(d); service.mounted() {
+			g.manager.flag = "--user"
+			if uid != os.Geteuid() {
 				return fmt.Errorf("job %s is a scope of user %d's systemd; run resize as that user", g.name, uid)
 			}
 		}
 	}
 	g.ceiling, err = d.loadCeiling()
-	return err
+	return cmp.Or(err, g.loadPlacement())
 }
 
 func (g *group) liveBelow(top dir) []dir {
-	return slices.DeleteFunc(top.subtree(), func(d dir) bool {
-		return strings.TrimSuffix(d.name(), scopeSuffix) != namePrefix+g.name || !d.live()
-	})
+	return slices.DeleteFunc(liveJobs(top), func(d dir) bool { return strings.TrimSuffix(d.name(), scopeSuffix) != namePrefix+g.name })
 }
 
 // v1Dirs knows the job's cgroups in the other hierarchies by their processes:
@@ -125,12 +129,12 @@ func (g *group) liveBelow(top dir) []dir {
 func (g *group) v1Dirs(job dir) places {
 	dirs := places{memory: job}
 	for _, controller := range []string{cpu, cpuset} {
-		if g.host.tops[controller] == "" {
+		if !g.host.tops[controller].mounted() {
 			continue
 		}
 		for _, d := range g.liveBelow(g.host.tops[controller]) {
-			members := d.pids()
-			if slices.ContainsFunc(job.allPIDs(), func(pid int) bool { return slices.Contains(members, pid) }) {
+			inside := d.pids()
+			if slices.ContainsFunc(job.allPIDs(), func(pid int) bool { return slices.Contains(inside, pid) }) {
 				dirs[controller] = d
 				break
 			}
@@ -139,24 +143,23 @@ func (g *group) v1Dirs(job dir) places {
 	return dirs
 }
 
-// describe reads the job's resources back from the kernel.
-func (g *group) describe() string {
+// describe reads the job's resources back from the kernel. A cpuset with all of
+// the parent's CPUs is worth naming only if it was chosen.
+func (g *group) describe(placed bool) string {
 	var parts []string
-	if job, err := g.host.Lookup(g.host.path(g.dirs[memory])); err == nil {
-		if request, _ := job.Request(); request != nil {
-			parts = append(parts, "memory request "+event.FormatBytes(*request))
-		}
-		if limit, _ := job.Limit(); limit != nil {
-			parts = append(parts, "memory limit "+event.FormatBytes(*limit))
-		}
+	job := g.dirs[memory].cgroup()
+	if request, _ := job.Request(); request != nil {
+		parts = append(parts, "memory request "+event.FormatBytes(*request))
 	}
-	if d := g.dirs[cpu]; d != "" {
-		if quota := g.host.quota(d); quota != nil {
-			parts = append(parts, formatCPUs(*quota))
-		}
+	if limit, _ := job.Limit(); limit != nil {
+		parts = append(parts, "memory limit "+event.FormatBytes(*limit))
 	}
-	if d := g.dirs[cpuset]; d != "" {
-		if list := d.text("cpuset.cpus"); list != "" && list != g.host.effective(d.parent(), "cpus") {
+	if quota := g.dirs[cpu].quota(); quota != nil {
+		parts = append(parts, formatCPUs(*quota))
+	}
+	if d := g.dirs[cpuset]; d.mounted() {
+		all, _ := d.parent().cpuset()
+		if list := d.text("cpuset.cpus"); list != "" && (placed || list != all) {
 			parts = append(parts, "cpuset "+list)
 		}
 	}

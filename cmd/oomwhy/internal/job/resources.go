@@ -31,7 +31,8 @@ const (
 type Resources struct {
 	Request, Limit *uint64
 	CPUs           *float64
-	Cpuset         string
+	// Cpuset is a list of CPUs, or "auto" for those that other jobs use least.
+	Cpuset string
 }
 
 func (r Resources) check() error {
@@ -42,15 +43,25 @@ func (r Resources) check() error {
 		return fmt.Errorf("the memory request of %s is above the limit of %s; lower --memory-request or raise --memory-limit",
 			event.FormatBytes(*r.Request), event.FormatBytes(*r.Limit))
 	case r.CPUs != nil && (math.IsNaN(*r.CPUs) || *r.CPUs < minCPUs || *r.CPUs > maxCPUs):
-		return fmt.Errorf("--cpus must be from %v to %v, such as 0.5 or 2", minCPUs, maxCPUs)
+		return fmt.Errorf("--cpus must be from %v to %v, such as 2, 0.5 or 500m", minCPUs, maxCPUs)
+	}
+	if r.autoCpuset() {
+		return nil
 	}
 	_, err := parseCPUList(r.Cpuset)
 	return err
 }
 
+func (r Resources) autoCpuset() bool {
+	return strings.EqualFold(strings.TrimSpace(r.Cpuset), autoCpuset)
+}
+
 // limits turns resources into what the kernel is told.
 func (r Resources) limits() limits {
-	l := limits{Request: r.Request, Memory: r.Limit, Cpuset: r.Cpuset}
+	l := limits{Request: r.Request, Memory: r.Limit, Auto: r.autoCpuset()}
+	if !l.Auto {
+		l.Cpuset = listOf(members(r.Cpuset))
+	}
 	if r.Limit != nil {
 		// Otherwise a job over its limit is swapped out instead of stopped.
 		l.Swap = new(uint64(0))

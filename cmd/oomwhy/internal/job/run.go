@@ -34,6 +34,7 @@ type Job struct {
 // StatusFailed with an error. It takes over this process's signals for good, and
 // does not return if Ctrl-C ended the command.
 func (j Job) Run() (int, error) {
+	signals := newRelay()
 	file, err := openReport(j.ReportPath)
 	if err != nil {
 		return StatusFailed, err
@@ -43,12 +44,16 @@ func (j Job) Run() (int, error) {
 	if err := cmp.Or(checkName(j.Name), j.check()); err != nil {
 		return StatusFailed, err
 	}
-	signals := catchSignals()
+	if j.autoCpuset() && j.CPUs == nil {
+		return StatusFailed, errAutoNeedsCPUs
+	}
+	signals.catchAll()
+	keepIgnored()
 	h, err := openHost()
 	if err != nil {
 		return StatusFailed, err
 	}
-	defer h.Close()
+	defer h.close()
 	h.sweep(j.Say)
 	g := &group{host: h, name: j.Name, say: j.Say}
 	report, err := j.runIn(g, signals)
@@ -74,7 +79,7 @@ func (j Job) runIn(g *group, signals *relay) (*Report, error) {
 		return nil, err
 	}
 	defer w.counters.close()
-	report := &Report{Schema: event.Schema, Job: j.Name, Cgroup: g.host.path(g.dirs[memory]), Command: j.Command}
+	report := &Report{Schema: event.Schema, Job: j.Name, Cgroup: g.dirs[memory].path, Command: j.Command}
 	return report, supervise(w, signals, report)
 }
 
@@ -101,11 +106,17 @@ func supervise(w *watcher, signals *relay, report *Report) error {
 		l.abandon()
 		return err
 	}
+	shared := w.group.sharedMemory()
+	outrank(l.Process.Pid, shared)
+	w.reserve = newReserve(shared)
+	defer w.reserve.release()
 	if s, ok := signals.early(); ok {
 		l.abandon()
 		report.ExitStatus, report.Error = statusSignalled+int(s), unix.SignalName(s)+" came before the command was started"
 		return nil
 	}
+	// The command may give an ignored signal a handler, so those are passed on too.
+	signals.catchAll()
 	return await(l, w, signals, report)
 }
 
@@ -126,16 +137,20 @@ func await(l *launcher, w *watcher, signals *relay, report *Report) error {
 		close(done)
 		_ = end.Close()
 	})
-	if w.watch(ended); w.evidence.killed {
+	w.watch(ended)
+	if w.evidence.killed {
 		// The command may have left its cgroup.
 		_ = l.Process.Kill()
-		w.group.endJob()
 	}
+	// What is left of the job goes first, or it could take the reserve.
+	w.group.endJob()
+	w.reserve.release()
 	helpers.Wait()
 	if l.ProcessState == nil {
 		return fmt.Errorf("wait for the command: %w", err)
 	}
-	if report.setEnd(l.ProcessState); report.ExitStatus == statusKilled {
+	report.setEnd(l.ProcessState)
+	if report.ExitStatus == statusKilled {
 		w.evidence.diedOfKill()
 	}
 	if w.evidence.killed {

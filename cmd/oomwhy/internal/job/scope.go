@@ -32,32 +32,32 @@ type manager struct{ flag string }
 // the tree, and the slice that the caller is in.
 func (h *host) findManager(home dir) (*manager, dir) {
 	top := h.tops[memory]
-	if !dir("/run/systemd").has("system") || !top.has("init.scope") {
-		return nil, ""
+	if unix.Access("/run/systemd/system", unix.F_OK) != nil || !top.has("init.scope") {
+		return nil, dir{}
 	}
 	if os.Geteuid() == 0 {
 		return &manager{"--system"}, sliceOf(home, top)
 	}
-	if service, uid := userService(home, top); service != "" && uid == os.Geteuid() {
+	if service, uid := userService(home); service.mounted() && uid == os.Geteuid() {
 		return &manager{"--user"}, sliceOf(home, service)
 	}
-	return nil, ""
+	return nil, dir{}
 }
 
 // userService finds the user@UID.service that d is in.
-func userService(d, top dir) (dir, int) {
-	for _, above := range d.upTo(top) {
+func userService(d dir) (dir, int) {
+	for _, above := range d.andAncestors() {
 		id, isUser := strings.CutPrefix(above.name(), "user@")
 		if uid, err := strconv.Atoi(strings.TrimSuffix(id, ".service")); isUser && err == nil {
 			return above, uid
 		}
 	}
-	return "", 0
+	return dir{}, 0
 }
 
 // sliceOf descends from a manager's root towards d for as long as there are slices.
 func sliceOf(d, root dir) dir {
-	for name := range strings.SplitSeq(strings.TrimPrefix(string(d), string(root)+"/"), "/") {
+	for name := range strings.SplitSeq(strings.TrimPrefix(strings.TrimPrefix(d.path, root.path), "/"), "/") {
 		if !strings.HasSuffix(name, ".slice") {
 			break
 		}
@@ -91,7 +91,7 @@ func (m *manager) startScope(g *group, slice dir) error {
 	}
 	g.onClose(func() error { return errors.Join(d.destroy(teardown), lock.Close()) })
 	g.dirs = everywhere(d)
-	return os.Chmod(string(d), madeMode)
+	return os.Chmod(d.String(), madeMode)
 }
 
 func (m *manager) startKeeper(g *group, d dir) error {
@@ -99,7 +99,7 @@ func (m *manager) startKeeper(g *group, d dir) error {
 	keeper := exec.Command("systemd-run", m.flag, "--scope", "--quiet", "--collect", "--no-ask-password",
 		"--unit="+d.name(), "--slice="+sliceUnit(d.parent()), "--description=oomwhy exec "+g.name,
 		"--property=Delegate=memory", "--property=TasksMax=infinity", "/bin/sh")
-	keeper.Env = append(os.Environ(), "OOMWHY_SCOPE="+string(d))
+	keeper.Env = append(os.Environ(), "OOMWHY_SCOPE="+d.String())
 	keeper.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	var complaint bytes.Buffer
 	keeper.Stderr = &complaint

@@ -3,7 +3,9 @@ package job
 import (
 	"os"
 	"os/signal"
+	"slices"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -16,16 +18,53 @@ type relay struct {
 	interrupted bool
 }
 
-func catchSignals() *relay {
-	r := &relay{signals: make(chan os.Signal, 16)}
-	signal.Notify(r.signals, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGWINCH)
-	// Catching it would undo nohup for the command.
-	if !signal.Ignored(unix.SIGHUP) {
-		signal.Notify(r.signals, unix.SIGHUP)
+var (
+	// dumping are the signals at which a Go program prints its goroutines and
+	// exits. Catching them leaves a real fault in exec as it is.
+	dumping = []os.Signal{
+		unix.SIGQUIT, unix.SIGILL, unix.SIGTRAP, unix.SIGABRT, unix.SIGBUS, unix.SIGFPE, unix.SIGSEGV, unix.SIGSTKFLT, unix.SIGSYS,
 	}
+	// ordinary are the others that exec passes on.
+	ordinary = []os.Signal{unix.SIGHUP, unix.SIGINT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGWINCH}
+	// ignoredByCaller is read before main catches any signal. Go tells only of
+	// these two: it puts its own handler on most others before any code can look.
+	ignoredByCaller = slices.DeleteFunc([]os.Signal{unix.SIGHUP, unix.SIGINT}, func(s os.Signal) bool { return !signal.Ignored(s) })
+)
+
+// newRelay leaves the ordinary signals for catchAll, so that they can still end
+// an exec that waits to open its report.
+func newRelay() *relay {
+	r := &relay{signals: make(chan os.Signal, len(dumping)+len(ordinary))}
+	signal.Notify(r.signals, dumping...)
+	return r
+}
+
+// catchAll takes over every signal that exec passes on.
+func (r *relay) catchAll() {
+	signal.Notify(r.signals, slices.Concat(dumping, ordinary)...)
 	// A closed stderr must not cost the exit status.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
-	return r
+}
+
+// keepIgnored ignores the signals that the caller did, so that the next program
+// to be started inherits that.
+func keepIgnored() {
+	for _, s := range ignoredByCaller {
+		signal.Ignore(s)
+	}
+}
+
+// stopDumping gives the dumping signals the kernel's default action, which
+// os/signal cannot do.
+func stopDumping() {
+	const maskBytes = 8
+	// A struct sigaction of zeros means SIG_DFL.
+	var action [5]uintptr
+	for _, caught := range dumping {
+		if s, ok := caught.(unix.Signal); ok {
+			_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(s), uintptr(unsafe.Pointer(&action)), 0, maskBytes, 0, 0)
+		}
+	}
 }
 
 // early returns a signal that came before there was a command, and would have ended it.
@@ -51,7 +90,8 @@ func (r *relay) forward(command *os.Process, ended <-chan struct{}) {
 		case <-ended:
 			// Stop returns once the signals under way are in the channel.
 			caught := r.signals
-			r.signals = catchSignals().signals
+			r.signals = make(chan os.Signal, 1)
+			r.catchAll()
 			signal.Stop(caught)
 			for len(caught) > 0 {
 				r.interrupted = (<-caught == unix.SIGINT && inForeground()) || r.interrupted

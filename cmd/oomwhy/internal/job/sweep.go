@@ -27,7 +27,7 @@ func (h *host) sweep(say func(string)) {
 // clearIfLeft does nothing to a cgroup that is not ours, is live, has a live job
 // or this process inside it, or is not this user's to remove.
 func (d dir) clearIfLeft() error {
-	if !d.ours() || unix.Access(string(d.parent()), unix.W_OK) != nil {
+	if !d.ours() || unix.Access(d.parent().String(), unix.W_OK) != nil {
 		return nil
 	}
 	if lock, err := d.lock(unix.LOCK_EX); err == nil {
@@ -50,13 +50,13 @@ func (d dir) clear() error {
 
 // destroy kills what is in a locked cgroup, and removes it.
 func (d dir) destroy(limit time.Duration) (err error) {
-	held, err := os.Stat(string(d))
+	held, err := os.Stat(d.String())
 	if os.IsNotExist(err) {
 		return nil
 	}
 	patiently(limit, func() bool {
 		// systemd removes a scope whatever locks it, and may make another of that name.
-		if now, gone := os.Stat(string(d)); gone != nil || !os.SameFile(held, now) {
+		if now, gone := os.Stat(d.String()); gone != nil || !os.SameFile(held, now) {
 			err = nil
 			return true
 		}

@@ -2,7 +2,6 @@ package job
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/classify"
@@ -18,7 +17,8 @@ func (w *watcher) measure(report *Report) {
 	if request, _ := job.Request(); request != nil {
 		report.Memory.Request = event.Request{RequestBytes: request, RequestSource: event.RequestFromCgroup}
 	}
-	if report.Memory.PeakBytes = cmp.Or(known(job.Peak()), e.last.peak); report.Memory.PeakBytes == nil {
+	report.Memory.PeakBytes = cmp.Or(known(job.Peak()), e.last.peak)
+	if report.Memory.PeakBytes == nil {
 		report.Memory.PeakBytes, report.PeakSampled = e.highest, true
 	}
 	if used := w.group.cpuTime(); used != nil {
@@ -30,7 +30,8 @@ func (w *watcher) measure(report *Report) {
 }
 
 func (w *watcher) judge(report *Report, limitUnknown bool) {
-	facts := classify.Facts{Certainty: event.Inferred, Name: "job " + report.Job, Cgroup: report.Cgroup, LimitUnknown: limitUnknown}
+	workload := event.Workload{Job: report.Job, Cgroup: report.Cgroup}
+	facts := classify.Facts{Certainty: event.Inferred, Name: workload.DisplayName(), Cgroup: report.Cgroup, LimitUnknown: limitUnknown}
 	var level int
 	facts.Cause, level = w.evidence.cause(!w.group.host.Partial && w.group.hasEveryNode())
 	report.Memory.UsageBytes = w.evidence.usage
@@ -60,34 +61,25 @@ func (w *watcher) reachedLimit(level int) bool {
 
 // hasEveryNode is false for a job that a cpuset keeps from some of the host's memory.
 func (g *group) hasEveryNode() bool {
-	nodes := dir("/sys/devices/system/node").text("has_memory")
-	if d := g.dirs[cpuset]; d != "" {
-		return covers(cmp.Or(g.host.effective(d, "mems"), nodes), nodes)
+	nodes, allowed := readText("/sys/devices/system/node/has_memory"), ownStatus("Mems_allowed_list")
+	if d := g.dirs[cpuset]; d.mounted() {
+		_, allowed = d.cpuset()
 	}
-	allowed := field(dir("/proc/self").text("status"), "Mems_allowed_list:")
 	return covers(cmp.Or(allowed, nodes), nodes)
 }
 
 // cpuTime includes the processes that nobody waited for. It is nil on v1 without cpuacct.
 func (g *group) cpuTime() *time.Duration {
+	d := g.dirs[cpuacct]
 	if g.host.Unified() {
-		if n := parseAmount(field(g.dirs[cpu].text("cpu.stat"), "usage_usec")); n != nil {
-			return new(time.Duration(*n) * time.Microsecond)
-		}
-	} else if d := g.dirs[cpuacct]; d != "" {
-		if n := d.number("cpuacct.usage"); n != nil {
-			return new(time.Duration(*n))
-		}
+		d = g.dirs[cpu]
 	}
-	return nil
-}
-
-// field finds the word after a key that starts a line.
-func field(text, key string) string {
-	for line := range strings.Lines(text) {
-		if words := strings.Fields(line); len(words) > 1 && words[0] == key {
-			return words[1]
-		}
+	if !d.mounted() {
+		return nil
 	}
-	return ""
+	used, err := d.cgroup().CPUTime()
+	if err != nil {
+		return nil
+	}
+	return &used
 }

@@ -19,6 +19,7 @@ type watcher struct {
 	group    *group
 	counters *counters
 	evidence *evidence
+	reserve  *reserve
 }
 
 func newWatcher(g *group) (*watcher, error) {
@@ -31,7 +32,7 @@ func newWatcher(g *group) (*watcher, error) {
 		c.close()
 		return nil, err
 	}
-	return &watcher{g, c, newEvidence(first)}, nil
+	return &watcher{group: g, counters: c, evidence: newEvidence(first)}, nil
 }
 
 // watch returns at an OOM kill, or once ended is readable.
