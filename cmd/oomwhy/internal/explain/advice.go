@@ -120,9 +120,9 @@ func gapAdvice(cause event.GapCause) string {
 	case event.GapRingFull, event.GapUnattributed:
 		return "The kernel log (dmesg) may name the victims."
 	case event.GapSlowReader:
-		return "Read that part again with oomwhy tail --after."
+		return "They expired from the journal and cannot be read again. Read sooner, or raise --journal.max-size or --journal.max-age."
 	case event.GapJournal:
-		return "Old events expire. If these are recent, oomwhy status shows any trouble with the disk."
+		return "They were damaged or never stored. oomwhy status shows any trouble that the disk has now."
 	}
 	return ""
 }

@@ -67,6 +67,14 @@ func TestAdviceAtOwnLimit(t *testing.T) {
 	})
 }
 
+func TestAdviceForAGapFitsWhatBecameOfItsEvents(t *testing.T) {
+	cause := func(c event.GapCause) func(*event.Event) { return func(e *event.Event) { e.Gap.Cause = c } }
+	checkAdvice(t, func() *event.Event { return &event.Event{Kind: event.KindGap, Gap: &event.Gap{}} }, map[string]adviceCase{
+		"pruned":      {cause(event.GapSlowReader), []string{"They expired from the journal and cannot be read again."}},
+		"not expired": {cause(event.GapJournal), []string{"They were damaged or never stored."}},
+	})
+}
+
 func TestAdviceInASharedDomain(t *testing.T) {
 	const flat, small, crowded = "Its own usage was flat", "A small victim: its oom_score_adj of 969", "The node holds more"
 	checkAdvice(t, screentest.Neighbour, map[string]adviceCase{
