@@ -136,6 +136,31 @@ func TestWhatAPodsContainerStartsIsInThePodButHasNoClass(t *testing.T) {
 	}
 }
 
+func TestAHolderOfWorkloadsInsideAContainerIsPartOfIt(t *testing.T) {
+	holders := []string{
+		"/kubepods", "/kubepods/burstable", "/kubepods/besteffort/x", "/kubepods/kubepods", "/kubepods.slice",
+		"/kubepods.slice/kubepods-burstable.slice", "/kubelet.slice/kubelet-kubepods.slice",
+	}
+	for _, row := range pathTable(t) {
+		if id := Identify(row[0]); id.Group && id.PodUID == "" && row[0] != "/" {
+			holders = append(holders, row[0])
+		}
+	}
+	for _, outer := range []string{podDir + "/" + idA, "/docker/" + idA, "/lxc.payload.web", "/oomwhy-exec-build"} {
+		for _, holder := range holders {
+			if got, want := Identify(outer+holder), Identify(outer); got != want {
+				t.Errorf("%s%s:\ngot  %+v\nwant %+v", outer, holder, got, want)
+			}
+		}
+	}
+	if id := Identify(podDir + "/" + idA + "/kubepods/" + idB); id.ContainerID != idB || id.PodUID != podUID || id.QoS != "" {
+		t.Errorf("a container in no inner pod is in the outer one: got %+v", id)
+	}
+	if id := Identify(podDir + "/" + idA + "/kubepods/besteffort/pod1234/" + idB); id.PodUID != "1234" || id.QoS != event.QoSBestEffort {
+		t.Errorf("an inner pod takes the class of its tier: got %+v", id)
+	}
+}
+
 func checkInvariants(t *testing.T, path string) {
 	id := Identify(path)
 	rest, isPrefix := strings.CutPrefix(path, id.Cgroup)

@@ -9,22 +9,22 @@ import (
 // kubernetes reads the kubelet's tree under both of its cgroup drivers.
 func (w *walk) kubernetes() bool {
 	if uid, qos, ok := kubeSlice(w.name); ok {
+		if uid == "" {
+			return w.tierOfPods(qos)
+		}
 		return w.pod(runtimeKubernetes, uid, qos)
 	}
 	if w.name == "kubepods" {
-		return w.pod(runtimeKubernetes, "", "")
+		return w.tierOfPods("")
 	}
-	if !w.under(runtimeKubernetes) {
-		return false
-	}
-	if w.podUID != "" {
-		return isContainerID(w.name) && w.container(runtimeCRI, w.name)
+	if !w.underTier() {
+		return w.under(runtimeKubernetes) && isContainerID(w.name) && w.container(runtimeCRI, w.name)
 	}
 	if qos := tier(w.name); qos != "" {
-		return w.pod(runtimeKubernetes, "", qos)
+		return w.tierOfPods(qos)
 	}
 	uid, ok := between(w.name, "pod", "")
-	return ok && w.pod(runtimeKubernetes, uid, podClass(w.found.QoS))
+	return ok && w.pod(runtimeKubernetes, uid, podClass(w.tierQoS))
 }
 
 // kubeSlice reads [ROOT-]kubepods[-TIER][-podUID].slice.

@@ -16,6 +16,9 @@ type walk struct {
 	owner    event.Workload // the innermost match that is no group
 	enclosed bool           // owner is a container or a job
 	podUID   string         // of the innermost pod
+
+	tierDepth int       // of the innermost tier of pods, or 0
+	tierQoS   event.QoS // its class; the kubelet's root has none
 }
 
 func (w *walk) step(cgroup, name string) {
@@ -46,6 +49,9 @@ func (w *walk) top(name string) bool { return w.level == 1 && w.name == name }
 // underTop reports whether top(name) held for the parent.
 func (w *walk) underTop(name string) bool { return w.level == 2 && w.parent == name }
 
+// underTier reports whether the parent cgroup is the kubelet's root or one of its tiers.
+func (w *walk) underTier() bool { return w.tierDepth > 0 && w.tierDepth == w.depth-1 }
+
 // The methods below record a match. They return false if it does not count.
 
 // group records a holder of workloads. Inside a container such a cgroup is
@@ -59,7 +65,18 @@ func (w *walk) group(found event.Workload) bool {
 	return true
 }
 
-// pod records a pod or a tier of pods, which is a group even inside a container.
+// tierOfPods records the kubelet's root or one of its tiers. Like any group, it
+// is part of a container that it is in, but the pods below it are still read.
+func (w *walk) tierOfPods(qos event.QoS) bool {
+	w.tierDepth, w.tierQoS = w.depth, qos
+	if w.enclosed {
+		w.found = Identity{Workload: w.owner}
+		return true
+	}
+	return w.pod(runtimeKubernetes, "", qos)
+}
+
+// pod records a pod. It has a name of its own, so it is a group even inside a container.
 func (w *walk) pod(runtime, uid string, qos event.QoS) bool {
 	w.podUID = uid
 	w.found = Identity{Workload: event.Workload{Cgroup: w.cgroup, Runtime: runtime, PodUID: uid, QoS: qos}, Group: true}
