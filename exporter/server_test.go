@@ -6,6 +6,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -14,8 +15,11 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/crypto/bcrypt"
+
+	"github.com/oomwhy/oomwhy/exporter/internal/httpd"
 )
 
 func serve(t *testing.T, webConfigFile string) string {
@@ -61,6 +65,23 @@ func TestServeLimitsTheSizeOfARequest(t *testing.T) {
 	}
 	if code := statusOf(t, new(http.Client), url+"?"+strings.Repeat("x", 24<<10)); code != http.StatusRequestHeaderFieldsTooLarge {
 		t.Errorf("a request of 24 KiB got %d", code)
+	}
+}
+
+func TestIdleClientsDoNotKeepAHealthCheckOut(t *testing.T) {
+	address := serve(t, "")
+	// Each has had its answer and keeps the connection, which the server would allow for longer than the test waits.
+	for range httpd.MaxConnections + 1 {
+		client := &http.Client{Transport: new(http.Transport), Timeout: 20 * time.Second}
+		defer client.CloseIdleConnections()
+		reply, err := client.Get("http://" + address + "/-/healthy")
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = io.Copy(io.Discard, reply.Body)
+		if err := errors.Join(err, reply.Body.Close()); err != nil || reply.StatusCode != http.StatusOK {
+			t.Fatalf("%s: %v", reply.Status, err)
+		}
 	}
 }
 

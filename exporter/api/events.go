@@ -17,8 +17,9 @@ import (
 
 type eventsHandler struct {
 	stream Stream
-	slots  httpd.Slots
-	log    zerolog.Logger
+	// Followers stay for days, so they must not use up the slots of those who read and leave.
+	followers, reads httpd.Slots
+	log              zerolog.Logger
 }
 
 func (h *eventsHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -30,10 +31,14 @@ func (h *eventsHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	w.Header().Set(streamIDHeader, h.stream.StreamID())
 	w.Header().Set(lastSeqHeader, strconv.FormatUint(h.stream.Released(), 10))
-	if r.Method == http.MethodHead || !h.slots.Take(w, "event streams") {
+	slots, what := h.reads, "event streams"
+	if follow {
+		slots, what = h.followers, "followers"
+	}
+	if r.Method == http.MethodHead || !slots.Take(w, what) {
 		return
 	}
-	defer h.slots.Release()
+	defer slots.Release()
 
 	out := &eventWriter{control: http.NewResponseController(w), encoder: json.NewEncoder(w)}
 	// The headers go at once: the first event may be days away.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -51,8 +52,8 @@ func overPipes(t *testing.T, stream Stream) (client *Client, listener *pipeListe
 }
 
 // stall opens a stream and reads none of it.
-func stall(t *testing.T, listener *pipeListener) {
-	_, err := io.WriteString(listener.dial(), "GET /v1/events?follow=true HTTP/1.1\r\nHost: oomwhy\r\n\r\n")
+func stall(t *testing.T, listener *pipeListener, follow bool) {
+	_, err := io.WriteString(listener.dial(), "GET "+eventsTarget(0, follow)+" HTTP/1.1\r\nHost: oomwhy\r\n\r\n")
 	must(t, err)
 	synctest.Wait()
 }
@@ -72,8 +73,8 @@ func TestAQuietStreamStaysOpen(t *testing.T) {
 func TestStalledClientsFillTheCapAndAreCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		client, listener, _ := overPipes(t, streamOf("a", 1))
-		for range maxStreams {
-			stall(t, listener)
+		for range maxReads {
+			stall(t, listener, false)
 		}
 		_, err := readSeqs(t, client, 0)
 		expectError(t, err, "too many event streams")
@@ -122,29 +123,56 @@ func TestASlowFollowerIsCutOffAndMissesNothing(t *testing.T) {
 	})
 }
 
-func TestSilentConnectionsAreCappedAndClosed(t *testing.T) {
+func TestFollowersLeaveRoomForOtherClients(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, listener, _ := overPipes(t, nil)
-		first := listener.dial()
-		for range httpd.MaxConnections - 1 {
-			listener.dial()
+		client, listener, _ := overPipes(t, streamOf("a", 1))
+		for range maxFollowers {
+			stall(t, listener, true)
 		}
-		synctest.Wait()
-		select {
-		case listener.conns <- first:
-			t.Fatal("a connection over the cap was accepted")
-		default:
-		}
-		if _, err := first.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
-			t.Errorf("a silent connection ended with %v", err)
-		}
+		expectError(t, client.Events(t.Context(), 0, true, func(*event.Event) error { return nil }), "too many followers")
+		_, err := readSeqs(t, client, 0)
+		must(t, err)
 	})
+}
+
+func TestIdleConnectionsMakeWayAndFollowersDoNot(t *testing.T) {
+	for _, sent := range []string{"", "GET /v1/sta", "GET / HTTP/1.1\r\nHost: oomwhy\r\nContent-Length: 9\r\n\r\n"} {
+		synctest.Test(t, func(t *testing.T) {
+			stream := streamOf("a", 1)
+			client, listener, _ := overPipes(t, stream)
+			said := follow(t, client, 0)
+			said.expect("a:1")
+			before := time.Now() // on synctest's clock
+			var open atomic.Int32
+			for range 2 * httpd.MaxConnections {
+				conn := listener.dial()
+				open.Add(1)
+				go func() {
+					_, _ = io.WriteString(conn, sent)
+					_, _ = io.Copy(io.Discard, conn)
+					open.Add(-1)
+				}()
+			}
+			_, _, err := client.Head(t.Context())
+			must(t, err)
+			synctest.Wait()
+			if waited := time.Since(before); waited > time.Second || open.Load() > httpd.MaxConnections {
+				t.Errorf("after %q: answered in %v, with %d connections open", sent, waited, open.Load())
+			}
+			stream.add(1)
+			said.expect("a:2")
+			time.Sleep(httpd.WriteTimeout + time.Second)
+			if open.Load() != 0 {
+				t.Errorf("after %q: %d connections never time out", sent, open.Load())
+			}
+		})
+	}
 }
 
 func TestAStalledClientDoesNotHoldUpAStop(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, listener, stop := overPipes(t, streamOf("a", 1))
-		stall(t, listener)
+		stall(t, listener, true)
 		before := time.Now() // on synctest's clock
 		stop()
 		if waited := time.Since(before); waited > time.Second {

@@ -14,8 +14,9 @@ import (
 // Together these stay below the cap on connections, so that the next client is
 // told why it is refused.
 const (
-	maxStreams  = httpd.MaxConnections / 2
-	maxStatuses = httpd.MaxConnections / 4
+	maxFollowers = httpd.MaxConnections / 2
+	maxReads     = httpd.MaxConnections / 4
+	maxStatuses  = httpd.MaxConnections / 8
 )
 
 // Serve answers /v1/status and /v1/events until ctx ends, and then returns nil.
@@ -23,7 +24,9 @@ const (
 func Serve(ctx context.Context, listener net.Listener, daemon Daemon, stream Stream, log zerolog.Logger) error {
 	mux := http.NewServeMux()
 	mux.Handle("GET "+statusPath, &statusHandler{daemon: daemon, slots: make(httpd.Slots, maxStatuses)})
-	mux.Handle("GET "+eventsPath, &eventsHandler{stream: stream, slots: make(httpd.Slots, maxStreams), log: log})
+	mux.Handle("GET "+eventsPath, &eventsHandler{
+		stream: stream, followers: make(httpd.Slots, maxFollowers), reads: make(httpd.Slots, maxReads), log: log,
+	})
 	server := httpd.New(mux, log)
 	// A local connection costs less to make than to keep, with its idle timer.
 	server.SetKeepAlivesEnabled(false)

@@ -10,13 +10,13 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
-	"golang.org/x/net/netutil"
 )
 
 const (
 	// MaxConnections is how many clients are served at once. Others wait in the
-	// kernel's backlog, where they cost the daemon nothing.
-	MaxConnections = 64
+	// kernel's backlog, where they cost the daemon nothing, until one makes way.
+	// A server's Slots must add up to less, so that one always can.
+	MaxConnections = 128
 	// WriteTimeout is how long a client has to take a reply.
 	WriteTimeout = 30 * time.Second
 
@@ -43,7 +43,7 @@ func New(handler http.Handler, log zerolog.Logger) *http.Server {
 // Run calls serve, which must start server on the listener it is given, and
 // stops it when ctx ends. It closes the listener, and returns nil after a stop.
 func Run(ctx context.Context, server *http.Server, listener net.Listener, serve func(net.Listener) error) error {
-	listener = netutil.LimitListener(listener, MaxConnections)
+	listener = limit(listener, server)
 	defer listener.Close()
 	defer server.Close()
 	server.BaseContext = func(net.Listener) context.Context { return ctx }
