@@ -28,11 +28,11 @@ type Poster struct {
 	pods   *kube.Pods
 	node   string
 	log    zerolog.Logger
-	wake   chan struct{}
+	// wake tells Run of a new kill, and progress tells the caller of a settled one.
+	wake, progress chan struct{}
 
 	mu      sync.Mutex
 	tallies []*tally // the next to be written first
-	made    uint64
 	drops   uint64
 }
 
@@ -49,6 +49,8 @@ type tally struct {
 	warning kube.Warning
 	handled int32 // of warning.Count: written, or given up on
 	exists  bool
+	// No kill before waitingFrom is pending, and latest is the last one offered. Both are seqs.
+	waitingFrom, latest uint64
 }
 
 func (t *tally) pending() bool { return t.handled < t.warning.Count }
@@ -56,7 +58,7 @@ func (t *tally) pending() bool { return t.handled < t.warning.Count }
 // New returns a Poster that writes nothing until Run. Pods may be nil; it names
 // the pod of a workload that is known only by its pod's uid.
 func New(client *kube.Client, pods *kube.Pods, node string, log zerolog.Logger) *Poster {
-	return &Poster{client: client, pods: pods, node: node, log: log, wake: make(chan struct{}, 1)}
+	return &Poster{client: client, pods: pods, node: node, log: log, wake: make(chan struct{}, 1), progress: make(chan struct{}, 1)}
 }
 
 // Offer notes a kill in a pod and ignores any other event. It never blocks,
@@ -74,23 +76,47 @@ func (p *Poster) Offer(e *event.Event) {
 		}
 		return
 	}
-	t := p.tallyFor(likenessOf(e), warning)
+	t := p.tallyFor(likenessOf(e), warning, e.Seq)
 	if t == nil {
 		p.drops++
 		return
 	}
+	if !t.pending() {
+		t.waitingFrom = e.Seq
+	}
+	t.latest = e.Seq
 	t.warning.Count++
 	if !e.Time.Before(t.warning.Last) {
 		t.warning.Message, t.warning.Last = warning.Message, e.Time
 	}
+	signal(p.wake)
+}
+
+func signal(c chan<- struct{}) {
 	select {
-	case p.wake <- struct{}{}:
+	case c <- struct{}{}:
 	default:
 	}
 }
 
+// Waiting returns the lowest seq of the offered kills that may not be written
+// yet, or 0 if each is written or dropped. After a restart, offer again from it.
+func (p *Poster) Waiting() (seq uint64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, t := range p.tallies {
+		if t.pending() && (seq == 0 || t.waitingFrom < seq) {
+			seq = t.waitingFrom
+		}
+	}
+	return seq
+}
+
+// Progress receives after kills were written or dropped. It is for one reader.
+func (p *Poster) Progress() <-chan struct{} { return p.progress }
+
 // tallyFor finds or starts a tally. It returns nil if all the room is taken by unwritten ones.
-func (p *Poster) tallyFor(like likeness, warning kube.Warning) *tally {
+func (p *Poster) tallyFor(like likeness, warning kube.Warning, seq uint64) *tally {
 	for _, t := range p.tallies {
 		if t.likeness == like && (t.pending() || warning.Last.Sub(t.warning.Last) < repeatWindow) {
 			return t
@@ -103,8 +129,8 @@ func (p *Poster) tallyFor(like likeness, warning kube.Warning) *tally {
 		}
 		p.tallies = slices.Delete(p.tallies, oldest, oldest+1)
 	}
-	p.made++
-	warning.Name = eventName(warning.Pod, warning.First, p.made)
+	// The name depends on the first kill alone, so that offering it again after a restart finds the same Event.
+	warning.Name = eventName(warning.Pod, warning.First, seq)
 	t := &tally{likeness: like, warning: warning}
 	p.tallies = append(p.tallies, t)
 	return t

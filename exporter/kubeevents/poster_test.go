@@ -99,7 +99,7 @@ func TestRepeatsShareOneEvent(t *testing.T) {
 	s.answer("POST", 3, 201) // it had expired
 
 	other := kill("api-0")
-	other.Limitation.Reason = event.ReasonLimitExceeded
+	other.Seq, other.Limitation.Reason = 8, event.ReasonLimitExceeded
 	poster.Offer(other)
 	if s.answer("POST", 1, 201).Metadata.Name == created.Metadata.Name {
 		t.Error("another verdict took the same Event")
@@ -163,11 +163,48 @@ func TestOnlyWrittenEventsMakeRoom(t *testing.T) {
 	for n := range maxTallies + 3 {
 		poster.Offer(kill(fmt.Sprint(n)))
 	}
-	written, _ := poster.next()
-	poster.settle(written, 1, true)
+	written, sent := poster.next()
+	poster.settle(written, sent, true)
 	poster.Offer(kill("last"))
 	if len(poster.tallies) != maxTallies || poster.Drops() != 3 || poster.tallies[maxTallies-1].warning.Pod != "last" {
 		t.Errorf("%d tallies and %d drops", len(poster.tallies), poster.Drops())
+	}
+}
+
+func killAt(pod string, seq uint64) *event.Event {
+	e := kill(pod)
+	e.Seq = seq
+	return e
+}
+
+func TestWaitingIsTheFirstKillThatIsNotWritten(t *testing.T) {
+	poster := New(nil, nil, "n1", zerolog.Nop())
+	poster.Offer(killAt("a", 1))
+	poster.Offer(killAt("b", 2))
+	poster.Offer(killAt("a", 3))
+	for _, want := range []uint64{1, 2, 4} {
+		if got := poster.Waiting(); got != want {
+			t.Errorf("got %d, want %d", got, want)
+		}
+		writing, sent := poster.next()
+		if want == 1 {
+			poster.Offer(killAt("a", 4)) // during the write
+		}
+		poster.settle(writing, sent, want != 2)
+		<-poster.Progress()
+	}
+	if got := poster.Waiting(); got != 0 {
+		t.Errorf("got %d with nothing left", got)
+	}
+}
+
+func TestAKillOfferedAgainAfterARestartFindsItsEvent(t *testing.T) {
+	before, after := New(nil, nil, "n1", zerolog.Nop()), New(nil, nil, "n1", zerolog.Nop())
+	before.Offer(killAt("a", 1))
+	before.Offer(killAt("b", 2))
+	after.Offer(killAt("b", 2))
+	if first, second := before.tallies[1].warning.Name, after.tallies[0].warning.Name; first != second {
+		t.Errorf("%s, and then %s", first, second)
 	}
 }
 

@@ -38,7 +38,7 @@ func (p *Poster) Run(ctx context.Context) {
 				refusals.Warn().Err(err).Msg("a Kubernetes Event was refused and is dropped")
 			}
 			failures = 0
-			p.settle(t, state.warning.Count, err == nil)
+			p.settle(t, state, err == nil)
 		default:
 			if failures++; failures == 1 {
 				p.log.Warn().Err(err).Msg("cannot write Kubernetes Events; they are kept and tried again")
@@ -67,13 +67,17 @@ func (p *Poster) next() (*tally, tally) {
 	return t, *t
 }
 
-func (p *Poster) settle(t *tally, count int32, written bool) {
+// settle ends the write of sent, a copy of t that further kills may have outdated.
+func (p *Poster) settle(t *tally, sent tally, written bool) {
+	count := sent.warning.Count
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !written {
 		p.drops += uint64(count - t.handled)
 	}
 	t.handled, t.exists = count, t.exists || written
+	t.waitingFrom = sent.latest + 1
+	signal(p.progress)
 }
 
 // isFinal reports whether the same write would be refused again. A 401 is not

@@ -63,7 +63,7 @@ func printable(text string) string {
 	return text
 }
 
-func eventName(pod string, first time.Time, serial uint64) string {
+func eventName(pod string, first time.Time, seq uint64) string {
 	stem := strings.TrimRight(pod[:min(len(pod), maxStemBytes)], ".-")
-	return fmt.Sprintf("%s.oomwhy-%x-%x", stem, uint64(first.UnixNano()), serial)
+	return fmt.Sprintf("%s.oomwhy-%x-%x", stem, uint64(first.UnixNano()), seq)
 }

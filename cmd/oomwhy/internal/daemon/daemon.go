@@ -61,8 +61,8 @@ type daemon struct {
 	pods   *kube.Pods
 	poster *kubeevents.Poster
 	// webErr is why metrics are not served yet.
-	webErr      atomic.Pointer[error]
-	stdoutDrops atomic.Uint64
+	webErr  atomic.Pointer[error]
+	outputs outputs
 	// wake is the collector, for the journal, which is running before there is one.
 	wake atomic.Pointer[collector.Collector]
 }

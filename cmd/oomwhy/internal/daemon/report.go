@@ -30,6 +30,12 @@ func (d *daemon) warnings() (warnings []string) {
 	if err := d.webErr.Load(); err != nil {
 		warn("metrics are not served", *err)
 	}
+	if stdout := d.outputs.stdout.Load(); stdout != nil {
+		warn("stdout", stdout.Err())
+	}
+	if events := d.outputs.kubernetesEvents.Load(); events != nil {
+		warn("Kubernetes Events", events.Err())
+	}
 	return warnings
 }
 
@@ -47,7 +53,10 @@ func (d *daemon) Snapshot(ctx context.Context) (*event.Snapshot, error) {
 		snapshot.Totals.Lost[cause] += lost
 	}
 	drops := snapshot.Drops
-	drops["journal_write"], drops["stdout"], drops["log"] = stats.WriteFailures, d.stdoutDrops.Load(), d.log.drops.Load()
+	drops["journal_write"], drops["stdout"], drops["log"] = stats.WriteFailures, 0, d.log.drops.Load()
+	if stdout := d.outputs.stdout.Load(); stdout != nil {
+		drops["stdout"] = stdout.Failures()
+	}
 	if d.poster != nil {
 		drops["kubernetes_events"] = d.poster.Drops()
 	}

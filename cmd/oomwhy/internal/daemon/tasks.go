@@ -62,7 +62,11 @@ func (t *tasks) finish(closeJournal func()) {
 	closeJournal()
 	waitBriefly(t.followers.Wait)
 	t.end()
-	waitBriefly(t.others.Wait)
+	// A follower that was cut short still has its cursor to store.
+	waitBriefly(func() {
+		t.followers.Wait()
+		t.others.Wait()
+	})
 }
 
 // waitBriefly gives up on what may be stuck in a write that nobody reads.
