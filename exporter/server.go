@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/setting"
 	"github.com/oomwhy/oomwhy/exporter/internal/httpd"
 )
 
@@ -53,15 +54,15 @@ type Server struct {
 // wraps its errno: syscall.EADDRNOTAVAIL where the loopback interface is down.
 func Listen(options Options, daemon Daemon) (*Server, error) {
 	if err := web.Validate(options.WebConfigFile); err != nil {
-		return nil, fmt.Errorf("--web.config.file %s: %w", options.WebConfigFile, err)
+		return nil, setting.About(fmt.Errorf("the web configuration %s: %w", options.WebConfigFile, err), setting.WebConfigFile)
 	}
 	// net.Listen would take an empty address as any port on every interface.
 	if _, port, err := net.SplitHostPort(options.Address); err != nil || port == "" {
-		return nil, fmt.Errorf("--web.listen-address %q is not HOST:PORT, such as 127.0.0.1:9733 or :9733", options.Address)
+		return nil, setting.About(fmt.Errorf("the address %q is not HOST:PORT, such as 127.0.0.1:9733 or :9733", options.Address), setting.WebAddress)
 	}
 	listener, err := net.Listen("tcp", options.Address)
 	if err != nil {
-		return nil, fmt.Errorf("%w: %s", err, bindAdvice(err))
+		return nil, setting.About(fmt.Errorf("%w: %s", err, bindAdvice(err)), setting.WebAddress)
 	}
 	return &Server{options: options, listener: listener, handler: routes(options, daemon)}, nil
 }
@@ -69,11 +70,11 @@ func Listen(options Options, daemon Daemon) (*Server, error) {
 func bindAdvice(err error) string {
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
-		return "stop what holds the port, or choose another with --web.listen-address"
+		return "stop what holds the port, or choose another"
 	case errors.Is(err, syscall.EADDRNOTAVAIL):
-		return "no interface has that address; bring it up, or choose another with --web.listen-address"
+		return "no interface has that address; bring it up, or choose another"
 	}
-	return "check --web.listen-address"
+	return "check the address"
 }
 
 // Addr returns the bound address, with the port that the kernel chose for 0.

@@ -119,8 +119,8 @@ func TestListenSaysWhatIsWrong(t *testing.T) {
 		{Options{Address: "192.0.2.77:0"}, "no interface has", syscall.EADDRNOTAVAIL},
 		{Options{}, "is not HOST:PORT", nil},
 		{Options{Address: "9733"}, "is not HOST:PORT", nil},
-		{Options{Address: "127.0.0.1:99999"}, "check --web.listen-address", nil},
-		{Options{WebConfigFile: filepath.Join(t.TempDir(), "none")}, "--web.config.file", os.ErrNotExist},
+		{Options{Address: "127.0.0.1:99999"}, "check the address", nil},
+		{Options{WebConfigFile: filepath.Join(t.TempDir(), "none")}, "the web configuration", os.ErrNotExist},
 		{Options{WebConfigFile: writeConfig(t, "tls_sever_config: {}")}, "tls_sever_config", nil},
 		{Options{WebConfigFile: writeConfig(t, "basic_auth_users: {a: plain}")}, "bcrypt", nil},
 	} {

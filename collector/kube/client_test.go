@@ -65,10 +65,10 @@ func TestBadConfigurationNamesTheFix(t *testing.T) {
 	empty, missing := write(t, filepath.Join(t.TempDir(), "empty"), "\n"), filepath.Join(t.TempDir(), "missing")
 	for config, want := range map[Config]string{
 		{}:                                   "no Kubernetes credentials",
-		{Server: "127.0.0.1:6443"}:           "--kubernetes.server",
-		{Server: server, CAFile: missing}:    "--kubernetes.ca-file",
+		{Server: "127.0.0.1:6443"}:           "is not a URL",
+		{Server: server, CAFile: missing}:    "read the Kubernetes CA",
 		{Server: server, CAFile: empty}:      "no PEM certificate",
-		{Server: server, TokenFile: missing}: "--kubernetes.token-file",
+		{Server: server, TokenFile: missing}: "read the Kubernetes token",
 		{Server: server, TokenFile: empty}:   "is empty",
 	} {
 		if _, err := NewClient(config); err == nil || !strings.Contains(err.Error(), want) {

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 const (
@@ -34,11 +36,19 @@ func (e *StatusError) Error() string {
 	}
 	switch e.Code {
 	case http.StatusUnauthorized:
-		text += "; check the service account or --kubernetes.token-file"
+		text += "; check the service account or the token file"
 	case http.StatusForbidden:
 		text += "; grant the rules in deploy/kubernetes/rbac.yaml"
 	}
 	return text
+}
+
+// Settings makes it a setting.Error.
+func (e *StatusError) Settings() []setting.Name {
+	if e.Code == http.StatusUnauthorized {
+		return []setting.Name{setting.KubernetesTokenFile}
+	}
+	return nil
 }
 
 func readStatus(response *http.Response) *StatusError {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+
+	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 // maxObjectBytes is above the largest object that an API server accepts.
@@ -53,7 +55,7 @@ func (s stream) list(each func(*podObject)) (string, error) {
 		})
 	})
 	if err == nil && metadata.ResourceVersion == "" {
-		err = errors.New("it has no resourceVersion; is --kubernetes.server an API server?")
+		err = setting.About(errors.New("it has no resourceVersion; check that the URL is an API server's"), setting.KubernetesServer)
 	}
 	return metadata.ResourceVersion, err
 }

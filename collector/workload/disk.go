@@ -8,6 +8,8 @@ import (
 	"sync"
 
 	"github.com/rs/zerolog"
+
+	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 // maxNameBytes bounds each string kept from a state file.
@@ -109,8 +111,8 @@ func (d *disk) report(err error) {
 	}
 	level := zerolog.DebugLevel
 	d.warned.Do(func() { level = zerolog.WarnLevel })
-	d.log.WithLevel(level).Err(err).
-		Msg("cannot read a runtime's state, so containers may go by their ids; check --path.rootfs and that oomwhy may read it")
+	d.log.WithLevel(level).Err(setting.About(err, setting.Rootfs)).
+		Msg("cannot read a runtime's state, so containers may go by their ids; check where the host's root is, and that oomwhy may read it")
 }
 
 // home returns the home directory of the user in whose slice a cgroup is, where

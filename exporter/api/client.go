@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/setting"
 	"github.com/oomwhy/oomwhy/exporter/internal/httpd"
 )
 
@@ -99,7 +100,7 @@ func (c *Client) request(ctx context.Context, method, target string) (*http.Resp
 func (c *Client) readHead(header http.Header) (streamID string, lastSeq uint64, err error) {
 	lastSeq, err = strconv.ParseUint(header.Get(lastSeqHeader), 10, 64)
 	if err != nil {
-		return "", 0, fmt.Errorf("the reply from %s has no valid %s: check that --socket names an oomwhy daemon", c.socket, lastSeqHeader)
+		return "", 0, setting.About(fmt.Errorf("the reply from %s has no valid %s: check that the socket is an oomwhy daemon's", c.socket, lastSeqHeader), setting.Socket)
 	}
 	return header.Get(streamIDHeader), lastSeq, nil
 }

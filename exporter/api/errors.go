@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"strings"
 	"syscall"
+
+	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 // The client's errors wrap these, and add the socket's path and what to do.
@@ -29,9 +31,9 @@ func (e passingError) Unwrap() error { return e.error }
 func connectError(socket string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENOTDIR):
-		err = fmt.Errorf("%w on %s: start one with `sudo oomwhy run`, or name its socket with --socket", ErrNoDaemon, socket)
+		err = setting.About(fmt.Errorf("%w on %s: start one with `sudo oomwhy run`, or name its socket", ErrNoDaemon, socket), setting.Socket)
 	case errors.Is(err, fs.ErrPermission):
-		err = fmt.Errorf("%w on %s: use sudo, or join the group that the daemon was given as --socket-group", ErrPermission, socket)
+		err = setting.About(fmt.Errorf("%w on %s: use sudo, or join the group that the daemon shares its socket with", ErrPermission, socket), setting.SocketGroup)
 	default:
 		err = fmt.Errorf("the daemon on %s did not answer: %w", socket, err)
 	}
@@ -48,5 +50,5 @@ func replyError(socket string, reply *http.Response) error {
 	case http.StatusTooManyRequests:
 		return passingError{fmt.Errorf("the daemon on %s has %s", socket, cause)}
 	}
-	return fmt.Errorf("%s answered %s %q: check that --socket names an oomwhy daemon of this version", socket, reply.Status, cause)
+	return setting.About(fmt.Errorf("%s answered %s %q: check that the socket is that of an oomwhy daemon of this version", socket, reply.Status, cause), setting.Socket)
 }

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 // maxSocketPath is the size of sockaddr_un's path, less its NUL.
@@ -50,9 +52,9 @@ func listen(path, group string) (net.Listener, error) {
 func checkPath(path string) error {
 	switch {
 	case path == "" || path[0] == '@' || path[0] == 0:
-		return errors.New("an abstract socket is open to every user: give --socket the path of a file")
+		return setting.About(errors.New("an abstract socket is open to every user: give the path of a file"), setting.Socket)
 	case len(path) > maxSocketPath:
-		return fmt.Errorf("the path is longer than the kernel's limit of %d bytes: give --socket a shorter one", maxSocketPath)
+		return setting.About(fmt.Errorf("the path is longer than the kernel's limit of %d bytes: give a shorter one", maxSocketPath), setting.Socket)
 	}
 	return nil
 }
@@ -81,7 +83,7 @@ func removeStale(path string) error {
 	case err != nil:
 		return err
 	case info.Mode().Type() != fs.ModeSocket:
-		return errors.New("something that is not a socket is there: move it, or choose another --socket")
+		return setting.About(errors.New("something that is not a socket is there: move it, or choose another path"), setting.Socket)
 	}
 	conn, err := net.Dial("unix", path)
 	switch {
@@ -90,7 +92,8 @@ func removeStale(path string) error {
 	case err != nil:
 		return fmt.Errorf("cannot tell whether it is in use: %w", err)
 	}
-	return errors.Join(errors.New("another daemon is listening there: stop it, or choose another --socket"), conn.Close())
+	conn.Close()
+	return setting.About(errors.New("another daemon is listening there: stop it, or choose another path"), setting.Socket)
 }
 
 // restrictToOwner runs before bind, which gives the file the socket's own mode.

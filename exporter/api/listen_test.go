@@ -89,7 +89,7 @@ func TestGroupNames(t *testing.T) {
 		expectError(t, err, "there is no group")
 	}
 	_, err := groupID("ops", noFile)
-	expectError(t, err, "/etc/group: no such file or directory; give --socket-group its number")
+	expectError(t, err, "/etc/group: no such file or directory; give its number")
 }
 
 func TestOnlyAStaleSocketIsReplaced(t *testing.T) {

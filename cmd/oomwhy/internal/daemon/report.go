@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
@@ -20,7 +21,7 @@ func (d *daemon) Status(ctx context.Context) (*event.Status, error) {
 func (d *daemon) warnings() (warnings []string) {
 	warn := func(subject string, err error) {
 		if err != nil {
-			warnings = append(warnings, subject+": "+source.OneLine(err))
+			warnings = append(warnings, subject+": "+source.OneLine(flaghint.Add(err)))
 		}
 	}
 	warn("journal", d.journal.Err())

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/exporter/api"
@@ -41,7 +42,7 @@ func (h *History) open(ctx context.Context) (s stream, err error) {
 	if s.last, err = journal.LastSeq(h.StateDir); err != nil {
 		return s, fmt.Errorf("%w; %w", s.down, err)
 	}
-	why := s.down.Error()
+	why := flaghint.Text(s.down)
 	if errors.Is(s.down, api.ErrNoDaemon) {
 		why = "the daemon is not running"
 	}

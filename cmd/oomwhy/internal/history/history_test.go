@@ -185,7 +185,7 @@ func TestFollowFromTheJournalIntoANewStream(t *testing.T) {
 func TestFollowBeforeAnyDaemonHasRun(t *testing.T) {
 	d := screentest.NewDaemon(t)
 	f := follow(t, d, 1)
-	f.await("waiting for the daemon")
+	f.await("(--socket); waiting for the daemon")
 	d.Start(screentest.Leak(), screentest.Leak())
 	f.expect(1, 2)
 }

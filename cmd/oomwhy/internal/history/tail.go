@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"time"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/exporter/api"
@@ -39,7 +40,7 @@ func (h *History) Tail(ctx context.Context, q Query, yield func(*event.Event) er
 	}
 	s, err := h.open(ctx)
 	if q.Follow && s.down != nil && errors.Is(err, fs.ErrNotExist) {
-		return h.Client.Follow(ctx, q.After, filtered, h.Notice) // No daemon has run yet.
+		return h.followDaemon(ctx, q.After, filtered) // No daemon has run yet.
 	}
 	if q.Follow && errors.Is(s.down, api.ErrNoDaemon) && errors.Is(err, fs.ErrPermission) {
 		h.Notice("only root may read the journal; waiting for the daemon")
@@ -66,7 +67,7 @@ func (h *History) Tail(ctx context.Context, q Query, yield func(*event.Event) er
 
 func (s stream) follow(ctx context.Context, after uint64, yield func(*event.Event) error) error {
 	if s.down == nil {
-		return s.Client.Follow(ctx, after, yield, s.Notice)
+		return s.followDaemon(ctx, after, yield)
 	}
 	latest, err := s.first(ctx, max(s.last, 1)-1)
 	if err != nil {
@@ -81,7 +82,11 @@ func (s stream) follow(ctx context.Context, after uint64, yield func(*event.Even
 		s.Notice("the daemon has another state directory, and so another stream: starting from its first event")
 		after = 0
 	}
-	return s.Client.Follow(ctx, after, yield, s.Notice)
+	return s.followDaemon(ctx, after, yield)
+}
+
+func (h *History) followDaemon(ctx context.Context, after uint64, yield func(*event.Event) error) error {
+	return h.Client.FollowWith(ctx, after, yield, api.FollowOptions{Notice: h.Notice, Describe: flaghint.Text})
 }
 
 // awaitDaemon returns the daemon's stream id once something listens, or "" on

@@ -1,0 +1,60 @@
+package flaghint
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/oomwhy/oomwhy/collector/kube"
+	"github.com/oomwhy/oomwhy/collector/setting"
+	"github.com/oomwhy/oomwhy/exporter"
+	"github.com/oomwhy/oomwhy/exporter/api"
+)
+
+func errOf[T any](_ T, err error) error { return err }
+
+func TestLibrariesNameNoFlagAndTheHintDoes(t *testing.T) {
+	t.Setenv("KUBERNETES_SERVICE_HOST", "")
+	t.Chdir(t.TempDir())
+	if err := os.WriteFile("file", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	const server, address = "http://127.0.0.1", "127.0.0.1:0"
+	for _, c := range []struct {
+		err  error
+		want string
+	}{
+		{errOf(api.NewClient("none").Status(t.Context())), "--socket"},
+		{errOf(api.Listen("file", "")), "--socket"},
+		{errOf(api.Listen("@abstract", "")), "--socket"},
+		{errOf(api.Listen(strings.Repeat("x", 200), "")), "--socket"},
+		{errOf(api.Listen(filepath.Join("run", "sock"), "no such group")), "--socket-group"},
+		{errOf(exporter.Listen(exporter.Options{Address: "9733"}, nil)), "--web.listen-address"},
+		{errOf(exporter.Listen(exporter.Options{Address: "127.0.0.1:99999"}, nil)), "--web.listen-address"},
+		{errOf(exporter.Listen(exporter.Options{Address: address, WebConfigFile: "none"}, nil)), "--web.config.file"},
+		{errOf(kube.NewClient(kube.Config{})), "--kubernetes.server, --kubernetes.token-file, --kubernetes.ca-file"},
+		{errOf(kube.NewClient(kube.Config{Server: "127.0.0.1:6443"})), "--kubernetes.server"},
+		{errOf(kube.NewClient(kube.Config{Server: server, CAFile: "none"})), "--kubernetes.ca-file"},
+		{errOf(kube.NewClient(kube.Config{Server: server, CAFile: "file"})), "--kubernetes.ca-file"},
+		{errOf(kube.NewClient(kube.Config{Server: server, TokenFile: "none"})), "--kubernetes.token-file"},
+		{&kube.StatusError{Code: 401}, "--kubernetes.token-file"},
+	} {
+		if c.err == nil || strings.Contains(c.err.Error(), "--") || !strings.HasSuffix(Text(c.err), " ("+c.want+")") {
+			t.Errorf("got %v, which reads as %v; want the hint %s", c.err, Add(c.err), c.want)
+		}
+	}
+}
+
+func TestTheHintFollowsItsCauseOnce(t *testing.T) {
+	cause := setting.About(errors.New("no daemon"), setting.Socket)
+	err := Add(fmt.Errorf("%w; no journal", Add(cause)))
+	if err.Error() != "no daemon (--socket); no journal" || !errors.Is(err, cause) {
+		t.Errorf("got %v", err)
+	}
+	if refusal := (&kube.StatusError{Code: 500}); Text(refusal) != refusal.Error() || Add(nil) != nil {
+		t.Errorf("got %s and %v", Text(refusal), Add(nil))
+	}
+}
