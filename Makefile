@@ -28,7 +28,7 @@ MACHINES ?= 5.10-v1 5.10-v2 6.1-v1 6.1-hybrid 6.1-v2 6.12-v2 6.18-v2 newest-v2
 in_guest = go test -tags guest -count=1 -p 1 -timeout 0 -exec "$(abspath $(BIN))/guest $(1)"
 
 .NOTPARALLEL:
-.PHONY: help go setup build run demo test test-unit test-fuzz test-rules test-guests test-refused test-churn \
+.PHONY: help go setup build run demo test test-unit test-fuzz test-rules test-guests test-refused test-churn test-storm \
 	test-matrix test-stress soak bench lint generate check-generated
 
 help: ## List these targets
@@ -49,7 +49,7 @@ run: build ## Run the daemon on this node, with any FLAGS
 demo: setup build ## Boot a guest and explain three kills
 	@$(BIN)/guest -machine 6.12-v2 -sh "$$([ -t 1 ] || echo export NO_COLOR=1; cat testenv/demo.sh)"
 
-test: test-unit test-fuzz test-rules test-guests test-refused test-churn ## Unit tests, and the binary on three kernels
+test: test-unit test-fuzz test-rules test-api test-guests test-upgrade test-refused test-churn test-storm ## Unit tests, the binary on three kernels, and upgrades
 
 test-unit: go
 	@testenv/setup.sh gcc libc6-dev
@@ -67,7 +67,7 @@ test-rules: go
 
 test-guests: setup build
 	$(call in_guest,-machine 6.1-v2) ./testenv/e2e ./testenv/e2e/job
-	$(call in_guest,-machine 5.10-v1) -run 'Verdicts|Eventfd|IdleCgroups' ./testenv/e2e
+	$(call in_guest,-machine 5.10-v1) -run 'Verdicts|Eventfd|IdleCgroups|^TestEpisodes' ./testenv/e2e
 	$(call in_guest,-machine newest-v2) -run Verdicts ./testenv/e2e
 	$(call in_guest,-machine 6.1-v1) -run '^TestGuest' ./cgroupfs ./collector/source/notify
 
@@ -78,6 +78,9 @@ test-refused: setup build
 test-churn: setup build
 	$(call in_guest,-machine 6.12-v2 -memory 1024) -run Churn ./testenv/e2e/stress
 
+test-storm: setup build
+	$(call in_guest,-machine 6.12-v2 -memory 1024 -single-thread) -short -run KilledAtRandom ./testenv/e2e/stress
+
 test-matrix: setup build ## The guest tests on every kernel and cgroup layout, or on MACHINES
 	@failed=; for machine in $(MACHINES); do echo "== $$machine"; \
 		$(call in_guest,-machine $$machine) ./testenv/e2e ./testenv/e2e/job || failed="$$failed $$machine"; done; \
@@ -85,10 +88,10 @@ test-matrix: setup build ## The guest tests on every kernel and cgroup layout, o
 	$(call in_guest,-machine 6.18-v2 -append psi=0) -skip Lockdown ./testenv/e2e/refused
 
 test-stress: setup build ## 1,000 kills with the daemon crashing, and a storm on the fallback
-	$(call in_guest,-machine 6.12-v2 -memory 1024) -v -run Storm ./testenv/e2e/stress
+	$(call in_guest,-machine 6.12-v2 -memory 1024 -single-thread -limit 30m) -v -run Storm ./testenv/e2e/stress
 
 soak: setup build ## 10,000 kills and 50,000 cgroups
-	$(call in_guest,-machine 6.12-v2 -memory 1024 -limit 2h) -v ./testenv/e2e/stress -soak
+	$(call in_guest,-machine 6.12-v2 -memory 1024 -single-thread -limit 4h) -v ./testenv/e2e/stress -soak
 
 bench: setup build ## Measure oomwhy beside its peers in a full node
 	@testenv/setup.sh mmdebstrap fakeroot
@@ -112,4 +115,4 @@ generate: go ## Compile the eBPF programs again
 check-generated: generate
 	git diff --exit-code -- 'bpf/*_bpfel.*'
 
-include deploy/dist.mk testenv/node.mk
+include deploy/dist.mk testenv/node.mk testenv/released.mk

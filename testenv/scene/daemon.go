@@ -18,6 +18,8 @@ var lastPort atomic.Int32
 type Daemon struct {
 	*Process
 	Socket, StateDir, Address string
+	// Program is the binary that runs as the daemon and as its clients.
+	Program string
 	// Wrapper is a command that the daemon's command line is appended to.
 	Wrapper []string
 	Flags   []string
@@ -29,7 +31,7 @@ func NewDaemon(t testing.TB, flags ...string) *Daemon {
 	dir := t.TempDir()
 	return &Daemon{
 		Socket: dir + "/sock", StateDir: dir + "/state", Address: fmt.Sprint("127.0.0.1:", 20000+lastPort.Add(1)),
-		Flags: flags, t: t,
+		Program: "oomwhy", Flags: flags, t: t,
 	}
 }
 
@@ -50,7 +52,7 @@ func (d *Daemon) In(t testing.TB) *Daemon {
 
 // Command is the daemon's command line.
 func (d *Daemon) Command() *exec.Cmd {
-	args := slices.Concat(d.Wrapper, []string{"oomwhy", "run", "--socket", d.Socket, "--state-dir", d.StateDir, "--web.listen-address", d.Address}, d.Flags)
+	args := slices.Concat(d.Wrapper, []string{d.Program, "run", "--socket", d.Socket, "--state-dir", d.StateDir, "--web.listen-address", d.Address}, d.Flags)
 	return exec.Command(args[0], args[1:]...)
 }
 
@@ -116,7 +118,7 @@ func (d *Daemon) get(network, address, path string) string {
 
 // ClientCommand is a client command aimed at this daemon.
 func (d *Daemon) ClientCommand(args ...string) *exec.Cmd {
-	return exec.Command("oomwhy", append(args, "--socket", d.Socket, "--state-dir", d.StateDir)...)
+	return exec.Command(d.Program, append(args, "--socket", d.Socket, "--state-dir", d.StateDir)...)
 }
 
 // Client runs a client command and returns its output. The test fails if it does.

@@ -1,11 +1,15 @@
 //go:build guest
 
-// Package stress tests storms, crashes and churn. With -soak they are long.
+// Package stress tests storms, crashes and churn. With -soak they are long, and
+// with -short the crash storm is brief.
 package stress
 
 import (
 	"flag"
+	"fmt"
 	"math/rand/v2"
+	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -19,9 +23,12 @@ var soak = flag.Bool("soak", false, "10,000 kills and 50,000 cgroups")
 func TestMain(m *testing.M) { scene.Main(m) }
 
 func TestStormWithTheDaemonKilledAtRandom(t *testing.T) {
-	kills := 1000
-	if *soak {
+	kills, enough := 1000, 5
+	switch {
+	case *soak:
 		kills = 10000
+	case testing.Short():
+		kills, enough = 100, 3
 	}
 	const pinDir = "/sys/fs/bpf/storm"
 	t.Cleanup(func() { scene.Shell(t, "oomwhy unpin --pin-dir "+pinDir) })
@@ -29,13 +36,29 @@ func TestStormWithTheDaemonKilledAtRandom(t *testing.T) {
 	follower := scene.Start(t, d.ClientCommand("tail", "--json", "-f", "--after=0"))
 	scene.NewCgroup(t, "/docker/first", scene.Limits{})
 
-	var list strings.Builder
+	var wanted []string
 	for range kills {
-		list.WriteString(scene.ContainerID() + "\n")
+		wanted = append(wanted, scene.ContainerID())
 	}
+	ids, feed, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer ids.Close()
 	command := scene.Storm()
-	command.Stdin = strings.NewReader(list.String())
+	command.Stdin = ids
 	storm := scene.Start(t, command)
+	// The kills come in parts, each after a run that reported some has crashed.
+	// So the storm lasts for enough such crashes, however fast the machine is.
+	nextPart := make(chan struct{}, kills)
+	defer close(nextPart)
+	go func() {
+		defer feed.Close()
+		for part := range slices.Chunk(wanted, (kills+enough-1)/enough) {
+			fmt.Fprintln(feed, strings.Join(part, "\n"))
+			<-nextPart
+		}
+	}()
 
 	random := rand.New(rand.NewPCG(1, 2))
 	var printed strings.Builder
@@ -51,12 +74,13 @@ func TestStormWithTheDaemonKilledAtRandom(t *testing.T) {
 		}
 		if out := d.Stdout(); out != "" {
 			working++
+			nextPart <- struct{}{}
 			printed.WriteString(out[:strings.LastIndexByte(out, '\n')+1])
 		}
 		d.Launch()
 	}
 	t.Logf("%d crashes, %d of them after the run had reported kills", crashes, working)
-	if storm.Wait() != 0 || working < 5 {
+	if storm.Wait() != 0 || working < enough {
 		t.Fatalf("the storm ended with %d after %d such crashes: %s", storm.Wait(), working, storm.Stderr())
 	}
 	d.WaitReady()
@@ -64,15 +88,21 @@ func TestStormWithTheDaemonKilledAtRandom(t *testing.T) {
 	time.Sleep(scene.GapTime)
 
 	journal := d.Client("tail", "--json", "--after=0")
-	events, wanted := scene.ParseLines(t, journal), strings.Fields(list.String())
+	events := scene.ParseLines(t, journal)
 	if len(events) != kills || follower.Stdout() != journal {
 		t.Fatalf("%d events in the journal and %d from tail -f, want %d; gaps: %v", len(events), strings.Count(follower.Stdout(), "\n"), kills, scene.Select(events, scene.Want{"kind": "gap"}))
 	}
 	for i, e := range events {
 		e.Expect(t, scene.Want{"seq": i + 1, "workload.container_id": wanted[i], "limitation.reason": "limit_exceeded"})
 	}
-	for _, e := range scene.ParseLines(t, printed.String()) {
+	// A crash may repeat an event on stdout, and must not skip one.
+	seen := map[int64]bool{}
+	for _, e := range scene.ParseLines(t, printed.String()+d.Stdout()) {
 		e.Expect(t, scene.Want{"workload.container_id": wanted[e.Int("seq")-1]})
+		seen[e.Int("seq")] = true
+	}
+	if len(seen) != kills {
+		t.Errorf("the runs printed %d of the %d kills", len(seen), kills)
 	}
 	metrics := d.Metrics()
 	for _, name := range []string{"oomwhy_node_oom_events_total", "oomwhy_oom_events_total"} {

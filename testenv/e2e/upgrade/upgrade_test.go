@@ -1,0 +1,117 @@
+//go:build guest
+
+// Package upgrade hands a node over from a released binary to today's. The
+// launcher brings the released one in as oomwhy-released.
+package upgrade
+
+import (
+	"fmt"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/oomwhy/oomwhy/testenv/scene"
+)
+
+const released = "oomwhy-released"
+
+type want = scene.Want
+
+func TestMain(m *testing.M) { scene.Main(m) }
+
+func TestTodaysDaemonTakesOverFromTheReleasedOne(t *testing.T) {
+	const pinDir = "/sys/fs/bpf/upgrade"
+	t.Cleanup(func() { scene.Shell(t, "oomwhy unpin --pin-dir "+pinDir) })
+	d := scene.NewDaemon(t, "--pin-dir", pinDir)
+	d.Program = released
+	d.Start()
+	follower := scene.Start(t, d.ClientCommand("tail", "--json", "-f", "--after=0"))
+
+	// The first kill is in a checkpoint. So are the pressure counts, which no event could bring back.
+	reader, readerID := scene.NewContainer(t, scene.Limits{Limit: 16})
+	reader.Start("dd if=/data/big of=/dev/null bs=64k count=1024").Wait()
+	reader.Start("exec " + scene.Hog(32)).WaitKilled()
+	ids := []string{readerID}
+	stream := d.WaitEvent(want{"kind": "oom_kill"}).Text("stream_id")
+	scene.Eventually(t, "pressure to be counted", func() bool {
+		return len(scene.Samples(t, d.Metrics(), "oomwhy_pressure_events_total", readerID)) > 0
+	})
+	reader.Remove()
+	pressure := scene.Sum(t, d.Metrics(), "oomwhy_pressure_events_total", readerID)
+	d.Stop(syscall.SIGTERM)
+	scene.Shell(t, "test -s "+d.StateDir+"/checkpoint.json")
+
+	// The second is only in a segment, and the next two only in the pinned ring.
+	d.Start()
+	ids = append(ids, scene.KillOne(t))
+	d.WaitEvent(want{"workload.container_id": ids[1]})
+	oldMetrics := d.Metrics()
+	d.Stop(syscall.SIGKILL)
+	ids = append(ids, scene.KillOne(t), scene.KillOne(t))
+
+	d.Program = "oomwhy"
+	d.Start()
+	started := time.Now()
+	ids = append(ids, scene.KillOne(t))
+	d.WaitEvent(want{"workload.container_id": ids[4]})
+	d.SourceOf("oom_kill").Expect(t, want{"source": "ebpf", "up": true})
+
+	old := d.In(t)
+	old.Program = released
+	live, liveID := scene.NewContainer(t, scene.Limits{Limit: 32})
+	live.Start("exec sleep 1d")
+	scene.Eventually(t, "the live container", func() bool { return d.Workload(live.Path).Get("workload") != nil })
+	for _, screen := range []struct{ command, text string }{
+		{"status", liveID[:12]}, {"top", liveID[:12]}, {"tail", ids[2][:12]}, {"explain", ids[4][:12]}, {"explain 1", ids[0][:12]},
+	} {
+		client := scene.Start(t, old.ClientCommand(strings.Fields(screen.command)...))
+		// On stderr it would say that it reads the journal instead of asking the daemon.
+		if client.Wait() != 0 || client.Stderr() != "" || !strings.Contains(client.Stdout(), screen.text) {
+			t.Errorf("the released %s does not show %s:\n%s%s", screen.command, screen.text, client.Stdout(), client.Stderr())
+		}
+	}
+
+	time.Sleep(time.Until(started.Add(scene.GapTime)))
+	for reader, lines := range map[string]string{
+		"today's tail": d.Client("tail", "--json", "--after=0"), "the released tail -f": follower.Stdout(),
+	} {
+		expectKills(t, reader, lines, stream, ids)
+	}
+	// The released daemon has printed the first two.
+	expectKills(t, "stdout", d.Stdout(), stream, ids[2:])
+
+	metrics := d.Metrics()
+	for _, id := range ids {
+		if kills := scene.Sum(t, metrics, "oomwhy_oom_events_total", id); kills != 1 {
+			t.Errorf("%s has %v kills", id, kills)
+		}
+	}
+	kills, lost := scene.Sum(t, metrics, "oomwhy_node_oom_events_total"), scene.Sum(t, metrics, "oomwhy_lost_events_total")
+	if kills != float64(len(ids)) || lost != 0 {
+		t.Errorf("the node has %v kills and %v lost events, want %d and 0", kills, lost, len(ids))
+	}
+	if kept := scene.Sum(t, metrics, "oomwhy_pressure_events_total", readerID); pressure == 0 || kept < pressure {
+		t.Errorf("the pressure count went from %v to %v", pressure, kept)
+	}
+	for line := range strings.Lines(oldMetrics) {
+		if strings.HasPrefix(line, "# TYPE ") && !strings.Contains(metrics, line) {
+			t.Errorf("today's metrics lack %s", line)
+		}
+	}
+}
+
+// expectKills wants these kills, each once and in order, and no gap. The reader's episode may come between them.
+func expectKills(t *testing.T, reader, lines, stream string, ids []string) {
+	t.Helper()
+	var got []string
+	for _, e := range scene.ParseLines(t, lines) {
+		if e.Text("kind") != "pressure" {
+			e.Expect(t, want{"kind": "oom_kill", "stream_id": stream, "limitation.reason": "limit_exceeded"})
+			got = append(got, e.Text("workload.container_id"))
+		}
+	}
+	if fmt.Sprint(got) != fmt.Sprint(ids) {
+		t.Errorf("%s has the kills %v, want %v", reader, got, ids)
+	}
+}
