@@ -6,9 +6,13 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -90,6 +94,48 @@ func TestAShortWriteToStdoutSpoilsNoOtherLine(t *testing.T) {
 	scene.Eventually(t, "the second kill", func() bool { return strings.Contains(scene.Read(t, dir+"/out"), id) })
 	_, afterTorn, _ := strings.Cut(scene.Read(t, dir+"/out"), "\n")
 	expectPrinted(t, afterTorn+"\n", 1, 2)
+}
+
+func TestAKubernetesEventThatWasWaitingIsPostedAfterARestart(t *testing.T) {
+	var answer atomic.Int32
+	var posts sync.Map
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		code := answer.Load()
+		body, _ := io.ReadAll(r.Body)
+		posts.Store(code, string(body))
+		w.WriteHeader(int(code))
+	}))
+	t.Cleanup(server.Close)
+	awaitPost := func(code int32) scene.JSON {
+		scene.Eventually(t, fmt.Sprint("a post that is answered ", code), func() bool {
+			_, ok := posts.Load(code)
+			return ok
+		})
+		body, _ := posts.Load(code)
+		return scene.ParseJSON(t, body.(string))
+	}
+	rootfs, id := t.TempDir(), scene.ContainerID()
+	bundle := rootfs + "/run/containerd/io.containerd.runtime.v2.task/k8s.io/" + id
+	scene.Shell(t, "mkdir -p "+bundle)
+	scene.Write(t, bundle+"/config.json", `{"annotations": {"io.kubernetes.cri.container-name": "app",
+		"io.kubernetes.cri.sandbox-name": "api-0", "io.kubernetes.cri.sandbox-namespace": "shop"}}`)
+
+	answer.Store(http.StatusServiceUnavailable)
+	d := scene.StartDaemon(t, "--pressure=false", "--path.rootfs", rootfs, "--kubernetes.events", "--kubernetes.server", server.URL)
+	pod, _ := scene.PodPath()
+	c := scene.NewCgroup(t, pod+"/"+id, limits{Limit: 4})
+	scene.Eventually(t, "the pod's name", func() bool { return d.Workload(c.Path).Text("workload.pod") == "api-0" })
+	c.Start("exec " + scene.Hog(16)).WaitKilled()
+	refused := awaitPost(http.StatusServiceUnavailable)
+	d.Stop(syscall.SIGTERM)
+
+	answer.Store(http.StatusCreated)
+	d.Start()
+	awaitPost(http.StatusCreated).Expect(t, want{"metadata.name": refused.Text("metadata.name"), "involvedObject.name": "api-0", "count": 1})
+	scene.Eventually(t, "the cursor to pass the kill", func() bool {
+		return strings.Contains(scene.Read(t, d.StateDir+"/cursor-kubernetes-events.json"), `"seq":1}`)
+	})
+	expectPrinted(t, d.Stdout())
 }
 
 func TestClientsGetThroughACrowdAndALostSocket(t *testing.T) {
