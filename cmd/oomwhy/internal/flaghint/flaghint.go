@@ -30,11 +30,11 @@ func Text(err error) string {
 	for _, name := range cause.Settings() {
 		names = append(names, flags[name])
 	}
-	hinted := cause.Error() + " (" + strings.Join(names, ", ") + ")"
-	if strings.Contains(err.Error(), hinted) {
+	withFlags := cause.Error() + " (" + strings.Join(names, ", ") + ")"
+	if strings.Contains(err.Error(), withFlags) {
 		return err.Error()
 	}
-	return strings.Replace(err.Error(), cause.Error(), hinted, 1)
+	return strings.Replace(err.Error(), cause.Error(), withFlags, 1)
 }
 
 // Add returns an error that wraps err and reads as Text(err), or nil for nil.

@@ -15,11 +15,11 @@ import (
 
 func TestAnOrderlyRestartRepeatsAndSkipsNothing(t *testing.T) {
 	inBubble(t, func(t *testing.T, dir string) {
-		first := begin(t, dir, "a", 5)
+		first := begin(t, dir, 5)
 		first.add(1)
 		first.stop(2)
 		first.expect(6, 7, 8)
-		second := begin(t, dir, "a", 8)
+		second := begin(t, dir, 8)
 		second.stop(1)
 		second.expect(9)
 	})
@@ -29,12 +29,12 @@ func TestWhatABlockedOutputMissedComesAfterARestart(t *testing.T) {
 	// With nothing delivered, only the cursor that was stored at the start says where to go on.
 	for delivered := range uint64(2) {
 		inBubble(t, func(t *testing.T, dir string) {
-			first := begin(t, dir, "a", 5-delivered)
+			first := begin(t, dir, 5-delivered)
 			first.add(delivered)
 			first.change(func() { first.hang = forever(t) })
 			first.add(2)
 			// The first run is left as it is, as by a crash.
-			second := begin(t, dir, "a", 7)
+			second := begin(t, dir, 7)
 			second.stop(0)
 			second.expect(6, 7)
 		})
@@ -55,10 +55,10 @@ func TestWhereAFollowerStarts(t *testing.T) {
 	} {
 		inBubble(t, func(t *testing.T, dir string) {
 			must(t, os.WriteFile(filepath.Join(dir, "cursor-test.json"), []byte(content), 0o600))
-			first := begin(t, dir, "a", 5)
+			first := begin(t, dir, 5)
 			first.stop(1)
 			first.expect(want...)
-			second := begin(t, dir, "a", 7)
+			second := begin(t, dir, 7)
 			second.stop(0)
 			second.expect(7)
 		})
@@ -68,7 +68,7 @@ func TestWhereAFollowerStarts(t *testing.T) {
 func TestTheCursorFile(t *testing.T) {
 	inBubble(t, func(t *testing.T, dir string) {
 		path := filepath.Join(dir, "cursor-test.json")
-		r := begin(t, dir, "a", 9)
+		r := begin(t, dir, 9)
 		before, err := os.Stat(path)
 		must(t, err)
 		r.stop(1)
@@ -89,7 +89,7 @@ func TestANewerCursorIsLeftAlone(t *testing.T) {
 		const newer = `{"seq":[3],"format":2}`
 		path := filepath.Join(dir, "cursor-test.json")
 		must(t, os.WriteFile(path, []byte(newer), 0o600))
-		r := begin(t, dir, "a", 5)
+		r := begin(t, dir, 5)
 		r.stop(1)
 		r.expect(6)
 		if text, _ := os.ReadFile(path); string(text) != newer || !errors.Is(r.Err(), errNewerFormat) {
@@ -100,7 +100,7 @@ func TestANewerCursorIsLeftAlone(t *testing.T) {
 
 func TestAFailedDeliveryIsRepeated(t *testing.T) {
 	inBubble(t, func(t *testing.T, dir string) {
-		r := begin(t, dir, "a", 0)
+		r := begin(t, dir, 0)
 		r.change(func() { r.refusal = syscall.ENOSPC })
 		r.add(2)
 		time.Sleep(time.Hour)
@@ -117,7 +117,7 @@ func TestAFailedDeliveryIsRepeated(t *testing.T) {
 		r.add(1)
 		r.cancel()
 		<-r.ended
-		begin(t, dir, "a", 3).expect(3)
+		begin(t, dir, 3).expect(3)
 	})
 }
 
@@ -125,7 +125,7 @@ func TestARenamedDirectoryHoldsNothingUpAndIsNotMadeAgain(t *testing.T) {
 	inBubble(t, func(t *testing.T, parent string) {
 		dir := filepath.Join(parent, "state")
 		must(t, os.Mkdir(dir, 0o700))
-		r := begin(t, dir, "a", 0)
+		r := begin(t, dir, 0)
 		must(t, os.Rename(dir, dir+".old"))
 		r.add(2)
 		r.expect(1, 2)
@@ -136,7 +136,7 @@ func TestARenamedDirectoryHoldsNothingUpAndIsNotMadeAgain(t *testing.T) {
 		time.Sleep(storeRetry)
 		synctest.Wait()
 		must(t, r.Err())
-		begin(t, dir, "a", 3).expect(3)
+		begin(t, dir, 3).expect(3)
 	})
 }
 
@@ -153,7 +153,7 @@ func (d hungDisk) store(cursor) error {
 
 func TestAHungDiskAndOutputHoldUpNeitherDeliveryNorTheStop(t *testing.T) {
 	inBubble(t, func(t *testing.T, dir string) {
-		r := begin(t, dir, "a", 0, func(r *run) { r.cursor = hungDisk{r.cursor, forever(t)} })
+		r := begin(t, dir, 0, func(r *run) { r.cursor = hungDisk{r.cursor, forever(t)} })
 		r.add(2)
 		r.expect(1, 2)
 		r.change(func() { r.hang = forever(t) })
@@ -169,9 +169,9 @@ func TestAHungDiskAndOutputHoldUpNeitherDeliveryNorTheStop(t *testing.T) {
 func TestOnlyOldEventsOfEarlierRunsArePassedOver(t *testing.T) {
 	inBubble(t, func(t *testing.T, dir string) {
 		limited := func(r *run) { r.options.MaxAge = time.Hour }
-		begin(t, dir, "a", 0).stop(0)
+		begin(t, dir, 0).stop(0)
 		time.Sleep(time.Hour + 150*time.Second)
-		r := begin(t, dir, "a", 4, limited)
+		r := begin(t, dir, 4, limited)
 		time.Sleep(24 * time.Hour)
 		r.stop(1)
 		r.expect(3, 4, 5)
@@ -190,7 +190,7 @@ func (q *fakeQueue) Progress() <-chan struct{} { return q.progress }
 func TestTheCursorStaysBeforeWhatAQueueHasNotSent(t *testing.T) {
 	inBubble(t, func(t *testing.T, dir string) {
 		queue := &fakeQueue{progress: make(chan struct{})}
-		r := begin(t, dir, "a", 0, func(r *run) { queue.Output, r.options.Output = r, queue })
+		r := begin(t, dir, 0, func(r *run) { queue.Output, r.options.Output = r, queue })
 		expectStored := func(want uint64) {
 			t.Helper()
 			synctest.Wait()

@@ -23,7 +23,6 @@ func must(t *testing.T, err error) {
 type run struct {
 	*Follower
 	t      *testing.T
-	id     string
 	cancel context.CancelFunc
 	ended  chan error
 
@@ -41,8 +40,8 @@ type run struct {
 var epoch = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // begin starts a run whose journal ends at last. Each change is made before the follower runs.
-func begin(t *testing.T, dir, streamID string, last uint64, changes ...func(*run)) *run {
-	r := &run{t: t, id: streamID, last: last, grew: make(chan struct{}), ended: make(chan error, 1)}
+func begin(t *testing.T, dir string, last uint64, changes ...func(*run)) *run {
+	r := &run{t: t, last: last, grew: make(chan struct{}), ended: make(chan error, 1)}
 	r.Follower = New(Options{Name: "test", Dir: dir, Stream: r, Output: r, Now: last})
 	for _, change := range changes {
 		change(r)
@@ -54,7 +53,7 @@ func begin(t *testing.T, dir, streamID string, last uint64, changes ...func(*run
 	return r
 }
 
-func (r *run) StreamID() string { return r.id }
+func (r *run) StreamID() string { return "a" }
 
 func (r *run) Read(ctx context.Context, after uint64, _ bool, yield func(*event.Event) error) error {
 	for {
