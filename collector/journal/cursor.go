@@ -64,13 +64,6 @@ func (c *cursor) gapTo(seq uint64, cause event.GapCause, at time.Time) {
 	c.err = c.missing(&gap)
 }
 
-// catchUp accounts for every seq up to limit from disk. What cannot be read is
-// a gap: the stream must outlive its disk.
-func (c *cursor) catchUp(dir string, limit uint64) {
-	_ = c.readSegments(dir, limit)
-	c.gapTo(limit, event.GapJournal, time.Now())
-}
-
 // readSegments hands on the stored events up to limit. Its error is the disk's.
 func (c *cursor) readSegments(dir string, limit uint64) error {
 	for c.wants(limit) {

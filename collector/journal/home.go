@@ -17,6 +17,7 @@ type home struct {
 	// copyPath is the state's copy in the runtime directory, if there is one.
 	copyPath    string
 	state, copy stateFile
+	spool       spool
 
 	// These are the writer's between Open and Close.
 	lock    *os.File
@@ -33,7 +34,8 @@ func newHome(options Options, d disk) (*home, error) {
 	}
 	h := &home{disk: d, dir: dir, state: stateFile{disk: d}, copy: stateFile{disk: realDisk()}}
 	if options.RuntimeDir != "" {
-		h.copyPath = filepath.Join(options.RuntimeDir, fmt.Sprintf("journal-%08x.json", crc32.ChecksumIEEE([]byte(dir))))
+		stem := filepath.Join(options.RuntimeDir, fmt.Sprintf("journal-%08x", crc32.ChecksumIEEE([]byte(dir))))
+		h.copyPath, h.spool.path = stem+".json", stem+".jsonl"
 	}
 	return h, nil
 }
@@ -83,10 +85,13 @@ func (h *home) unlock() {
 	h.lock, h.claimed = nil, false
 }
 
+// inPlace is false once the directory has been removed or renamed.
+func (h *home) inPlace() bool { return h.lock != nil && stillAt(h.lock, h.dir) }
+
 // claim makes the directory ready for segments: locked, and marked on disk as
 // in use, so that a power loss from now on is recognised.
 func (h *home) claim(streamID string) error {
-	if h.lock == nil || !stillAt(h.lock, h.dir) {
+	if !h.inPlace() {
 		if err := h.reacquire(streamID); err != nil {
 			return err
 		}
@@ -103,8 +108,8 @@ func (h *home) claim(streamID string) error {
 	return err
 }
 
-// reacquire locks a directory that could not be made at Open or was removed
-// since, unless another journal has appeared in it.
+// reacquire locks a directory that could not be made at Open or was removed or
+// renamed since, unless another journal has appeared in it.
 func (h *home) reacquire(streamID string) error {
 	h.unlock()
 	if err := h.acquire(); err != nil {
@@ -129,8 +134,8 @@ func (h *home) keepCopy() error {
 }
 
 // finish records a clean stop. The copy stays only if the disk would not take that.
-func (h *home) finish(seq uint64) error {
-	err := h.state.finish(seq)
+func (h *home) finish(last place) error {
+	err := h.state.finish(last)
 	if err == nil && h.lock != nil {
 		err = h.disk.flush(filepath.Join(h.dir, stateName))
 	}

@@ -4,7 +4,8 @@
 // Append numbers events and queues them. A writer stores them and only then
 // releases them to readers, so no reader sees a seq that a restart would use
 // again. When the disk fails or hangs, events are released all the same, behind
-// a high-water mark. A syncer flushes later. docs/journal.md has the format.
+// a high-water mark and with a copy on tmpfs. A syncer flushes later.
+// docs/journal.md has the format.
 package journal
 
 import (
@@ -18,6 +19,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/disktest"
 )
 
 // The bounds that Options default to.
@@ -29,8 +31,8 @@ const (
 // Options configure a Journal. Only Dir is required.
 type Options struct {
 	Dir string
-	// RuntimeDir, on tmpfs, keeps the high-water mark when Dir cannot. Daemons
-	// with different Dirs may share it.
+	// RuntimeDir, on tmpfs, keeps the high-water mark and the latest events when Dir
+	// cannot. Daemons with different Dirs may share it.
 	RuntimeDir string
 	// BootID tells a power loss from a crash of the daemon.
 	BootID string
@@ -43,6 +45,8 @@ type Options struct {
 	// advanced. It must not block.
 	Released func()
 	Log      zerolog.Logger
+	// Faults is for the project's own tests.
+	Faults *disktest.Disk
 }
 
 // Stats count the journal's troubles since Open.
@@ -66,6 +70,7 @@ type Journal struct {
 
 	wakeWriter, wakeSyncer, wakeWatchdog, wakeReporter signal
 	watchdog                                           *time.Timer
+	claimed                                            chan struct{} // closed once the writer has tried to claim the directory
 	written, done                                      chan struct{} // closed as the writer and the syncer end
 
 	// appending orders appends, so that encoding happens outside mu. The fields
@@ -106,6 +111,13 @@ func (j *Journal) Released() uint64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.released
+}
+
+// Stored returns the highest seq that the disk has taken. It trails Released while the disk is in trouble.
+func (j *Journal) Stored() uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.memory.storedSeq
 }
 
 // Err returns the present trouble with the disk, or nil. It clears by itself.

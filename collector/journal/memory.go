@@ -43,6 +43,7 @@ type memory struct {
 	pushed                  uint64
 	// storedSeq and storedNumber are as far as the disk goes, holes included.
 	storedSeq, storedNumber uint64
+	storedMark              json.RawMessage
 }
 
 func (m *memory) push(b *batch) {
@@ -53,6 +54,16 @@ func (m *memory) push(b *batch) {
 }
 
 func (m *memory) backlog() []*batch { return m.batches[m.tail:] }
+
+// unstored returns the lines of the backlog's events, which stay valid without the lock.
+func (m *memory) unstored() (backlog []spooled) {
+	for _, b := range m.backlog() {
+		if len(b.events) > 0 {
+			backlog = append(backlog, spooled{b.last, b.lines})
+		}
+	}
+	return backlog
+}
 
 // take starts a write of as many batches as fit in room, and at least one.
 func (m *memory) take(room int) []*batch {
@@ -78,7 +89,7 @@ func (m *memory) settle(stored bool) {
 		m.tail++
 		m.tailBytes += b.size
 		m.backlogBytes -= b.size
-		m.storedSeq, m.storedNumber = b.last, b.number
+		m.storedSeq, m.storedNumber, m.storedMark = b.last, b.number, b.mark
 	}
 	for m.tailBytes > maxTail {
 		m.tailBytes -= m.batches[0].size
@@ -102,8 +113,8 @@ func (m *memory) shed(released uint64) (events uint64) {
 	return events
 }
 
-// swamped leaves out the newest batch, so that one large Append is no trouble.
-func (m *memory) swamped() bool {
+// tooFarBehind leaves out the newest batch, so that one large Append is no trouble.
+func (m *memory) tooFarBehind() bool {
 	return m.backlogBytes > maxUnreleased && m.backlogBytes-m.batches[len(m.batches)-1].size > maxUnreleased
 }
 

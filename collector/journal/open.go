@@ -28,9 +28,13 @@ type Recovered struct {
 
 // Open creates or recovers the journal in options.Dir and locks it. It refuses
 // a directory that is locked, or has a newer format, and leaves it untouched.
-// A full or read-only disk is no error: see Err.
+// A full, read-only or frozen disk is no error: see Err.
 func Open(options Options) (*Journal, Recovered, error) {
-	j, recovered, err := open(options, realDisk())
+	d := realDisk()
+	if options.Faults != nil {
+		d.writeAt, d.sync = options.Faults.WriteAt, options.Faults.Sync
+	}
+	j, recovered, err := open(options, d)
 	if err != nil {
 		return nil, Recovered{}, fmt.Errorf("open the journal: %w", err)
 	}
@@ -48,7 +52,8 @@ func open(options Options, d disk) (*Journal, Recovered, error) {
 		return nil, Recovered{}, err
 	}
 	var before past
-	if err = h.acquire(); err == nil {
+	err = h.acquire()
+	if err == nil {
 		before, err = recoverPast(h, options.BootID)
 	} else if passing(err) {
 		before, err = noPast(), nil
@@ -74,18 +79,28 @@ func newJournal(options Options, h *home, before past) *Journal {
 		wakeWriter: make(signal, 1), wakeSyncer: make(signal, 1),
 		wakeWatchdog: make(signal, 1), wakeReporter: make(signal, 1),
 		watchdog: time.NewTimer(writePatience),
-		written:  make(chan struct{}), done: make(chan struct{}),
+		claimed:  make(chan struct{}), written: make(chan struct{}), done: make(chan struct{}),
 		seq: before.seq, mark: before.mark(),
 		memory:   memory{storedSeq: before.seq},
 		released: before.seq, advanced: make(chan struct{}),
 		stats: Stats{Lost: map[event.GapCause]uint64{}},
 	}
 	j.watchdog.Stop()
+	if len(before.spooled) > 0 {
+		j.memory.storedSeq = before.spooled[0].from - 1
+	}
+	for _, b := range before.spooled {
+		j.encode(b)
+		j.memory.push(b)
+	}
 	return j
 }
 
-// begin marks the journal as in use, before anything is released, and starts
-// its goroutines.
+// claimPatience is how long Open waits for the directory to be marked as in use.
+const claimPatience = 2 * time.Second
+
+// begin starts the journal's goroutines. Unless the disk hangs, the directory is
+// marked as in use before anything is released.
 func (j *Journal) begin(before past) {
 	log := &j.options.Log
 	if before.end.damaged > 0 {
@@ -101,17 +116,24 @@ func (j *Journal) begin(before past) {
 	}
 	now := state{
 		Format: format, StreamID: j.streamID, BootID: j.options.BootID,
-		PID: os.Getpid(), High: j.seq, Skipped: j.skipped,
+		PID: os.Getpid(), High: j.seq, Mark: j.mark, Skipped: j.skipped,
 	}
 	j.home.state.state, j.home.copy.state = now, now
 	if err := j.home.keepCopy(); err != nil {
 		log.Warn().Err(err).Msg("cannot keep a copy of the journal's high-water mark")
 	}
-	j.noteTrouble(&j.health.writeErr, j.home.claim(j.streamID))
+	if j.home.spool.replace(j.memory.unstored()) != nil {
+		j.countFailure()
+	}
+	j.wakeWriter.send()
 	go j.write()
 	go j.sync(before.synced)
 	go j.watch()
 	go j.report()
+	select {
+	case <-j.claimed:
+	case <-time.After(claimPatience):
+	}
 }
 
 // skipDistance is far more events than can be released and not yet flushed.
@@ -139,6 +161,8 @@ func (j *Journal) replay(after, last uint64) iter.Seq[*event.Event] {
 			j.options.Log.Warn().Uint64("seq", gap.Seq).Uint64("lost", gap.Gap.Lost).Msg("events are missing from the journal")
 			return nil
 		}
-		c.catchUp(j.home.dir, last)
+		for c.wants(last) {
+			j.step(c, last)
+		}
 	}
 }

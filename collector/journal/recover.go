@@ -17,6 +17,10 @@ type past struct {
 	checkpointDamaged bool
 	// seq is the highest one known to have been used.
 	seq uint64
+	// high is the latest place that a state or the spool knows of.
+	high place
+	// spooled are the batches that were released and never stored.
+	spooled []*batch
 	// unsure says that higher ones may have been.
 	unsure  bool
 	skipped uint64
@@ -65,16 +69,31 @@ func recoverPast(h *home, bootID string) (past, error) {
 		p.unsure = p.unsure && copied.BootID != bootID
 	}
 	p.unsure = p.unsure || p.end.err != nil
+	p.spooled = h.spool.read(p.streamID, max(p.end.seq, p.checkpoint.Seq))
+	for _, b := range p.spooled {
+		p.reach(place{b.last, b.mark})
+	}
 	return p, nil
 }
 
 func (p *past) adopt(s state) {
-	p.seq, p.skipped = max(p.seq, s.High), max(p.skipped, s.Skipped)
+	p.skipped = max(p.skipped, s.Skipped)
+	p.reach(place{s.High, s.Mark})
 }
 
-// mark returns the later of the segments' and the checkpoint's. A checkpoint's
-// mark goes into a segment first, so at an equal seq the segment's is no older.
+func (p *past) reach(at place) {
+	p.seq = max(p.seq, at.seq)
+	if at.seq >= p.high.seq && at.mark != nil {
+		p.high = at
+	}
+}
+
+// mark returns the latest one. A checkpoint's mark goes into a segment first, so
+// at an equal seq the segment's is no older.
 func (p *past) mark() json.RawMessage {
+	if p.high.seq > max(p.end.markSeq, p.checkpoint.Seq) {
+		return p.high.mark
+	}
 	if p.end.mark != nil && p.end.markSeq >= p.checkpoint.Seq || p.checkpoint.Mark == nil {
 		return p.end.mark
 	}

@@ -2,6 +2,7 @@ package journal
 
 import (
 	"bytes"
+	"encoding/json"
 	"sync"
 )
 
@@ -16,6 +17,9 @@ type state struct {
 	Clean bool `json:"clean"`
 	// High is the high-water mark: no seq up to it may be used again.
 	High uint64 `json:"high"`
+	// Mark is the one that came with High. With it, a kill whose event is lost is
+	// counted in the journal's gap, and is not also read from the kernel again.
+	Mark json.RawMessage `json:"mark,omitempty"`
 	// Skipped is the seq at which the latest skip ended.
 	Skipped uint64 `json:"skipped,omitempty"`
 }
@@ -47,19 +51,32 @@ func (f *stateFile) detach() {
 	f.path = ""
 }
 
-// raise lifts the high-water mark to seq.
-func (f *stateFile) raise(seq uint64) error {
+// place is a seq, and the mark that was appended with it or after it.
+type place struct {
+	seq  uint64
+	mark json.RawMessage
+}
+
+func (s *state) raise(to place) {
+	if to.seq > s.High {
+		s.High, s.Mark = to.seq, to.mark
+	}
+}
+
+// raise lifts the high-water mark.
+func (f *stateFile) raise(to place) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.state.High = max(f.state.High, seq)
+	f.state.raise(to)
 	return f.write()
 }
 
-// finish records that seq was the last one used.
-func (f *stateFile) finish(seq uint64) error {
+// finish records the last seq that was used.
+func (f *stateFile) finish(last place) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.state.High, f.state.Clean = max(f.state.High, seq), true
+	f.state.raise(last)
+	f.state.Clean = true
 	return f.write()
 }
 
@@ -68,6 +85,10 @@ func (f *stateFile) write() error {
 		return nil
 	}
 	line, err := seal(nil, f.state)
+	if len(line) > stateSize {
+		f.state.Mark = nil
+		line, err = seal(nil, f.state)
+	}
 	if err != nil {
 		return err
 	}

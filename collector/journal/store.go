@@ -2,9 +2,7 @@ package journal
 
 import (
 	"encoding/json"
-	"io/fs"
 	"os"
-	"syscall"
 	"time"
 )
 
@@ -102,11 +100,11 @@ func (s *store) write(batches []*batch) error {
 	return nil
 }
 
-// holds is false for a file that someone has removed or cut short, as people do
-// to free a full disk.
+// holds is false for a file that someone has removed, moved or cut short, as
+// people do to free a full disk.
 func (s *store) holds(file *os.File) bool {
 	info, err := file.Stat()
-	return err == nil && info.Size() >= s.segment.size && linked(info)
+	return err == nil && info.Size() >= s.segment.size && stillAt(file, s.path())
 }
 
 // open opens the segment and cuts off what a crash or a failed write left.
@@ -144,9 +142,4 @@ func (s *store) join(batches []*batch) (data []byte, err error) {
 		data = append(data, b.lines...)
 	}
 	return data, err
-}
-
-func linked(info fs.FileInfo) bool {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return !ok || stat.Nlink > 0
 }

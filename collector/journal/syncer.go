@@ -24,7 +24,11 @@ func (j *Journal) sync(synced uint64) {
 		j.stopSyncing(err)
 	}
 	_, err := j.flush(synced)
-	j.stopSyncing(cmp.Or(err, j.home.finish(j.Released())))
+	j.mu.Lock()
+	// The writer has ended, and has released everything.
+	last := place{j.seq, j.mark}
+	j.mu.Unlock()
+	j.stopSyncing(cmp.Or(err, j.home.finish(last)))
 }
 
 // awaitFlush waits until a flush is due, or returns false once the writer has ended.
@@ -53,7 +57,7 @@ func (j *Journal) awaitFlush() bool {
 func (j *Journal) flush(synced uint64) (uint64, error) {
 	j.mu.Lock()
 	j.health.syncingSince = time.Now()
-	stored, number, pending := j.memory.storedSeq, j.memory.storedNumber, j.checkpoint.pending
+	stored, number, pending := place{j.memory.storedSeq, j.memory.storedMark}, j.memory.storedNumber, j.checkpoint.pending
 	j.mu.Unlock()
 
 	firsts, err := listSegments(j.home.dir)
@@ -74,7 +78,7 @@ func (j *Journal) flush(synced uint64) (uint64, error) {
 	if pending != nil && pending.number <= number {
 		err = j.storeCheckpoint(pending)
 	}
-	return stored, err
+	return stored.seq, err
 }
 
 func (j *Journal) stopSyncing(err error) {

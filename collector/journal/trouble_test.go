@@ -191,9 +191,18 @@ func TestAHungDisk(t *testing.T) {
 		must(t, j.Close())
 
 		hung.restore(t, options)
-		j, _ = openQuick(t, options)
+		j, recovered := openQuick(t, options)
+		equal(t, "replayed", replayed(recovered).String(), "1-3")
 		addKills(t, j, 1)
-		equal(t, "after a crash while hung", read(t, j, 0).String(), "journal(3)@3 4")
+		equal(t, "after a crash while hung", readDir(t, options.Dir, 0).String(), "1-4")
+		must(t, j.Close())
+
+		delete(hung, j.home.spool.path)
+		hung.restore(t, options)
+		j, recovered = openQuick(t, options)
+		equal(t, "the mark of what was released", string(recovered.Mark), string(markAt(3)))
+		addKills(t, j, 1)
+		equal(t, "without the spool", read(t, j, 0).String(), "journal(3)@3 4")
 	})
 }
 

@@ -40,7 +40,7 @@ func (j *Journal) stopWriting(pruneErr error) {
 
 // impatient says whether events must be released without waiting for the
 // writer. The caller holds mu.
-func (j *Journal) impatient() bool { return j.health.stalled || j.memory.swamped() }
+func (j *Journal) impatient() bool { return j.health.stalled || j.memory.tooFarBehind() }
 
 // watch is the goroutine that releases events while the writer is stuck.
 func (j *Journal) watch() {
@@ -58,14 +58,10 @@ func (j *Journal) watch() {
 			j.stats.WriteFailures++
 			j.wakeReporter.send()
 		}
-		impatient, appended := j.impatient(), j.seq
+		impatient := j.impatient()
 		j.mu.Unlock()
-		if !impatient {
-			continue
+		if impatient {
+			j.releaseUnstored(&j.home.copy)
 		}
-		if j.home.copy.raise(appended) != nil {
-			j.countFailure()
-		}
-		j.release(appended)
 	}
 }

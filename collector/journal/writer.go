@@ -8,8 +8,9 @@ import (
 const (
 	// retryEvery paces the attempts on a failing disk while no events come.
 	retryEvery = time.Second
-	// ageCheckEvery is the only timer of an idle journal.
-	ageCheckEvery = time.Hour
+	// These two are the only timers of an idle journal.
+	ageCheckEvery  = time.Hour
+	homeCheckEvery = 10 * time.Second
 )
 
 // write is the goroutine that stores and releases batches.
@@ -18,7 +19,9 @@ func (j *Journal) write() {
 	defer j.store.close()
 	ageCheck := time.NewTicker(ageCheckEvery)
 	defer ageCheck.Stop()
-	failing := j.Err() != nil
+	homeCheck := time.NewTicker(homeCheckEvery)
+	defer homeCheck.Stop()
+	failing := j.claim() != nil
 	for closing := false; !closing; {
 		var retry <-chan time.Time
 		if failing {
@@ -32,15 +35,30 @@ func (j *Journal) write() {
 		case <-ageCheck.C:
 			due, j.store.pruneDue = true, true
 			j.ageCheckpoint()
+		case <-homeCheck.C:
+			due = !j.home.inPlace()
 		}
 		var waiting bool
 		for waiting, closing = j.pending(); waiting || due; waiting, closing = j.pending() {
 			due = false
-			if failing = j.round(failing) != nil; failing {
+			failing = j.round(failing) != nil
+			if failing {
 				break
 			}
 		}
 	}
+}
+
+// claim marks the directory as in use. A frozen disk holds it up like any write.
+func (j *Journal) claim() error {
+	defer close(j.claimed)
+	j.startWriting()
+	err := j.home.claim(j.streamID)
+	j.mu.Lock()
+	j.noteTrouble(&j.health.writeErr, err)
+	j.mu.Unlock()
+	j.stopWriting(nil)
+	return err
 }
 
 func (j *Journal) pending() (waiting, closing bool) {
@@ -52,6 +70,7 @@ func (j *Journal) pending() (waiting, closing bool) {
 // round makes one write and releases what it can, under the watchdog's eye.
 func (j *Journal) round(failing bool) error {
 	j.startWriting()
+	remade := !j.home.inPlace()
 	room := j.store.room()
 	if failing {
 		// One batch at a time uses what little space there is, and fails cheaply.
@@ -66,12 +85,15 @@ func (j *Journal) round(failing bool) error {
 	j.mu.Lock()
 	j.memory.settle(err == nil)
 	j.noteTrouble(&j.health.writeErr, err)
-	stored, appended := j.memory.storedSeq, j.seq
+	stored := j.memory.storedSeq
+	// The checkpoint went with the old directory.
+	j.checkpoint.overdue = j.checkpoint.overdue || remade && err == nil
 	j.mu.Unlock()
 	if err == nil {
 		j.release(stored)
+		j.home.spool.dropUpTo(stored)
 	} else {
-		j.releaseUnstored(appended)
+		j.releaseUnstored(&j.home.copy, &j.home.state)
 	}
 	// A segment that will not go is trouble to report, but holds up no write.
 	j.stopWriting(j.store.prune())
@@ -81,13 +103,21 @@ func (j *Journal) round(failing bool) error {
 	return err
 }
 
-// releaseUnstored releases events that the disk refused. Either high-water mark
-// protects their seqs, and with neither they must still go out.
-func (j *Journal) releaseUnstored(seq uint64) {
-	if errors.Join(j.home.copy.raise(seq), j.home.state.raise(seq)) != nil {
+// releaseUnstored releases the events that the disk has not taken. The spool keeps
+// them for the next run, and any of the states protects their seqs. With none of
+// those they must still go out.
+func (j *Journal) releaseUnstored(states ...*stateFile) {
+	j.mu.Lock()
+	appended, backlog := place{j.seq, j.mark}, j.memory.unstored()
+	j.mu.Unlock()
+	err := j.home.spool.keep(backlog)
+	for _, state := range states {
+		err = errors.Join(err, state.raise(appended))
+	}
+	if err != nil {
 		j.countFailure()
 	}
-	j.release(seq)
+	j.release(appended.seq)
 }
 
 // release lets the readers see everything up to seq.
