@@ -16,7 +16,7 @@ const pollBatch = 128
 
 // Follower is told of the cgroups that have the memory controller: parents are
 // added before their children and removed after them. A v1 cgroup that is renamed
-// is removed and added, in either order, with the same id.
+// is removed and then added, with the same id.
 type Follower interface {
 	Added(Cgroup)
 	Removed(Cgroup)
@@ -31,6 +31,8 @@ type Tree struct {
 	root     *directory
 	inotify  *inotify
 	watched  map[int32]*directory
+	// renamable holds the directories by id, so that none is followed under two names. It is nil on v2, which cannot rename.
+	renamable map[uint64]*directory
 	// polled is a queue; removed directories leave it when their turn comes.
 	polled    []*directory
 	pollCause error
@@ -51,6 +53,9 @@ type directory struct {
 func NewTree(h *Hierarchy, follower Follower) *Tree {
 	t := &Tree{follower: follower, root: &directory{Cgroup: h.Root()}, watched: map[int32]*directory{}}
 	t.inotify, t.pollCause = newInotify()
+	if !h.Unified() {
+		t.renamable = map[uint64]*directory{}
+	}
 	return t
 }
 
@@ -72,11 +77,16 @@ func (t *Tree) Drain() bool {
 		case mask&unix.IN_Q_OVERFLOW != 0:
 			t.refreshAll(t.root)
 		case dir == nil:
+		case mask&unix.IN_MOVE != 0:
+			// What was read of it under this name may have failed while it had another.
+			t.leave(dir.children[name])
+			t.sync(dir, name)
 		case mask&unix.IN_ISDIR != 0:
 			t.sync(dir, name)
 		case name == "cgroup.subtree_control":
 			for _, child := range dir.children {
-				t.checkController(child)
+				// Turning the controller off and on again resets the limits, and may all be over by now.
+				t.reread(child)
 			}
 		case dir.hasMemory && strings.HasPrefix(name, "memory."):
 			t.follower.Reconfigured(dir.Cgroup)
@@ -145,7 +155,8 @@ func (t *Tree) checkController(dir *directory) {
 	if t.failed(dir, err) || has == dir.hasMemory {
 		return
 	}
-	if dir.hasMemory = has; has {
+	dir.hasMemory = has
+	if has {
 		if dir.parent != nil && !dir.parent.hasMemory {
 			// The word that the parent has the controller is still on its way.
 			t.checkController(dir.parent)
@@ -169,21 +180,28 @@ func (t *Tree) sync(parent *directory, name string) {
 	if (t.failed(parent, err) && !errors.Is(err, fs.ErrNotExist)) || (known != nil && known.ID == now.ID) {
 		return
 	}
-	if known != nil {
-		t.leave(known)
-		delete(parent.children, name)
-	}
+	t.leave(known)
 	if err == nil {
+		t.leave(t.renamable[now.ID])
 		if parent.children == nil {
 			parent.children = map[string]*directory{}
 		}
 		child := &directory{Cgroup: now, parent: parent}
 		parent.children[path.Base(now.Path)] = child
+		if t.renamable != nil {
+			t.renamable[now.ID] = child
+		}
 		t.enter(child)
 	}
 }
 
+// leave forgets a directory, if there is one, and all below it.
 func (t *Tree) leave(dir *directory) {
+	if dir == nil {
+		return
+	}
+	delete(dir.parent.children, path.Base(dir.Path))
+	delete(t.renamable, dir.ID)
 	for _, child := range dir.children {
 		t.leave(child)
 	}
@@ -212,11 +230,15 @@ func (t *Tree) list(dir *directory) {
 	}
 }
 
-func (t *Tree) refresh(dir *directory) {
+func (t *Tree) reread(dir *directory) {
 	t.checkController(dir)
 	if dir.hasMemory {
 		t.follower.Reconfigured(dir.Cgroup)
 	}
+}
+
+func (t *Tree) refresh(dir *directory) {
+	t.reread(dir)
 	t.list(dir)
 }
 

@@ -3,6 +3,7 @@
 package cgroupfs
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path"
@@ -126,6 +127,30 @@ func TestGuestTreeFollowsARename(t *testing.T) {
 	r.after("true")
 	r.expect("mv old new", "-/t/old/child", "-/t/old", "+/t/new", "+/t/new/child")
 	r.expect("mkdir new/child/more", "+/t/new/child/more")
+}
+
+func TestGuestTreeKeepsACgroupThatIsRenamedBackAndForth(t *testing.T) {
+	r := follow(t, v1Hierarchy(t), "mkdir -p a/child")
+	r.after("true")
+	a, b := scene.MemoryRoot()+"/t/a", scene.MemoryRoot()+"/t/b"
+	done := make(chan error)
+	go func() {
+		var err error
+		for i := 0; i < 300 && err == nil; i++ {
+			err = errors.Join(os.Rename(a, b), os.Rename(b, a))
+		}
+		done <- err
+	}()
+	for renaming := true; renaming; r.tree.Drain() {
+		select {
+		case err := <-done:
+			must(t, err)
+			renaming = false
+		default:
+		}
+	}
+	r.after("true")
+	r.expect("mkdir a/child/more", "+/t/a/child/more")
 }
 
 func TestGuestTreeRecoversFromAQueueOverflow(t *testing.T) {
