@@ -3,6 +3,8 @@ package bpf
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/btf"
@@ -89,7 +91,7 @@ func (l *Loader) attachKills(k *Kills, options KillOptions) error {
 			defer shared[name].Close()
 		}
 	}
-	if k.Ring, err = newRing(shared[killsMapRing], shared[killsMapLosses]); err != nil {
+	if k.Ring, err = newRing(shared[killsMapRing], shared[killsMapLosses], layout); err != nil {
 		return err
 	}
 
@@ -143,11 +145,45 @@ func (l *Loader) markHasTask() uint32 {
 	return 0
 }
 
+// Replace takes over programs that were attached without a pin directory, in place
+// of its own. Its ring so far joins Replaced. fresh must not be used afterwards.
+func (k *Kills) Replace(fresh *Kills) {
+	old, oldLinks := k.Ring, slices.Collect(maps.Values(k.links))
+	k.Attach, k.Refusals, k.SignalErr = fresh.Attach, fresh.Refusals, fresh.SignalErr
+	k.Ring, k.links, k.Replaced = fresh.Ring, fresh.links, append(k.Replaced, old)
+	if k.pins != nil {
+		k.PinErr = k.pins.pin(k)
+	}
+	if old.dir != "" {
+		k.PinErr = errors.Join(k.PinErr, detach(old.dir))
+	}
+	// Detaching waits for the kernel's other CPUs.
+	go closeLinks(oldLinks)
+}
+
+// KeepPinned pins the programs again if someone has removed any of their pins.
+// They stay attached meanwhile, since k holds them too.
+func (k *Kills) KeepPinned() {
+	if k.pins == nil || k.Ring.dir == "" || pinsPresent(k) {
+		return
+	}
+	k.PinErr = k.pins.relock()
+	if k.PinErr == nil {
+		k.PinErr = removeGeneration(k.Ring.dir)
+	}
+	if k.PinErr == nil {
+		k.PinErr = k.pins.pin(k)
+	}
+}
+
 // Retire removes the oldest replaced ring for good.
 func (k *Kills) Retire() error {
 	oldest := k.Replaced[0]
 	k.Replaced = k.Replaced[1:]
 	oldest.close()
+	if oldest.dir == "" {
+		return nil
+	}
 	return removeGeneration(oldest.dir)
 }
 

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 )
 
@@ -39,23 +38,14 @@ type pinDir struct {
 
 func openPinDir(options KillOptions) (*pinDir, error) {
 	dir := options.PinDir
-	if err := requireBPFFS(dir); err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	lock, err := os.Open(dir)
+	lock, err := makeAndLock(dir)
 	if err != nil {
 		return nil, err
 	}
 	p := &pinDir{lock: lock, fingerprint: fingerprint(options), wantSignals: len(options.Killers) > 0}
-	if unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
-		err = fmt.Errorf("another daemon uses %s; give each its own --pin-dir", dir)
-	} else if p.found, err = generations(dir); err == nil {
-		if i := slices.IndexFunc(p.found, func(g generation) bool { return g.layout > layout }); i >= 0 {
-			err = fmt.Errorf("%s has pinned layout %d and this oomwhy reads %d; run a newer one, or `oomwhy unpin` to discard its records", p.found[i].dir, p.found[i].layout, layout)
-		}
+	p.found, err = generations(dir)
+	if i := slices.IndexFunc(p.found, func(g generation) bool { return g.layout > layout }); i >= 0 {
+		err = fmt.Errorf("%s has pinned layout %d and this oomwhy reads %d; run a newer one, or `oomwhy unpin` to discard its records", p.found[i].dir, p.found[i].layout, layout)
 	}
 	if err != nil {
 		p.close()
@@ -64,6 +54,48 @@ func openPinDir(options KillOptions) (*pinDir, error) {
 	return p, nil
 }
 
+// ErrPinDirInUse says that a running daemon holds the lock on a pin directory.
+var ErrPinDirInUse = errors.New("another daemon uses")
+
+func lockDir(dir string) (*os.File, error) {
+	lock, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	if unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		lock.Close()
+		return nil, fmt.Errorf("%w %s; give each its own pin directory", ErrPinDirInUse, dir)
+	}
+	return lock, nil
+}
+
+func makeAndLock(dir string) (*os.File, error) {
+	if err := requireBPFFS(dir); err != nil {
+		return nil, err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return lockDir(dir)
+}
+
+// relock makes and locks the directory again if it is no longer the one that is locked.
+func (p *pinDir) relock() error {
+	locked, lockedErr := p.lock.Stat()
+	named, namedErr := os.Stat(p.lock.Name())
+	if lockedErr == nil && namedErr == nil && os.SameFile(locked, named) {
+		return nil
+	}
+	lock, err := makeAndLock(p.lock.Name())
+	if err == nil {
+		p.close()
+		p.lock = lock
+	}
+	return err
+}
+
+func (p *pinDir) close() { _ = p.lock.Close() }
+
 // requireBPFFS checks dir or, if it is yet to be made, its nearest ancestor.
 func requireBPFFS(dir string) error {
 	var stat unix.Statfs_t
@@ -71,7 +103,7 @@ func requireBPFFS(dir string) error {
 		at = filepath.Dir(at)
 	}
 	if stat.Type != unix.BPF_FS_MAGIC {
-		return fmt.Errorf("%s is not on a BPF file system; run `mount -t bpf bpf /sys/fs/bpf` and use a --pin-dir below it", dir)
+		return fmt.Errorf("%s is not on a BPF file system; run `mount -t bpf bpf /sys/fs/bpf` and pin below that", dir)
 	}
 	return nil
 }
@@ -102,113 +134,9 @@ func generations(dir string) ([]generation, error) {
 	return found, err
 }
 
-func linkPath(dir string, how Attach, program string) string {
-	return filepath.Join(dir, string(how)+"-"+program)
-}
-
-// adopt takes over the newest generation if it is whole and is what would be loaded now.
-func (p *pinDir) adopt(k *Kills) bool {
-	if len(p.found) == 0 || p.found[len(p.found)-1].fingerprint != p.fingerprint {
-		return false
-	}
-	dir := p.found[len(p.found)-1].dir
-	programs := oomPrograms
-	if p.wantSignals {
-		programs = append(slices.Clone(programs), killsProgSignalSent)
-	}
-	for _, how := range []Attach{Fentry, Kprobe} {
-		missing := func(program string) bool {
-			_, err := os.Stat(linkPath(dir, how, program))
-			return err != nil
-		}
-		if slices.ContainsFunc(programs, missing) {
-			continue
-		}
-		ring, err := openRing(dir)
-		if err == nil {
-			k.Ring, k.Attach = ring, how
-		}
-		return err == nil
-	}
-	return false
-}
-
-func openRing(dir string) (*Ring, error) {
-	ringMap, err := ebpf.LoadPinnedMap(filepath.Join(dir, killsMapRing), nil)
-	if err != nil {
-		return nil, err
-	}
-	losses, err := ebpf.LoadPinnedMap(filepath.Join(dir, killsMapLosses), nil)
-	if err != nil {
-		return nil, errors.Join(err, ringMap.Close())
-	}
-	ring, err := newRing(ringMap, losses)
-	if err == nil {
-		ring.dir = dir
-	}
-	return ring, err
-}
-
-// pin makes a generation. A crash leaves part of one, which the next start drains and replaces.
-func (p *pinDir) pin(k *Kills) error {
-	if k.Attach == Tracepoint {
-		return errors.New("marks from the tracepoint are confirmed by counters that only a running daemon can read, so they are not pinned")
-	}
-	dir := filepath.Join(p.lock.Name(), fmt.Sprintf(generationName, layout, p.fingerprint, k.Ring.id))
-	err := os.Mkdir(dir, 0o700)
-	if err == nil {
-		err = errors.Join(k.Ring.losses.Pin(filepath.Join(dir, killsMapLosses)), k.Ring.ring.Pin(filepath.Join(dir, killsMapRing)))
-	}
-	for _, program := range append(slices.Clone(oomPrograms), killsProgSignalSent) {
-		if attached := k.links[program]; attached != nil && err == nil {
-			err = attached.Pin(linkPath(dir, k.Attach, program))
-		}
-	}
-	if err != nil {
-		return errors.Join(fmt.Errorf("pin %s programs: %w", k.Attach, err), removeGeneration(dir))
-	}
-	k.Ring.dir = dir
-	return nil
-}
-
-// detachOthers stops every generation but the one in keep, and opens their rings.
-func (p *pinDir) detachOthers(keep string) (rings []*Ring, problems error) {
-	for _, g := range p.found {
-		if g.dir == keep {
-			continue
-		}
-		problems = errors.Join(problems, detach(g.dir))
-		switch ring, err := openRing(g.dir); {
-		case err == nil:
-			rings = append(rings, ring)
-		case errors.Is(err, fs.ErrNotExist):
-			problems = errors.Join(problems, removeGeneration(g.dir))
-		default:
-			problems = errors.Join(problems, fmt.Errorf("open the ring in %s: %w", g.dir, err))
-		}
-	}
-	return rings, problems
-}
-
-// detach removes the links. The one that submits goes first, so no half-made record follows.
-func detach(dir string) (problems error) {
-	for _, program := range append(slices.Clone(oomPrograms), killsProgSignalSent) {
-		for _, how := range []Attach{Fentry, Kprobe} {
-			if err := os.Remove(linkPath(dir, how, program)); !errors.Is(err, fs.ErrNotExist) {
-				problems = errors.Join(problems, err)
-			}
-		}
-	}
-	return problems
-}
-
-func removeGeneration(dir string) error { return errors.Join(detach(dir), os.RemoveAll(dir)) }
-
-func (p *pinDir) close() { _ = p.lock.Close() }
-
 // Unpin removes what any release of oomwhy pinned in dir, with the records not
 // yet read, and dir itself if nothing else is in it. It returns how many sets
-// of programs it removed.
+// of programs it removed. It refuses, with ErrPinDirInUse, while a daemon uses dir.
 func Unpin(dir string) (int, error) {
 	found, err := generations(dir)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -220,6 +148,11 @@ func Unpin(dir string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	lock, err := lockDir(dir)
+	if err != nil {
+		return 0, err
+	}
+	defer lock.Close()
 	for _, g := range found {
 		err = errors.Join(err, removeGeneration(g.dir))
 	}

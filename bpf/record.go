@@ -122,6 +122,9 @@ func take[T any](raw *[]byte) (value T, err error) {
 	return value, nil
 }
 
+// decoders holds a decoder for each layout that a release has pinned.
+var decoders = map[int]func(raw []byte) (*Record, error){1: decode}
+
 func decode(raw []byte) (*Record, error) {
 	header, err := take[killsHeader](&raw)
 	if err != nil {
@@ -142,7 +145,8 @@ func decode(raw []byte) (*Record, error) {
 		if task.CgroupID == previous.CgroupID {
 			task.Levels = previous.Levels
 		}
-		switch previous = task; tag {
+		previous = task
+		switch tag {
 		case entryVictim:
 			record.Victims = append(record.Victims, task)
 		case entryActor:

@@ -15,6 +15,8 @@ type Ring struct {
 	ring   *ebpf.Map
 	losses *ebpf.Map
 	buffer *ringBuffer
+	// decode is for the layout of the programs that fill the ring.
+	decode func([]byte) (*Record, error)
 	// dir is where the ring is pinned, if it is.
 	dir string
 }
@@ -27,9 +29,12 @@ type Losses struct {
 }
 
 // newRing takes over both maps.
-func newRing(ring, losses *ebpf.Map) (*Ring, error) {
-	r := &Ring{ring: ring, losses: losses}
+func newRing(ring, losses *ebpf.Map, layout int) (*Ring, error) {
+	r := &Ring{ring: ring, losses: losses, decode: decoders[layout]}
 	info, err := ring.Info()
+	if r.decode == nil {
+		err = fmt.Errorf("no decoder for layout %d", layout)
+	}
 	if err == nil {
 		id, _ := info.ID()
 		r.id = uint32(id)
@@ -58,7 +63,7 @@ func (r *Ring) Read(at uint64) (record *Record, next uint64, err error) {
 	if !ok {
 		return nil, next, nil
 	}
-	record, err = decode(raw)
+	record, err = r.decode(raw)
 	return record, next, err
 }
 

@@ -43,6 +43,7 @@ struct {
 #define SIGKILL 9
 #define SIGTERM 15
 #define SEND_SIG_PRIV 1
+#define TRACE_SIGNAL_IGNORED 1
 #define SAME_KILL_NS (60 * 1000000000ULL)
 
 static __always_inline struct header *begin(u64 draft, u32 kind)
@@ -53,7 +54,7 @@ static __always_inline struct header *begin(u64 draft, u32 kind)
 	return header;
 }
 
-// A volley of signals may use half of the ring; the rest is kept for the kernel's own kills.
+// Signals may use half of the ring; the rest is kept for the kernel's own kills.
 static __always_inline int crowds_out_kills(struct header *header)
 {
 	return header->kind == RECORD_SIGNAL &&
@@ -188,6 +189,9 @@ int signal_sent(u64 *ctx)
 	u32 signal = ctx[0];
 	// SEND_SIG_PRIV is the kernel itself, as when a killer's own allocation ends in an OOM.
 	if ((signal != SIGKILL && signal != SIGTERM) || ctx[1] == SEND_SIG_PRIV)
+		return 0;
+	// A signal that the process ignores, as a container's init does by default, kills nothing.
+	if ((u32)ctx[4] == TRACE_SIGNAL_IGNORED)
 		return 0;
 	struct task_struct *sender = (void *)bpf_get_current_task();
 	if (!is_killer(sender))

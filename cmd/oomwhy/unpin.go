@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -17,10 +18,13 @@ func newUnpinCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "unpin",
 		Short: "Remove the programs that --pin-dir left in the kernel",
-		Long:  "Remove the programs that --pin-dir left in the kernel. Kills that they recorded and no daemon has read go with them.",
+		Long:  "Remove the programs that --pin-dir left in the kernel. Kills that they recorded and no daemon has read go with them. Stop the daemon first.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			removed, err := bpf.Unpin(dir)
+			if errors.Is(err, bpf.ErrPinDirInUse) {
+				return fmt.Errorf("a running daemon uses %s, so nothing was removed: stop the daemon first", dir)
+			}
 			if err != nil {
 				return fmt.Errorf("unpin, which needs root: %w", err)
 			}

@@ -69,6 +69,18 @@ func TestExplanations(t *testing.T) {
 	})
 }
 
+// listeners is a container with two processes that have a handler for SIGTERM, and do not end of it.
+func listeners(t *testing.T) *scene.Cgroup {
+	c, _ := scene.NewContainer(t, limits{Limit: 64})
+	fifo := t.TempDir() + "/never"
+	scene.Shell(t, "mkfifo "+fifo)
+	for range 2 {
+		p := c.Start("trap : TERM; echo ready; while :; do read line <>" + fifo + "; done")
+		scene.Eventually(t, "a handler", func() bool { return p.Stdout() != "" })
+	}
+	return c
+}
+
 func TestUserspaceKills(t *testing.T) {
 	d := scene.StartDaemon(t)
 	// A script's process is named after its file.
@@ -89,12 +101,18 @@ func TestUserspaceKills(t *testing.T) {
 	impostor, _ := scene.NewContainer(t, limits{})
 	impostor.Start("exec " + killer + " 'sleep 1000 & sleep 0.2; kill -9 $!'").Wait()
 
+	// Each sleeper is the init of a pid namespace, which ignores SIGTERM unless it has a handler.
+	scene.Start(t, exec.Command(killer, "kill $(cat "+sleepers().Dir+"/cgroup.procs)")).Wait()
+
 	ways := map[string]string{"SIGTERM": "pids=$(cat cgroup.procs); kill $pids; kill -9 $pids"}
 	if _, err := os.Stat(stopped.Dir + "/cgroup.kill"); err == nil {
 		ways["SIGKILL"] = "echo 1 >cgroup.kill"
 	}
 	for signal, script := range ways {
 		c := sleepers()
+		if signal == "SIGTERM" {
+			c = listeners(t)
+		}
 		sender := scene.Start(t, exec.Command(killer, "cd "+c.Dir+"; "+script))
 		d.WaitEvent(want{"workload.cgroup": c.Path}).Expect(t, want{
 			"kind": "userspace_kill", "sender.comm": "earlyoom", "sender.pid": sender.PID, "signal": signal,
