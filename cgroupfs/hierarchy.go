@@ -65,7 +65,7 @@ func Find(procfs string) (*Hierarchy, error) {
 		}
 	}
 	if best == nil {
-		return nil, errors.New("no cgroup mount has the memory controller; mount one (mount -t cgroup2 none /sys/fs/cgroup), boot without cgroup_disable=memory, or name the host's with --path.cgroupfs")
+		return nil, errors.New("no cgroup mount has the memory controller; mount one (mount -t cgroup2 none /sys/fs/cgroup), boot without cgroup_disable=memory, or name the host's mount")
 	}
 	return best, nil
 }

@@ -24,7 +24,7 @@ type Mount struct {
 func ReadMounts(procfs string) ([]Mount, error) {
 	text, err := os.ReadFile(filepath.Join(procfs, "self/mountinfo"))
 	if err != nil {
-		return nil, fmt.Errorf("%w; mount proc, or name its mount with --path.procfs", err)
+		return nil, fmt.Errorf("%w; mount proc, or name its mount", err)
 	}
 	return parseMounts(string(text)), nil
 }

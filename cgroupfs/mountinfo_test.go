@@ -64,8 +64,8 @@ func TestOpenNamesTheFix(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, test := range []struct{ dir, procfs, want string }{
-		{"", empty, "--path.procfs"},
-		{"", procfs, "--path.cgroupfs"},
+		{"", empty, "mount proc"},
+		{"", procfs, "no cgroup mount has the memory controller"},
 		{empty, procfs, empty + " is not a cgroup mount; name the host's"},
 		{empty + "/missing", procfs, "no such file or directory; name the host's"},
 	} {

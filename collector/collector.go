@@ -10,20 +10,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/episodes"
+	"github.com/oomwhy/oomwhy/collector/internal/host"
+	"github.com/oomwhy/oomwhy/collector/internal/kills"
+	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/collector/internal/tally"
 	"github.com/oomwhy/oomwhy/collector/ledger"
-	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/workload"
 )
-
-// stallLimit is how long the loop may be silent and still count as healthy.
-const stallLimit = 30 * time.Second
 
 // Stream numbers and stores events. None of its methods may block.
 type Stream interface {
@@ -32,8 +32,14 @@ type Stream interface {
 	// Checkpoint stores the collector's state as of all that was appended.
 	Checkpoint(mark, state json.RawMessage)
 	WantsCheckpoint() bool
-	// Released is the last seq that need not be read from the kernel again.
+	// Released is the last seq that readers may see.
 	Released() uint64
+}
+
+// storer is a Stream that releases events even when its disk does not take them.
+type storer interface {
+	// Stored is the last seq that need not be read from the kernel again.
+	Stored() uint64
 }
 
 // Options configure a Collector.
@@ -47,107 +53,51 @@ type Options struct {
 	Log          zerolog.Logger
 }
 
-// Sources are what Run watches. The caller closes them afterwards.
-type Sources struct {
-	Kills source.KillSource
-	// Pressure is nil to watch no pressure, and may be the same source as Kills.
-	Pressure source.Source
-	// Sweep, if set, yields every cgroup's usage more cheaply than its file does.
-	Sweep func(yield func(id, usage uint64)) error
-	// Inferring says that kills may come without the usage at the kill.
-	Inferring bool
-}
-
-func (s Sources) all() []source.Source {
-	if s.Pressure == nil || s.Pressure == source.Source(s.Kills) {
-		return []source.Source{s.Kills}
-	}
-	return []source.Source{s.Kills, s.Pressure}
-}
-
-// Collector is the registry and its loop. Restore and then Run may be called
-// once. Its other methods are safe for concurrent use.
+// Collector is the loop, and the parts that it owns. Restore and then Run may be
+// called once. Its other methods are safe for concurrent use.
 type Collector struct {
 	options Options
-	sources Sources
-	polled  []source.Source
-	ledger  *ledger.Ledger
-	tree    *cgroupfs.Tree
-	registry
-	sampler      sampler
-	reconciler   reconciler
-	reconcileErr error
-	position     position
-	// placedKills is the part of the kernel's total whose cgroups are known.
-	placedKills uint64
-	watches     map[*node]*watch
-	// closeLooks counts the watches that have a tracker, and deferredLooks the times one had to wait for it.
-	closeLooks    int
-	deferredLooks uint64
-
-	// batch is the events of this pass of the loop.
-	batch []*event.Event
-	// Times in the registry are durations since epoch, which no clock step moves.
-	epoch     time.Time
-	ticks     uint64
-	lastTick  time.Time
+	host    host.Host
+	// nodeBytes is the node's RAM when the collector was made.
 	nodeBytes uint64
+	ledger    *ledger.Ledger
+	position  position
 
-	killSource, pressureSource event.Source
-	pressureCounts             event.PressureSource
+	// Run makes these.
+	sources  sourceList
+	tree     host.Tree
+	cgroups  *registry.Registry
+	tally    *tally.Tally
+	kills    *kills.Builder
+	episodes *episodes.Watcher
+
+	ticks    uint64
+	lastTick time.Time
+	// reconcileErr is why the kernel's count of kills cannot be read.
+	reconcileErr error
 
 	wake     chan struct{}
 	requests chan func()
-	started  chan struct{}
-	stopped  chan struct{}
-	lastBeat atomic.Int64
+	liveness
 }
 
 // New makes a collector. Kills from now on are accounted for, so call it before
-// attaching the sources.
+// attaching the sources. Options.Stream is first used by Run.
 func New(options Options) (*Collector, error) {
-	events, eventsErr := cgroupfs.ReadHostEvents(options.Procfs)
-	memory, memoryErr := cgroupfs.ReadHostMemory(options.Procfs)
+	return newOn(host.Linux(options.Hierarchy, options.Procfs), options)
+}
+
+func newOn(h host.Host, options Options) (*Collector, error) {
+	events, eventsErr := h.Events()
+	memory, memoryErr := h.Memory()
 	if err := errors.Join(eventsErr, memoryErr); err != nil {
-		return nil, fmt.Errorf("%w; --path.procfs must name a mount of proc", err)
+		return nil, fmt.Errorf("%s is not a mount of proc: %w", options.Procfs, err)
 	}
-	return &Collector{
-		options: options, ledger: ledger.New(options.Limits), registry: newRegistry(), watches: map[*node]*watch{},
-		sampler: sampler{recent: map[*node]struct{}{}}, reconciler: reconciler{accounted: events.Kills},
-		epoch: time.Now(), nodeBytes: memory.Total,
-		wake: make(chan struct{}, 1), requests: make(chan func()), started: make(chan struct{}), stopped: make(chan struct{}),
-	}, nil
-}
-
-func (c *Collector) now() time.Duration { return time.Since(c.epoch) }
-
-func (c *Collector) beat() { c.lastBeat.Store(int64(c.now())) }
-
-// LastBeat is when the loop last showed that it runs. It does so every second.
-func (c *Collector) LastBeat() time.Time { return c.epoch.Add(time.Duration(c.lastBeat.Load())) }
-
-// Healthy fails if the loop has stalled.
-func (c *Collector) Healthy() error {
-	if silent := time.Since(c.LastBeat()); silent > stallLimit {
-		return fmt.Errorf("the collector has not run for %s", silent.Round(time.Second))
+	c := &Collector{
+		options: options, host: h, nodeBytes: memory.Total, ledger: ledger.New(options.Limits),
+		wake: make(chan struct{}, 1), requests: make(chan func()),
+		liveness: liveness{epoch: time.Now(), started: make(chan struct{}), stopped: make(chan struct{})},
 	}
-	return nil
-}
-
-// Started is closed once the existing cgroups are adopted.
-func (c *Collector) Started() <-chan struct{} { return c.started }
-
-// Ready fails until the collector has started, and after it has stopped.
-func (c *Collector) Ready() error {
-	select {
-	case <-c.stopped:
-		return errors.New("the collector has stopped")
-	default:
-	}
-	select {
-	case <-c.started:
-		return nil
-	default:
-		return errors.New("the collector is starting")
-	}
+	c.position.reconciler.Explained = events.Kills
+	return c, nil
 }

@@ -5,82 +5,108 @@ import (
 	"os"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/episodes"
+	"github.com/oomwhy/oomwhy/collector/internal/kills"
+	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/collector/internal/tally"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
-const stopWait = time.Second
+const (
+	stopWait = time.Second
+	// ticksPerSourceCheck is how often the source of kills is asked whether it is up.
+	ticksPerSourceCheck = 5
+)
 
 // Run adopts the cgroups that exist and collects until ctx ends.
 func (c *Collector) Run(ctx context.Context, sources Sources) {
 	defer close(c.stopped)
-	c.start(sources)
+	c.assemble(ctx, sources)
 	defer c.tree.Close()
-
+	if !c.start(ctx) {
+		return
+	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	for {
+		var request func()
 		select {
 		case <-ctx.Done():
 			c.stop()
 			return
-		case request := <-c.requests:
-			request()
+		case request = <-c.requests:
 		case <-c.wake:
 		case <-timer.C:
 		}
+		// A request can overtake the wake-up for a change that came before it, so the loop catches up first.
 		timer.Reset(time.Until(c.pass(time.Since(c.lastTick) >= time.Second)))
+		if request != nil {
+			request()
+		}
 	}
 }
 
-func (c *Collector) start(sources Sources) {
-	c.sources, c.polled = sources, sources.all()
-	c.tree = cgroupfs.NewTree(c.options.Hierarchy, follower{c})
+func (c *Collector) assemble(ctx context.Context, sources Sources) {
+	c.sources = sources.list()
+	c.cgroups = registry.New(registry.Options{
+		Host: c.host, Names: c.options.Names, Listener: listener{c},
+		Sweep: sources.Sweep, ReadPeaks: c.sources.role.Infers, NodeBytes: c.nodeBytes,
+	})
+	c.tally, c.kills = tally.New(c.ledger, c.cgroups), kills.NewBuilder(c.cgroups)
+	c.episodes = episodes.New(c.host, c.cgroups, c.sources.role.Pressure, c.emit)
+	c.tree = c.host.Follow(untilStopped{c.cgroups, ctx})
+}
+
+// start returns false if ctx ended first. Nothing has been read from the sources then, so nothing need be stored.
+func (c *Collector) start(ctx context.Context) bool {
 	c.wakeOn(c.tree.File())
-	for _, s := range c.polled {
-		for _, file := range s.Files() {
-			c.wakeOn(file)
-		}
-	}
-	c.learnSources()
-	if host, err := cgroupfs.ReadHostEvents(c.options.Procfs); err == nil {
-		c.reconciler.start(host.Kills)
+	c.wakeOn(c.sources.newFiles()...)
+	if total, err := c.host.Events(); err == nil {
+		c.position.reconciler.Start(total.Kills)
 	}
 	c.tree.Start()
-	c.adopted, c.position.pressure = true, nil
-	// The source names its ring in the first pass. A mark without that would disown what the ring holds.
+	if ctx.Err() != nil {
+		return false
+	}
+	c.cgroups.Adopted()
+	c.position.pressure = nil
+	// The first checkpoint must name the ring, or a restart would skip the records
+	// still in it. The source names it in its first poll.
 	c.pass(true)
 	c.checkpoint(false)
 	close(c.started)
+	return true
 }
 
 // stop lets the source finish the kills that it is still piecing together.
 func (c *Collector) stop() {
 	c.pass(true)
-	for deadline := time.Now().Add(stopWait); c.sources.Kills.Holding() && time.Now().Before(deadline); c.pass(false) {
+	for deadline := time.Now().Add(stopWait); c.sources.kills.Holding() && time.Now().Before(deadline); c.pass(false) {
 		time.Sleep(stopWait / 50)
 	}
-	c.interruptEpisodes()
+	c.episodes.Interrupt()
 	c.checkpoint(true)
 }
 
-// wakeOn wakes the loop whenever a file becomes readable, until it is closed.
-func (c *Collector) wakeOn(file *os.File) {
-	if file == nil {
-		return
+// wakeOn wakes the loop whenever one of the files becomes readable, until it is closed.
+func (c *Collector) wakeOn(files ...*os.File) {
+	for _, file := range files {
+		if file == nil {
+			continue
+		}
+		go func() {
+			raw, err := file.SyscallConn()
+			if err == nil {
+				err = raw.Read(func(uintptr) bool { c.Wake(); return false })
+			}
+			select {
+			case <-c.stopped:
+			default:
+				c.options.Log.Debug().Err(err).Str("file", file.Name()).Msg("no longer waking on a file")
+			}
+		}()
 	}
-	go func() {
-		raw, err := file.SyscallConn()
-		if err == nil {
-			err = raw.Read(func(uintptr) bool { c.Wake(); return false })
-		}
-		select {
-		case <-c.stopped:
-		default:
-			c.options.Log.Debug().Err(err).Str("file", file.Name()).Msg("no longer waking on a file")
-		}
-	}()
 }
 
 // Wake makes the loop look at its sources and its stream. It never blocks.
@@ -94,6 +120,7 @@ func (c *Collector) Wake() {
 // pass does what is due, and returns when the next one is.
 func (c *Collector) pass(tick bool) (next time.Time) {
 	c.beat()
+	c.kills.BeginPass()
 	// Cgroups first, so that a kill finds its own in the registry.
 	if c.tree.Drain() {
 		next = c.epoch
@@ -102,7 +129,7 @@ func (c *Collector) pass(tick bool) (next time.Time) {
 		c.ticks, c.lastTick = c.ticks+1, time.Now()
 		c.tree.Poll()
 	}
-	for _, s := range c.polled {
+	for _, s := range c.sources.all {
 		seen, again := s.Poll(time.Now(), tick)
 		for _, observation := range seen {
 			c.observe(observation)
@@ -118,44 +145,16 @@ func (c *Collector) pass(tick bool) (next time.Time) {
 	return source.Sooner(next, c.lastTick.Add(time.Second))
 }
 
-func (c *Collector) observe(observation source.Observation) {
-	switch o := observation.(type) {
-	case *source.Kill:
-		c.reconciler.accounted += o.Visits
-		c.reconciler.catchingUp = !stillCurrent(o.Time)
-		c.emit(c.killEvent(o))
-	case *source.Signalled:
-		for _, e := range c.signalEvents(o) {
-			c.emit(e)
-		}
-	case *source.Loss:
-		c.reconciler.accounted += o.Visits
-		c.position.moved = true
-		c.emitGap(event.GapRingFull, o.Records)
-	case *source.Pressure:
-		c.countPressure(o)
-	case *source.Progress:
-		c.position.cursor, c.position.moved = o.Cursor, true
-	}
-}
-
 func (c *Collector) tick() {
 	c.reconcile()
-	c.sample()
-	c.followEpisodes()
-	c.expire()
+	c.cgroups.Tick()
+	c.episodes.Tick()
+	c.tally.Tick()
+	c.wakeOn(c.sources.newFiles()...)
+	if c.ticks%ticksPerSourceCheck == 0 {
+		c.noteBlind(!signalOf(c.sources.kills.Status(), event.SignalOOMKill).Up)
+	}
 	if c.options.Stream.WantsCheckpoint() {
 		c.checkpoint(false)
-	}
-}
-
-func (c *Collector) emit(e *event.Event) {
-	e.Time, e.Node, e.BootID = e.Time.UTC(), c.options.Node, c.options.BootID
-	c.batch = append(c.batch, e)
-}
-
-func (c *Collector) emitGap(cause event.GapCause, lost uint64) {
-	if lost > 0 {
-		c.emit(&event.Event{Time: time.Now(), Kind: event.KindGap, Source: c.killSource, Gap: &event.Gap{Cause: cause, Lost: lost}})
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/reconcile"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
@@ -34,9 +35,12 @@ type state struct {
 
 // position ties the stream to the kill source.
 type position struct {
+	reconciler reconcile.Reconciler
+	// batch is the events since the last flush. cursor is past them, and has moved if it was not yet flushed.
+	batch  []*event.Event
 	cursor source.Cursor
 	moved  bool
-	// pending are cursors to commit once the stream has released their seq.
+	// pending are cursors to commit once the stream has stored their seq.
 	pending []pendingCursor
 	// pressure holds restored counters, by cgroup id, until the cgroups are adopted.
 	pressure map[uint64]event.Levels
@@ -57,6 +61,7 @@ func (c *Collector) Restore(checkpoint json.RawMessage, events iter.Seq[*event.E
 	}
 	if events != nil {
 		for e := range events {
+			c.beat()
 			c.ledger.Apply(e)
 		}
 	}
@@ -64,12 +69,12 @@ func (c *Collector) Restore(checkpoint json.RawMessage, events iter.Seq[*event.E
 	if lastMark == nil || json.Unmarshal(lastMark, &m) != nil {
 		return source.Cursor{}, 0
 	}
-	if m.BootID != c.options.BootID || m.Uptime > source.Uptime() {
+	if m.BootID != c.options.BootID || m.Uptime > c.host.Uptime() {
 		// Every kill of this boot came while no daemon ran.
-		c.reconciler.accounted = 0
+		c.position.reconciler.Explained = 0
 		return source.Cursor{}, 0
 	}
-	c.reconciler.accounted, c.position.pressure = m.Kills, saved.Pressure
+	c.position.reconciler.Explained, c.position.pressure = m.Kills, saved.Pressure
 	return m.Cursor, m.Uptime
 }
 
@@ -77,7 +82,8 @@ func (c *Collector) restoreLedger(checkpoint json.RawMessage) (saved state, err 
 	if checkpoint == nil {
 		return saved, nil
 	}
-	if err = json.Unmarshal(checkpoint, &saved); err == nil {
+	err = json.Unmarshal(checkpoint, &saved)
+	if err == nil {
 		err = c.ledger.UnmarshalJSON(saved.Ledger)
 	}
 	if err != nil {
@@ -91,33 +97,43 @@ func (c *Collector) restoreLedger(checkpoint json.RawMessage) (saved state, err 
 
 func (c *Collector) mark() json.RawMessage {
 	// Numbers and a string cannot fail to encode.
-	text, _ := json.Marshal(mark{c.options.BootID, source.Uptime(), c.reconciler.accounted, c.position.cursor})
+	text, _ := json.Marshal(mark{c.options.BootID, c.host.Uptime(), c.position.reconciler.Explained, c.position.cursor})
 	return text
 }
 
 // flush hands the batch to the stream with the position after it, as one.
 func (c *Collector) flush() {
 	p := &c.position
-	if len(c.batch) == 0 && !p.moved {
+	if len(p.batch) == 0 && !p.moved {
 		return
 	}
-	seq := c.options.Stream.Append(c.mark(), c.batch...)
-	for _, e := range c.batch {
-		c.ledger.Apply(e)
+	seq := c.options.Stream.Append(c.mark(), p.batch...)
+	for _, e := range p.batch {
+		c.tally.Count(e)
 	}
 	if p.moved {
 		p.pending = append(p.pending[:min(len(p.pending), maxPending-1)], pendingCursor{seq, p.cursor})
 	}
-	c.batch, p.moved = nil, false
+	p.batch, p.moved = nil, false
 }
 
 // commit lets the kernel reuse the ring space of what the stream has stored.
 func (c *Collector) commit() {
 	p := &c.position
-	for len(p.pending) > 0 && p.pending[0].seq <= c.options.Stream.Released() {
-		c.sources.Kills.Commit(p.pending[0].cursor)
+	for len(p.pending) > 0 && p.pending[0].seq <= c.safeSeq() {
+		c.sources.kills.Commit(p.pending[0].cursor)
 		p.pending = p.pending[1:]
 	}
+}
+
+// safeSeq is the last event whose record the kernel need not keep. While the disk is
+// in trouble, room for the next kills comes before a second copy of the last ones.
+func (c *Collector) safeSeq() uint64 {
+	stream, stores := c.options.Stream.(storer)
+	if ring, bounded := c.sources.kills.(source.Bounded); !stores || bounded && ring.Crowded() {
+		return c.options.Stream.Released()
+	}
+	return stream.Stored()
 }
 
 func (c *Collector) checkpoint(final bool) {
@@ -125,15 +141,15 @@ func (c *Collector) checkpoint(final bool) {
 	saved := state{Final: final}
 	if final {
 		saved.Pressure = map[uint64]event.Levels{}
-		for _, n := range c.live {
-			if n.pressure.Low > 0 {
-				saved.Pressure[n.ID] = n.pressure
+		for _, cgroup := range c.cgroups.Live() {
+			if cgroup.Pressure.Low > 0 {
+				saved.Pressure[cgroup.ID] = cgroup.Pressure
 			}
 		}
 	}
-	var text []byte
-	var err error
-	if saved.Ledger, err = c.ledger.MarshalJSON(); err == nil {
+	text, err := c.ledger.MarshalJSON()
+	if err == nil {
+		saved.Ledger = text
 		text, err = json.Marshal(saved)
 	}
 	if err != nil {

@@ -2,9 +2,6 @@ package collector
 
 import (
 	"encoding/json"
-	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -16,8 +13,10 @@ import (
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
 	"github.com/oomwhy/oomwhy/collector/ledger"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/collector/workload"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -49,13 +48,13 @@ type restart struct {
 // restore takes an empty checkpoint or mark for a missing one.
 func restore(t *testing.T, bootID, checkpoint, mark string, events ...*event.Event) *restart {
 	t.Helper()
-	r, procfs := &restart{}, t.TempDir()
-	err := errors.Join(
-		os.WriteFile(filepath.Join(procfs, "vmstat"), []byte("oom_kill 10\n"), 0o644),
-		os.WriteFile(filepath.Join(procfs, "meminfo"), []byte("MemTotal: 8 kB\nMemFree: 4 kB\n"), 0o644))
-	if err == nil {
-		r.Collector, err = New(Options{Procfs: procfs, BootID: bootID, Log: zerolog.New(&r.log), Limits: ledger.Limits{MaxLive: 9, MaxDead: 9, Retention: time.Hour}})
-	}
+	r, h := &restart{}, hosttest.New()
+	h.Counts.Kills = 10
+	var err error
+	r.Collector, err = newOn(h, Options{
+		BootID: bootID, Log: zerolog.New(&r.log), Names: workload.NewDirectory(workload.Config{Rootfs: t.TempDir()}),
+		Limits: ledger.Limits{MaxLive: 9, MaxDead: 9, Retention: time.Hour},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,8 +64,11 @@ func restore(t *testing.T, bootID, checkpoint, mark string, events ...*event.Eve
 
 // missed is how many kills would be blamed on the daemon's absence.
 func (r *restart) missed() uint64 {
-	r.reconciler.start(10)
-	return r.reconciler.whileDown
+	reconciler := r.position.reconciler
+	reconciler.Start(10)
+	reconciler.Check(10, false, 0)
+	whileDown, _ := reconciler.Check(10, false, time.Minute)
+	return whileDown
 }
 
 func (r *restart) limitKills() uint64 { return r.ledger.Totals().OOMEvents[event.ReasonLimitExceeded] }
@@ -137,7 +139,8 @@ func TestPressureSurvivesOnlyAnOrderlyStop(t *testing.T) {
 	for final, want := range map[bool]event.Levels{true: storedPressure, false: {}} {
 		before, stream := restore(t, "boot-1", format1Checkpoint, format1Mark), &lastCheckpoint{}
 		before.options.Stream, before.position.cursor = stream, storedCursor
-		before.live = []*node{{Cgroup: cgroupfs.Cgroup{ID: 271}, pressure: storedPressure}}
+		before.assemble(t.Context(), Sources{})
+		before.cgroups.Added(cgroupfs.Cgroup{Path: "/system.slice/web.service", ID: 271})
 		before.checkpoint(final)
 
 		r := restore(t, "boot-1", stream.state, stream.mark)

@@ -25,6 +25,8 @@ type series struct {
 	event.Series
 	// Latest is nil until the first event.
 	Latest *latest `json:"latest,omitempty"`
+	// Members is nil until a second cgroup with these labels has an event.
+	Members []member `json:"members,omitempty"`
 	// Since is when retention began. It is zero while the series is held.
 	Since time.Time `json:"since,omitzero"`
 	// place is the series' element in Ledger.dead, nil while it is held.
@@ -38,19 +40,29 @@ type latest struct {
 	KillTime   time.Time         `json:"kill_time,omitzero"`
 }
 
+func (l *latest) note(e *event.Event) {
+	l.Workload = *e.Workload
+	if e.Kind == event.KindOOMKill {
+		l.Limitation, l.KillSeq, l.KillTime = clone(e.Limitation), e.Seq, e.Time
+	}
+}
+
+func (l *latest) record(kills uint64) Record {
+	return Record{Workload: l.Workload, OOMEvents: kills, Limitation: clone(l.Limitation), LastKillSeq: l.KillSeq, LastKillTime: l.KillTime}
+}
+
 func (s *series) apply(e *event.Event) {
+	s.applyToMember(e)
 	if s.Latest == nil {
 		s.Latest = &latest{}
 	}
-	s.Latest.Workload = *e.Workload
+	s.Latest.note(e)
 	switch e.Kind {
 	case event.KindUserspaceKill:
 		s.UserspaceKills++
 	case event.KindOOMKill:
 		s.addKills(reasonOf(e), 1, e.Time)
 		s.Victims += uint64(len(e.Victims) + max(e.VictimsOmitted, 0))
-		s.Latest.Limitation = clone(e.Limitation)
-		s.Latest.KillSeq, s.Latest.KillTime = e.Seq, e.Time
 	}
 }
 
@@ -94,17 +106,13 @@ func (s *series) counters() event.Series {
 	return counters
 }
 
-func (s *series) record() Record {
-	record := Record{
-		Workload:     s.Latest.Workload,
-		Limitation:   clone(s.Latest.Limitation),
-		LastKillSeq:  s.Latest.KillSeq,
-		LastKillTime: s.Latest.KillTime,
-	}
+func (s *series) record() Record { return s.Latest.record(s.kills()) }
+
+func (s *series) kills() (total uint64) {
 	for _, tally := range s.OOMEvents {
-		record.OOMEvents += tally.Count
+		total += tally.Count
 	}
-	return record
+	return total
 }
 
 func reasonOf(e *event.Event) event.Reason {

@@ -44,7 +44,7 @@ type Kill struct {
 	Visits uint64
 }
 
-// Signalled is a volley of signals from one userspace memory killer.
+// Signalled is the signals that one userspace memory killer sent in quick succession.
 type Signalled struct {
 	Time    time.Time
 	Sender  event.Process

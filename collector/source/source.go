@@ -35,6 +35,18 @@ type KillSource interface {
 	Commit(Cursor)
 }
 
+// Bounded is a KillSource that keeps what it has reported until Commit, in limited room.
+type Bounded interface {
+	// Crowded says that so much is kept that new kills may soon not fit.
+	Crowded() bool
+}
+
+// Reattacher is a KillSource whose hook in the kernel can be lost.
+type Reattacher interface {
+	// Missed says that the kernel counted kills that the source did not see.
+	Missed(kills uint64)
+}
+
 // Cgroup is a cgroup with the memory controller.
 type Cgroup struct {
 	ID, ParentID uint64

@@ -1,66 +1,71 @@
-// Package probe turns what the eBPF programs record into observations.
+// Package probe attaches the eBPF programs, keeps them attached, and offers what they record as sources.
 package probe
 
 import (
 	"os"
+	"slices"
 	"time"
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/killring"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
-const (
-	// recordsPerPoll keeps the loop answering while a backlog is read.
-	recordsPerPoll = 64
-	// volleyTime is how long a userspace killer may pause between the processes of one kill.
-	volleyTime = 250 * time.Millisecond
-)
+// ticksPerPinCheck is how often the pins are looked for.
+const ticksPerPinCheck = 5
+
+// Resume is how far an earlier run in this boot had got. The zero value is none.
+type Resume struct {
+	Cursor source.Cursor
+	// Uptime is when that was. It is used if the run read none of the rings that are there now.
+	Uptime time.Duration
+}
 
 // Kills reads the kill ring, after any rings that it replaced.
 type Kills struct {
+	options  bpf.KillOptions
 	programs *bpf.Kills
 	file     *os.File
-	// unread holds the ring being read, and those after it.
-	unread []*bpf.Ring
-	// cursor is past all that was reported; next is also past the volley.
-	cursor, reported source.Cursor
-	next             uint64
-	skipUntil        time.Duration
-	// lastRing says, for the records that were there at the start, the newest ring that has each.
-	lastRing map[recordKey]uint32
-
-	volley     *source.Signalled
-	volleyEnds time.Duration
-
-	watchesSignals bool
-	undecodable    uint64
-	err            error
+	reader   *killring.Reader
+	repair   repair
+	ticks    uint64
+	// retireErr is why a replaced ring could not be removed.
+	retireErr error
 }
 
-// NewKills attaches the programs. With the tracepoint it observes only marks,
-// which another source has to confirm.
+// NewKills attaches the programs. With the tracepoint it observes only marked
+// victims, which another source has to confirm.
 func NewKills(loader *bpf.Loader, options bpf.KillOptions, resume Resume) (*Kills, error) {
 	programs, err := loader.Kills(options)
 	if err != nil {
 		return nil, err
 	}
-	k := &Kills{programs: programs, watchesSignals: len(options.Killers) > 0}
-	if k.file, err = programs.Ring.File(); err != nil {
+	file, err := programs.Ring.File()
+	if err != nil {
 		programs.Close()
 		return nil, err
 	}
-	k.resume(resume)
+	k := &Kills{options: options, programs: programs, file: file}
+	k.Resume(resume)
 	return k, nil
 }
 
-func (k *Kills) enter() {
-	k.cursor = source.Cursor{Ring: k.unread[0].ID(), Offset: k.unread[0].Start()}
-	k.next = k.cursor.Offset
+// Resume replaces the place that NewKills was given, so that the programs can be
+// attached before that place is known. Call it before the first Poll.
+func (k *Kills) Resume(from Resume) {
+	var rings []killring.Ring
+	for _, ring := range append(slices.Clone(k.programs.Replaced), k.programs.Ring) {
+		rings = append(rings, ring)
+	}
+	k.reader = killring.Resume(rings, from.Cursor, from.Uptime, source.Uptime)
 }
 
-// Confirmed says whether the programs see kills, and not only marks.
+// Confirmed says whether the programs see kills, and not only marked victims.
 func (k *Kills) Confirmed() bool { return k.programs.Attach != bpf.Tracepoint }
+
+// Role implements source.Described.
+func (k *Kills) Role() source.Role { return source.Role{Kills: event.SourceEBPF} }
 
 // Files implements source.Source.
 func (k *Kills) Files() []*os.File { return []*os.File{k.file} }
@@ -72,87 +77,32 @@ func (k *Kills) Track(source.Cgroup, bool) {}
 func (k *Kills) Forget(uint64) {}
 
 // Poll implements source.Source.
-func (k *Kills) Poll(now time.Time, tick bool) (seen []source.Observation, again time.Time) {
-	seen, more := k.read()
-	if wait := k.volleyEnds - source.Uptime(); k.volley != nil && wait > 0 && len(k.unread) == 1 {
-		again = now.Add(wait)
-	} else if !more {
-		seen = k.endVolley(seen)
+func (k *Kills) Poll(now time.Time, tick bool) ([]source.Observation, time.Time) {
+	if tick {
+		k.ticks++
+		k.mendHook(now)
+		if k.ticks%ticksPerPinCheck == 0 {
+			k.programs.KeepPinned()
+		}
 	}
-	if k.volley == nil {
-		k.cursor.Offset = k.next
-	}
-	if !more && (tick || len(k.unread) > 1) {
-		seen = k.losses(seen)
-	}
-	if !more && len(k.unread) > 1 {
-		k.unread, more = k.unread[1:], true
-		k.enter()
-	}
-	if k.cursor != k.reported {
-		k.reported = k.cursor
-		seen = append(seen, &source.Progress{Cursor: k.cursor})
-	}
-	if more {
-		again = now
-	}
+	seen, again := k.reader.Poll(now, tick)
+	k.repair.note(seen)
 	return seen, again
 }
 
-func (k *Kills) read() (seen []source.Observation, more bool) {
-	ring := k.unread[0]
-	for range recordsPerPoll {
-		record, next, err := ring.Read(k.next)
-		switch {
-		case err != nil:
-			k.undecodable++
-		case record == nil:
-			return seen, false
-		case record.Uptime <= k.skipUntil:
-		case len(k.unread) > 1 && k.lastRing[keyOf(record)] > ring.ID():
-			// Old and new programs both ran for a moment.
-		case k.volley != nil && record.Kind == bpf.Signal && record.Uptime <= k.volleyEnds && joins(k.volley, record):
-			k.volley.Victims = append(k.volley.Victims, victimOf(&record.Victims[0]))
-			k.volleyEnds = record.Uptime + volleyTime
-		default:
-			seen, k.cursor.Offset = k.endVolley(seen), k.next
-			if record.Kind == bpf.Signal {
-				k.volley, k.volleyEnds = signalledOf(record), record.Uptime+volleyTime
-			} else {
-				seen = append(seen, observationOf(record))
-			}
-		}
-		k.next = next
-	}
-	return seen, true
-}
-
-func (k *Kills) endVolley(seen []source.Observation) []source.Observation {
-	if k.volley != nil {
-		seen, k.volley = append(seen, k.volley), nil
-	}
-	return seen
-}
-
-func (k *Kills) losses(seen []source.Observation) []source.Observation {
-	var lost bpf.Losses
-	if lost, k.err = k.unread[0].Losses(); k.err != nil || lost.Records <= k.cursor.LostRecords {
-		return seen
-	}
-	loss := &source.Loss{Records: lost.Records - k.cursor.LostRecords, Visits: lost.Visits - k.cursor.LostVisits}
-	k.cursor.LostRecords, k.cursor.LostVisits = lost.Records, lost.Visits
-	return append(seen, loss)
-}
-
 // Holding implements source.KillSource.
-func (k *Kills) Holding() bool {
-	return len(k.unread) > 1 || k.volley != nil || k.next < k.unread[0].End()
+func (k *Kills) Holding() bool { return k.reader.Holding() }
+
+// Crowded implements source.Bounded. Signals stop being recorded at half of the ring, so it is true well before.
+func (k *Kills) Crowded() bool {
+	ring := k.programs.Ring
+	return ring.End()-ring.Start() > uint64(k.options.RingBytes)/4
 }
 
 // Commit implements source.KillSource.
 func (k *Kills) Commit(cursor source.Cursor) {
 	for len(k.programs.Replaced) > 0 && k.programs.Replaced[0].ID() < cursor.Ring {
-		k.err = k.programs.Retire()
+		k.retireErr = k.programs.Retire()
 	}
 	if cursor.Ring == k.programs.Ring.ID() {
 		k.programs.Ring.Free(cursor.Offset)
@@ -164,9 +114,10 @@ func (k *Kills) Status() source.Status {
 	programs := k.programs
 	status := source.Status{
 		Signals: []event.SourceStatus{attached(event.SignalOOMKill, programs.Attach, programs.Refusals)},
-		Drops:   map[string]uint64{"undecodable_record": k.undecodable},
+		Drops:   map[string]uint64{"undecodable_record": k.reader.Undecodable},
 	}
-	if k.watchesSignals {
+	k.repair.describe(&status.Signals[0])
+	if len(k.options.Killers) > 0 {
 		signals := attached(event.SignalUserspaceKill, bpf.Tracepoint, programs.SignalErr)
 		signals.Up = programs.SignalErr == nil
 		status.Signals = append(status.Signals, signals)
@@ -174,8 +125,10 @@ func (k *Kills) Status() source.Status {
 	if programs.PinErr != nil {
 		status.Warnings = append(status.Warnings, "pinning failed: "+source.OneLine(programs.PinErr))
 	}
-	if k.err != nil {
-		status.Warnings = append(status.Warnings, "kill ring: "+source.OneLine(k.err))
+	for _, err := range []error{k.reader.Err, k.retireErr} {
+		if err != nil {
+			status.Warnings = append(status.Warnings, "kill ring: "+source.OneLine(err))
+		}
 	}
 	return status
 }
@@ -186,6 +139,7 @@ func attached(signal event.Signal, how bpf.Attach, refusals error) event.SourceS
 
 // Close implements source.Source. Pinned programs go on recording.
 func (k *Kills) Close() {
+	k.repair.abandon()
 	_ = k.file.Close()
 	k.programs.Close()
 }

@@ -32,6 +32,11 @@ func NewPressure(loader *bpf.Loader, attach bpf.Attach) (*Pressure, error) {
 	return &Pressure{program: program, reported: map[uint64]*bpf.Windows{}, active: map[uint64]time.Time{}}, nil
 }
 
+// Role implements source.Described.
+func (p *Pressure) Role() source.Role {
+	return source.Role{Pressure: event.SourceEBPF, PressureCounts: event.FromVMPressure}
+}
+
 // Files implements source.Source. The program wakes nobody.
 func (p *Pressure) Files() []*os.File { return nil }
 
@@ -63,7 +68,8 @@ func (p *Pressure) Poll(now time.Time, tick bool) (seen []source.Observation, _ 
 		if rise := p.rise(id); rise != nil {
 			seen, p.active[id] = append(seen, rise), now
 		} else if now.Sub(since) > idleAfter {
-			if delete(p.active, id); !tracked {
+			delete(p.active, id)
+			if !tracked {
 				p.program.Forget(id)
 			}
 		}

@@ -19,7 +19,7 @@ func (d *daemon) announce(ctx context.Context) error {
 	d.logStatus(ctx)
 	debug.FreeOSMemory()
 	// These do nothing without systemd.
-	_, _ = systemd.SdNotify(false, systemd.SdNotifyReady)
+	_, _ = systemd.SdNotify(false, systemd.SdNotifyReady+"\nSTATUS=")
 	limit, _ := systemd.SdWatchdogEnabled(false)
 	if limit <= 0 {
 		return nil

@@ -4,12 +4,9 @@ package daemon
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"runtime/debug"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,14 +14,13 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/hostpaths"
 	"github.com/oomwhy/oomwhy/collector"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/collector/kube"
 	"github.com/oomwhy/oomwhy/collector/ledger"
-	"github.com/oomwhy/oomwhy/collector/source/probe"
 	"github.com/oomwhy/oomwhy/collector/workload"
 	"github.com/oomwhy/oomwhy/exporter"
-	"github.com/oomwhy/oomwhy/exporter/api"
 	"github.com/oomwhy/oomwhy/exporter/kubeevents"
 )
 
@@ -63,62 +59,88 @@ type daemon struct {
 	// webErr is why metrics are not served yet.
 	webErr  atomic.Pointer[error]
 	outputs outputs
-	// wake is the collector, for the journal, which is running before there is one.
-	wake atomic.Pointer[collector.Collector]
+	// hostErr is a lasting trouble with the host's mounts.
+	hostErr error
+	// waitingFor is the slow step that the start is at.
+	waitingFor atomic.Pointer[string]
 }
+
+// stream is the collector's journal, which opens after the collector is made.
+type stream struct{ *journal.Journal }
 
 // Run is the daemon. It returns nil once ctx has ended and everything is stored.
 func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 	d := &daemon{config: config, log: newLogger(stderr, config.LogLevel, config.LogFormat)}
 	defer d.log.close()
-	hierarchy, err := cgroupfs.Open(config.Cgroupfs, config.Procfs)
+	hierarchy, err := hostpaths.OpenCgroups(config.Cgroupfs, config.Procfs)
 	if err != nil {
 		return err
 	}
 	defer hierarchy.Close()
+	d.hostErr = hostpaths.PartialTree(hierarchy)
+	d.config.Journal.BootID, err = readBootID(config.Procfs)
+	if err != nil {
+		return err
+	}
 	if err := d.connectKubernetes(); err != nil {
 		return err
 	}
 	names := workload.NewDirectory(workload.Config{Rootfs: config.Rootfs, Pods: d.pods, Log: d.log.Logger})
 	defer names.Close()
-
-	// The journal's lock comes before anything that would disturb a daemon that is running.
-	recovered, err := d.openJournal()
-	if err != nil {
-		return err
-	}
-	tasks := newTasks(ctx)
-	defer tasks.finish(d.closeJournal)
-	prepareProcess(d.log.Logger)
-
+	var stored stream
 	d.Collector, err = collector.New(collector.Options{
 		Hierarchy: hierarchy, Procfs: config.Procfs, Node: config.Kubernetes.Node, BootID: d.config.Journal.BootID,
-		Names: names, Limits: config.Limits, Stream: d.journal, Log: d.log.Logger,
+		Names: names, Limits: config.Limits, Stream: &stored, Log: d.log.Logger,
 	})
 	if err != nil {
+		return fmt.Errorf("%w; name the host's with --path.procfs", err)
+	}
+	return d.run(ctx, hierarchy, &stored, stdout)
+}
+
+// run attaches the sources before it waits for the disk, so that the kernel keeps the kills of that time.
+func (d *daemon) run(ctx context.Context, hierarchy *cgroupfs.Hierarchy, stored *stream, stdout io.Writer) error {
+	opened, tasks := d.openJournal(), newTasks(ctx)
+	defer tasks.finish(func() {
+		if err := opened.close(); err != nil {
+			d.log.Error().Err(err).Msg("the journal is not whole")
+		}
+	})
+	if err := opened.refusal(); err != nil {
 		return err
 	}
-	d.wake.Store(d.Collector)
-	var resume probe.Resume
-	resume.Cursor, resume.Uptime = d.Restore(recovered.Checkpoint, recovered.Events, recovered.Mark)
-	if err := d.serve(tasks); err != nil {
-		return err
-	}
+	prepareProcess(d.log.Logger)
 	if d.pods != nil {
 		tasks.start(func(ctx context.Context) error { d.pods.Run(ctx); return nil })
 	}
-	sources, closeSources, err := d.openSources(hierarchy, resume)
+	sources, err := d.openSources(hierarchy)
 	if err != nil {
 		return err
 	}
-	defer closeSources()
+	defer sources.close()
 	// The kernel's BTF is most of the heap by now, and is garbage.
 	debug.FreeOSMemory()
 
-	d.follow(tasks, recovered.LastSeq, stdout)
+	if !d.await(ctx, "the state directory "+d.config.Journal.Dir+" to answer", opened.done) {
+		return nil
+	}
+	if opened.err != nil {
+		return opened.err
+	}
+	d.journal, stored.Journal = opened.journal, opened.journal
+	if err := d.serve(tasks); err != nil {
+		return err
+	}
+	resume, restored := d.restore(tasks.running, opened.recovered)
+	if !restored {
+		return tasks.failure()
+	}
+	sources.resume(resume)
+
+	d.follow(tasks, opened.recovered.LastSeq, stdout)
 	tasks.start(d.announce)
 	d.awaitPods()
-	d.Run(tasks.running, sources)
+	d.Run(tasks.running, sources.Sources)
 	return tasks.failure()
 }
 
@@ -146,30 +168,5 @@ func (d *daemon) awaitPods() {
 		case <-d.pods.Tried():
 		case <-time.After(podsWait):
 		}
-	}
-}
-
-func (d *daemon) openJournal() (recovered journal.Recovered, err error) {
-	options := &d.config.Journal
-	bootID, err := os.ReadFile(filepath.Join(d.config.Procfs, "sys/kernel/random/boot_id"))
-	if err != nil {
-		return recovered, errors.Join(err, errors.New("--path.procfs must name a whole mount of proc"))
-	}
-	options.BootID, options.Node = strings.TrimSpace(string(bootID)), d.config.Kubernetes.Node
-	options.RuntimeDir, options.Log = filepath.Dir(d.config.Socket), d.log.Logger
-	// Before the journal makes it under the umask. Listen reports any failure.
-	_ = api.MakeDir(options.RuntimeDir)
-	options.Released = func() {
-		if c := d.wake.Load(); c != nil {
-			c.Wake()
-		}
-	}
-	d.journal, recovered, err = journal.Open(*options)
-	return recovered, err
-}
-
-func (d *daemon) closeJournal() {
-	if err := d.journal.Close(); err != nil {
-		d.log.Error().Err(err).Msg("the journal is not whole")
 	}
 }

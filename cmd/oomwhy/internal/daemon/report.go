@@ -24,6 +24,7 @@ func (d *daemon) warnings() (warnings []string) {
 			warnings = append(warnings, subject+": "+source.OneLine(flaghint.Add(err)))
 		}
 	}
+	warn("cgroups", d.hostErr)
 	warn("journal", d.journal.Err())
 	if d.pods != nil {
 		warn("Kubernetes", d.pods.Err())

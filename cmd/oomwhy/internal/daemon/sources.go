@@ -3,6 +3,7 @@ package daemon
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/cgroupfs"
@@ -22,85 +23,90 @@ const (
 	Fallback Source = "fallback"
 )
 
-// probes is what eBPF gave. Each is nil if it was not asked for or has an error.
-type probes struct {
+// sources are the collector's, and all that must be closed with them.
+type sources struct {
+	collector.Sources
+	// These are what eBPF gave. Each is nil if it was not asked for or has an error.
 	kills                 *probe.Kills
 	pressure              *probe.Pressure
-	sweeper               *bpf.Sweeper
 	killsErr, pressureErr error
+	closers               []func()
 }
 
-func (d *daemon) attach(resume probe.Resume) (p probes) {
-	if d.config.Source == Fallback {
-		return p
+// openSources takes eBPF for each signal where it attaches, and the fallback for the rest.
+func (d *daemon) openSources(hierarchy *cgroupfs.Hierarchy) (*sources, error) {
+	s := &sources{}
+	if d.config.Source != Fallback {
+		d.attach(s, hierarchy)
 	}
+	if err := cmp.Or(s.killsErr, s.pressureErr); err != nil && d.config.Source == EBPF {
+		s.close()
+		return nil, fmt.Errorf("--source ebpf: %s; or use --source auto to fall back", source.OneLine(err))
+	}
+	options := notify.Options{
+		Hierarchy: hierarchy, Procfs: d.config.Procfs, KillsCause: s.killsErr, PressureCause: s.pressureErr,
+		Kills: s.kills == nil || !s.kills.Confirmed(), Pressure: d.config.Pressure && s.pressure == nil,
+	}
+	if !options.Kills {
+		s.List = append(s.List, s.kills)
+	} else if s.kills != nil {
+		options.Marks = s.kills
+	}
+	if options.Kills || options.Pressure {
+		fallback, err := notify.New(options)
+		if err != nil {
+			s.close()
+			return nil, err
+		}
+		s.List, s.closers = append(s.List, fallback), append(s.closers, fallback.Close)
+	}
+	if s.pressure != nil {
+		s.List = append(s.List, s.pressure)
+	}
+	return s, nil
+}
+
+func (d *daemon) attach(s *sources, hierarchy *cgroupfs.Hierarchy) {
 	loader, err := bpf.NewLoader()
 	if err != nil {
-		return probes{killsErr: err, pressureErr: err}
+		s.killsErr, s.pressureErr = err, err
+		return
 	}
-	p.kills, p.killsErr = probe.NewKills(loader, d.config.EBPF, resume)
+	s.kills, s.killsErr = probe.NewKills(loader, d.config.EBPF, probe.Resume{})
+	if s.killsErr == nil {
+		s.closers = append(s.closers, s.kills.Close)
+	}
 	if d.config.Pressure {
 		// The tracepoint is a way to see kills only, so forcing it says nothing about pressure.
 		how := d.config.EBPF.Attach
 		if how == bpf.Tracepoint {
 			how = bpf.Auto
 		}
-		p.pressure, p.pressureErr = probe.NewPressure(loader, how)
-	}
-	if p.sweeper, err = loader.Sweeper(); err != nil {
-		d.log.Info().Err(err).Msg("reading usage from cgroup files")
-	}
-	return p
-}
-
-func (p probes) close() {
-	if p.kills != nil {
-		p.kills.Close()
-	}
-	if p.pressure != nil {
-		p.pressure.Close()
-	}
-	if p.sweeper != nil {
-		p.sweeper.Close()
-	}
-}
-
-// openSources takes eBPF for each signal where it attaches, and the fallback for the rest.
-func (d *daemon) openSources(hierarchy *cgroupfs.Hierarchy, resume probe.Resume) (sources collector.Sources, closeAll func(), err error) {
-	p := d.attach(resume)
-	if err := cmp.Or(p.killsErr, p.pressureErr); err != nil && d.config.Source == EBPF {
-		p.close()
-		return sources, nil, fmt.Errorf("--source ebpf: %s; or use --source auto to fall back", source.OneLine(err))
-	}
-	options := notify.Options{
-		Hierarchy: hierarchy, Procfs: d.config.Procfs, KillsCause: p.killsErr, PressureCause: p.pressureErr,
-		Kills: p.kills == nil || !p.kills.Confirmed(), Pressure: d.config.Pressure && p.pressure == nil,
-	}
-	if p.kills != nil {
-		if sources.Kills = p.kills; options.Kills {
-			options.Marks = p.kills
+		s.pressure, s.pressureErr = probe.NewPressure(loader, how)
+		if s.pressureErr == nil {
+			s.closers = append(s.closers, s.pressure.Close)
 		}
 	}
-	if p.pressure != nil {
-		sources.Pressure = p.pressure
+	if hierarchy.Partial {
+		return
 	}
-	if p.sweeper != nil && !hierarchy.Partial {
-		sources.Sweep = p.sweeper.Sweep
-	}
-	if !options.Kills && !options.Pressure {
-		return sources, p.close, nil
-	}
-
-	fallback, err := notify.New(options)
+	sweeper, err := loader.Sweeper()
 	if err != nil {
-		p.close()
-		return sources, nil, err
+		d.log.Info().Err(err).Msg("reading usage from cgroup files")
+		return
 	}
-	if options.Kills {
-		sources.Kills, sources.Inferring = fallback, true
+	s.Sweep, s.closers = sweeper.Sweep, append(s.closers, sweeper.Close)
+}
+
+// resume tells the kill ring's reader where the last run had got to.
+func (s *sources) resume(from probe.Resume) {
+	if s.kills != nil {
+		s.kills.Resume(from)
 	}
-	if options.Pressure {
-		sources.Pressure = fallback
+}
+
+func (s *sources) close() {
+	for _, closeOne := range slices.Backward(s.closers) {
+		closeOne()
 	}
-	return sources, func() { fallback.Close(); p.close() }, nil
 }

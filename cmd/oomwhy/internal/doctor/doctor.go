@@ -11,6 +11,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/hostpaths"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/notify"
@@ -77,28 +78,26 @@ func (r *Report) checkKernel() {
 }
 
 func (r *Report) checkCgroups(dir, procfs string) bool {
-	h, err := cgroupfs.Open(dir, procfs)
+	h, err := hostpaths.OpenCgroups(dir, procfs)
 	if err != nil {
 		return r.add("cgroup layout", "", err)
 	}
 	defer h.Close()
 	r.add("cgroup layout", fmt.Sprintf("%s at %s", h.Layout, h.Dir), nil)
 
-	var readOnly, partial error
+	var readOnly error
 	flags, namespace := "writable", "the host's"
 	if h.ReadOnly {
-		if flags = "read-only, which is enough on v2"; !h.Unified() {
+		flags = "read-only, which is enough on v2"
+		if !h.Unified() {
 			readOnly = errors.New("read-only, so the fallback must poll for kills and cannot count pressure; mount it writable")
 		}
 	}
 	if !notify.InHostCgroupNamespace(procfs) {
 		namespace = "private, with the host's tree mounted"
 	}
-	if h.Partial {
-		partial = errors.New("only a part of the tree is mounted, so other cgroups are unseen; mount the host's and name it with --path.cgroupfs")
-	}
 	r.add("cgroup mount", flags, readOnly)
-	r.add("cgroup namespace", namespace, partial)
+	r.add("cgroup namespace", namespace, hostpaths.PartialTree(h))
 	return true
 }
 

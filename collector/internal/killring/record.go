@@ -1,4 +1,4 @@
-package probe
+package killring
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
-// maxVolley bounds the victims of one observation. More start another.
-const maxVolley = 1024
+// maxSignalled bounds the victims of one observation. More start another.
+const maxSignalled = 1024
 
 func observationOf(record *bpf.Record) source.Observation {
 	kill := source.Kill{
@@ -98,16 +98,16 @@ func victimOf(task *bpf.Task) event.Victim {
 }
 
 func signalledOf(record *bpf.Record) *source.Signalled {
-	volley := &source.Signalled{
+	signalled := &source.Signalled{
 		Time: source.TimeAt(record.Uptime), Signal: unix.SignalName(record.Signal),
 		Victims: []event.Victim{victimOf(&record.Victims[0])},
 	}
 	if record.Actor != nil {
-		volley.Sender = processOf(record.Actor)
+		signalled.Sender = processOf(record.Actor)
 	}
-	return volley
+	return signalled
 }
 
-func joins(volley *source.Signalled, record *bpf.Record) bool {
-	return len(volley.Victims) < maxVolley && (record.Actor == nil || record.Actor.PID == volley.Sender.PID)
+func joins(signalled *source.Signalled, record *bpf.Record) bool {
+	return len(signalled.Victims) < maxSignalled && (record.Actor == nil || record.Actor.PID == signalled.Sender.PID)
 }

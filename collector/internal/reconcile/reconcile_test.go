@@ -1,4 +1,4 @@
-package collector
+package reconcile
 
 import (
 	"math/rand/v2"
@@ -9,7 +9,7 @@ import (
 // kernelKill is one decision, which the kernel counts at once and a source reports later or never.
 type kernelKill struct {
 	counted, reported time.Duration
-	visits            uint64
+	count             uint64
 	// held means that the source says it is holding the kill until it reports it.
 	held, lost bool
 }
@@ -19,21 +19,21 @@ const step = 100 * time.Millisecond
 // simulate runs a reconciler as the loop does, from a total that is all
 // accounted for but missed, until long after the last kill.
 func simulate(kills []kernelKill, missed uint64) (events, whileDown, unattributed uint64) {
-	r, total := reconciler{accounted: 1000}, 1000+missed
-	r.start(total)
+	r, total := Reconciler{Explained: 1000}, 1000+missed
+	r.Start(total)
 	for now := time.Duration(0); now < 2*time.Minute; now += step {
 		holding := false
 		for _, kill := range kills {
 			if kill.counted == now {
-				total += kill.visits
+				total += kill.count
 			}
 			if kill.reported == now && !kill.lost {
-				r.accounted, events = r.accounted+kill.visits, events+kill.visits
+				r.Explained, events = r.Explained+kill.count, events+kill.count
 			}
 			holding = holding || (kill.held && kill.counted <= now && now < kill.reported)
 		}
-		if now%time.Second == 0 && (r.urgent() || now%(reconcileTicks*time.Second) == 0) {
-			down, other := r.check(total, holding, now)
+		if now%time.Second == 0 && r.Due(uint64(now/time.Second)) {
+			down, other := r.Check(total, holding, now)
 			whileDown, unattributed = whileDown+down, unattributed+other
 		}
 	}
@@ -46,12 +46,12 @@ func randomKills(random *rand.Rand, lossRate float64) (kills []kernelKill, total
 		return time.Duration(random.Int64N(int64(limit/step)+1)) * step
 	}
 	for range random.IntN(40) {
-		kill := kernelKill{counted: upTo(time.Minute), visits: 1 + random.Uint64N(4), held: random.IntN(4) == 0, lost: random.Float64() < lossRate}
+		kill := kernelKill{counted: upTo(time.Minute), count: 1 + random.Uint64N(4), held: random.IntN(4) == 0, lost: random.Float64() < lossRate}
 		if kill.reported = kill.counted + upTo(graceTime); kill.held {
 			kill.reported = kill.counted + upTo(longestGrace)
 		}
-		if kills, total = append(kills, kill), total+kill.visits; kill.lost {
-			lost += kill.visits
+		if kills, total = append(kills, kill), total+kill.count; kill.lost {
+			lost += kill.count
 		}
 	}
 	return kills, total, lost
@@ -81,17 +81,17 @@ func TestKillsReportedInTimeNeverMakeAGap(t *testing.T) {
 
 func TestReconcilerEdges(t *testing.T) {
 	type gaps struct{ whileDown, unattributed uint64 }
-	lostLater := kernelKill{counted: 30 * time.Second, visits: 1, lost: true}
+	lostLater := kernelKill{counted: 30 * time.Second, count: 1, lost: true}
 	for name, test := range map[string]struct {
 		kills  []kernelKill
 		missed uint64
 		want   gaps
 	}{
 		// A kill that is counted before the run began is only reported in it.
-		"a pinned ring explains part of the downtime": {[]kernelKill{{counted: -1, visits: 2}}, 3, gaps{1, 0}},
-		"a later loss is not blamed on the downtime":  {[]kernelKill{{counted: -1, visits: 3}, lostLater}, 3, gaps{0, 1}},
-		"a visit counted too often hides no loss":     {[]kernelKill{{counted: -1, visits: 1}, lostLater}, 0, gaps{0, 1}},
-		"a source that never lets go hides no loss":   {[]kernelKill{{reported: time.Hour, visits: 1, held: true}}, 0, gaps{0, 1}},
+		"a pinned ring explains part of the downtime": {[]kernelKill{{counted: -1, count: 2}}, 3, gaps{1, 0}},
+		"a later loss is not blamed on the downtime":  {[]kernelKill{{counted: -1, count: 3}, lostLater}, 3, gaps{0, 1}},
+		"a victim counted too often hides no loss":    {[]kernelKill{{counted: -1, count: 1}, lostLater}, 0, gaps{0, 1}},
+		"a source that never lets go hides no loss":   {[]kernelKill{{reported: time.Hour, count: 1, held: true}}, 0, gaps{0, 1}},
 	} {
 		if _, whileDown, unattributed := simulate(test.kills, test.missed); (gaps{whileDown, unattributed}) != test.want {
 			t.Errorf("%s: got %d while down and %d unattributed, want %+v", name, whileDown, unattributed, test.want)
@@ -100,12 +100,12 @@ func TestReconcilerEdges(t *testing.T) {
 }
 
 func TestALossAmongSteadyKillsBecomesAGap(t *testing.T) {
-	var r reconciler
+	var r Reconciler
 	total, gaps := uint64(1), uint64(0)
 	for second := range 15 {
 		total++
-		r.accounted++
-		_, unattributed := r.check(total, false, time.Duration(second)*time.Second)
+		r.Explained++
+		_, unattributed := r.Check(total, false, time.Duration(second)*time.Second)
 		gaps += unattributed
 	}
 	if gaps != 1 {

@@ -1,4 +1,4 @@
-package collector
+package registry
 
 import (
 	"math/rand/v2"
@@ -9,18 +9,19 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
 )
 
 const mib = 1 << 20
 
 // sampled is a removed cgroup, so that nothing reads its files. Its usage in
 // MiB is given by the second at which it was read.
-func sampled(usages map[int]uint64) *node {
-	n := &node{index: -1, usageState: usageState{recent: &history{}, hasStat: true}}
+func sampled(usages map[int]uint64) *Cgroup {
+	n := &Cgroup{index: -1, Sampled: Sampled{recent: &history{}, HasStat: true}}
 	for second := range 1000 {
 		if usage, ok := usages[second]; ok {
-			n.usage, n.hasUsage, n.changedAt = usage*mib, true, time.Duration(second)*time.Second
-			n.recent.add(sample{n.changedAt, n.usage, n.usage})
+			n.Usage, n.HasUsage, n.changedAt = usage*mib, true, time.Duration(second)*time.Second
+			n.recent.add(sample{n.changedAt, n.Usage, n.Usage})
 		}
 	}
 	return n
@@ -46,27 +47,27 @@ func TestHistoryIsOrderedBoundedAndCoversTheMinute(t *testing.T) {
 }
 
 func TestHistoryUntilAKill(t *testing.T) {
-	c := &Collector{epoch: time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)}
+	c := &Registry{epoch: time.Date(2026, 1, 2, 3, 0, 0, 0, time.UTC)}
 	at := func(second int, usage uint64) event.Sample {
 		return event.Sample{Time: c.epoch.Add(time.Duration(second) * time.Second), UsageBytes: usage * mib}
 	}
 	steady := sampled(map[int]uint64{5: 8})
 	steady.recent = nil
 	for name, test := range map[string]struct {
-		node  *node
-		usage *uint64
-		want  []event.Sample
+		cgroup *Cgroup
+		usage  *uint64
+		want   []event.Sample
 	}{
 		"a ramp, without what came after": {
-			sampled(map[int]uint64{97: 10, 98: 20, 99: 30, 101: 1}), size(32), []event.Sample{at(97, 10), at(98, 20), at(99, 30), at(100, 32)},
+			sampled(map[int]uint64{97: 10, 98: 20, 99: 30, 101: 1}), hosttest.Size(32), []event.Sample{at(97, 10), at(98, 20), at(99, 30), at(100, 32)},
 		},
 		"older samples give the minute's start": {sampled(map[int]uint64{10: 1, 20: 2, 70: 3}), nil, []event.Sample{at(40, 2), at(70, 3)}},
-		"a cgroup that has not changed":         {steady, size(9), []event.Sample{at(40, 8), at(100, 9)}},
-		"first read after the kill":             {sampled(map[int]uint64{101: 1}), size(32), nil},
-		"never read":                            {sampled(nil), size(32), nil},
-		"never seen":                            {nil, size(32), nil},
+		"a cgroup that has not changed":         {steady, hosttest.Size(9), []event.Sample{at(40, 8), at(100, 9)}},
+		"first read after the kill":             {sampled(map[int]uint64{101: 1}), hosttest.Size(32), nil},
+		"never read":                            {sampled(nil), hosttest.Size(32), nil},
+		"never seen":                            {nil, hosttest.Size(32), nil},
 	} {
-		if diff := cmp.Diff(test.want, c.historyUntil(test.node, at(100, 0).Time, test.usage)); diff != "" {
+		if diff := cmp.Diff(test.want, c.History(test.cgroup, at(100, 0).Time, test.usage)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
@@ -74,12 +75,12 @@ func TestHistoryUntilAKill(t *testing.T) {
 
 func TestGrowth(t *testing.T) {
 	noStat := sampled(map[int]uint64{90: 10, 100: 30})
-	noStat.hasStat = false
+	noStat.HasStat = false
 	cached := sampled(map[int]uint64{90: 10, 100: 30})
 	cached.inactiveFile = 20 * mib
 	for name, test := range map[string]struct {
-		node *node
-		want *float64
+		cgroup *Cgroup
+		want   *float64
 	}{
 		"a leak":             {sampled(map[int]uint64{60: 500, 90: 10, 95: 11, 100: 30}), new(2.0 * mib)},
 		"shrinking":          {sampled(map[int]uint64{80: 30, 95: 20}), new(-1.0 * mib)},
@@ -90,7 +91,7 @@ func TestGrowth(t *testing.T) {
 		"no known cache use": {noStat, nil},
 		"never read":         {sampled(nil), nil},
 	} {
-		if diff := cmp.Diff(test.want, test.node.growth(100*time.Second)); diff != "" {
+		if diff := cmp.Diff(test.want, test.cgroup.Growth(100*time.Second)); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

@@ -1,4 +1,4 @@
-package probe
+package killring
 
 import (
 	"testing"
@@ -111,17 +111,17 @@ func TestAMarkIsNoKill(t *testing.T) {
 	}
 }
 
-func TestAVolleyHasOneSenderAndABound(t *testing.T) {
+func TestASignalledHasOneSenderAndABound(t *testing.T) {
 	record, other := podKill(), podKill()
 	record.Kind, record.Signal, other.Actor.PID = bpf.Signal, unix.SIGKILL, 641
-	volley := signalledOf(record)
-	if volley.Signal != "SIGKILL" || volley.Sender != (event.Process{PID: 640, Comm: "indexer", Cgroup: "/other"}) || volley.Victims[0].PID != 812 {
-		t.Errorf("got %+v", volley)
+	signalled := signalledOf(record)
+	if signalled.Signal != "SIGKILL" || signalled.Sender != (event.Process{PID: 640, Comm: "indexer", Cgroup: "/other"}) || signalled.Victims[0].PID != 812 {
+		t.Errorf("got %+v", signalled)
 	}
-	if !joins(volley, record) || joins(volley, other) {
-		t.Error("a volley must take its own sender's signals, and no other's")
+	if !joins(signalled, record) || joins(signalled, other) {
+		t.Error("a signalled must take its own sender's signals, and no other's")
 	}
-	if volley.Victims = make([]event.Victim, maxVolley); joins(volley, record) {
-		t.Error("a full volley took another victim")
+	if signalled.Victims = make([]event.Victim, maxSignalled); joins(signalled, record) {
+		t.Error("a full signalled took another victim")
 	}
 }

@@ -1,4 +1,4 @@
-package collector
+package registry
 
 import (
 	"slices"
@@ -45,19 +45,20 @@ func (h *history) add(s sample) {
 
 // addStat also corrects the last sample, whose working set was made with the stat before.
 func (h *history) addStat(stat cgroupfs.Stat, at time.Duration, workingSet uint64) {
-	if h.stat, h.statAt = stat, at; len(h.samples) > 0 {
+	h.stat, h.statAt = stat, at
+	if len(h.samples) > 0 {
 		h.samples[len(h.samples)-1].workingSet = workingSet
 	}
 }
 
 // samplesUntil returns a cgroup's samples up to a time. One that has not changed has its last reading.
-func (n *node) samplesUntil(until time.Duration) []sample {
+func (c *Cgroup) samplesUntil(until time.Duration) []sample {
 	var samples []sample
-	if n.recent != nil {
-		samples = n.recent.samples
+	if c.recent != nil {
+		samples = c.recent.samples
 	}
-	if len(samples) == 0 && n.hasUsage {
-		samples = []sample{{n.changedAt, n.usage, n.workingSet()}}
+	if len(samples) == 0 && c.HasUsage {
+		samples = []sample{{c.changedAt, c.Usage, c.WorkingSet()}}
 	}
 	if after := slices.IndexFunc(samples, func(s sample) bool { return s.at > until }); after >= 0 {
 		return samples[:after]
@@ -65,13 +66,30 @@ func (n *node) samplesUntil(until time.Duration) []sample {
 	return samples
 }
 
-// historyUntil is the minute before a moment, ending with the usage then if that is known.
-func (c *Collector) historyUntil(n *node, moment time.Time, usage *uint64) (series []event.Sample) {
-	if n == nil {
+// UsageBefore is the last usage that was sampled up to a time, or 0.
+func (c *Cgroup) UsageBefore(until time.Duration) uint64 {
+	samples := c.samplesUntil(until)
+	if len(samples) == 0 {
+		return 0
+	}
+	return samples[len(samples)-1].usage
+}
+
+// StatBefore is the last memory.stat of a cgroup that changed lately, unless that was read after a time.
+func (c *Cgroup) StatBefore(until time.Duration) (cgroupfs.Stat, bool) {
+	if c.recent == nil || c.recent.statAt > until {
+		return cgroupfs.Stat{}, false
+	}
+	return c.recent.stat, true
+}
+
+// History is the minute before a moment, ending with the usage then if that is known.
+func (r *Registry) History(c *Cgroup, moment time.Time, usage *uint64) (series []event.Sample) {
+	if c == nil {
 		return nil
 	}
-	end := moment.Sub(c.epoch)
-	for _, s := range n.samplesUntil(end) {
+	end := r.At(moment)
+	for _, s := range c.samplesUntil(end) {
 		point := event.Sample{Time: moment.Add(max(s.at-end, -historyTime)).UTC(), UsageBytes: s.usage}
 		if len(series) > 0 && !point.Time.After(series[len(series)-1].Time) {
 			series = series[:len(series)-1]
@@ -84,18 +102,19 @@ func (c *Collector) historyUntil(n *node, moment time.Time, usage *uint64) (seri
 	return series
 }
 
-// growth is the working set's change each second over the last few, nil if it is too early to say.
-func (n *node) growth(now time.Duration) *float64 {
-	if !n.hasStat {
+// Growth is the working set's change each second over the last few, nil if it is too early to say.
+func (c *Cgroup) Growth(now time.Duration) *float64 {
+	if !c.HasStat {
 		return nil
 	}
-	from, since := n.samplesUntil(now-growthTime), now-growthTime
+	from, since := c.samplesUntil(now-growthTime), now-growthTime
 	if len(from) == 0 {
-		if from = n.samplesUntil(now); len(from) == 0 || now-from[0].at < 2*time.Second {
+		from = c.samplesUntil(now)
+		if len(from) == 0 || now-from[0].at < 2*time.Second {
 			return nil
 		}
 		from, since = from[:1], from[0].at
 	}
-	change := float64(n.workingSet()) - float64(from[len(from)-1].workingSet)
+	change := float64(c.WorkingSet()) - float64(from[len(from)-1].workingSet)
 	return new(float64(int64(change / (now - since).Seconds())))
 }

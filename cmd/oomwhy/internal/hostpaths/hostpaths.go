@@ -1,0 +1,29 @@
+// Package hostpaths opens what the --path flags name, and names the flag that mends a failure.
+package hostpaths
+
+import (
+	"fmt"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+)
+
+// OpenCgroups is cgroupfs.Open.
+func OpenCgroups(dir, procfs string) (*cgroupfs.Hierarchy, error) {
+	hierarchy, err := cgroupfs.Open(dir, procfs)
+	if err == nil {
+		return hierarchy, nil
+	}
+	flag := "--path.cgroupfs"
+	if _, mountsErr := cgroupfs.ReadMounts(procfs); dir == "" && mountsErr != nil {
+		flag = "--path.procfs"
+	}
+	return nil, fmt.Errorf("%w (%s)", err, flag)
+}
+
+// PartialTree says that only a subtree of the cgroups is mounted, or is nil.
+func PartialTree(h *cgroupfs.Hierarchy) error {
+	if !h.Partial {
+		return nil
+	}
+	return fmt.Errorf("%s is only a part of the cgroup tree, so other cgroups are unseen; mount the host's and name it with --path.cgroupfs", h.Dir)
+}

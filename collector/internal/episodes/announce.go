@@ -1,0 +1,67 @@
+package episodes
+
+import (
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/episode"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/registry"
+)
+
+// announce makes events of an episode's edges. A group's episode is reported for
+// its largest workload, and a workload is in one episode at a time.
+func (e *Watcher) announce(w *watch, edges []event.Pressure) {
+	for _, edge := range edges {
+		if edge.Phase == event.PhaseStart {
+			subject := w.domain.Owner
+			if largest := w.domain.Largest(); !subject.IsWorkload() && largest != nil {
+				subject = largest
+			}
+			if e.reporting[subject] != nil {
+				// Start afresh, so that this trouble is reported if it outlasts the other.
+				w.tracker = &episode.Tracker{}
+				return
+			}
+			w.subject, subject.Episode, e.reporting[subject] = subject, edge.State, w
+		}
+		e.emit(e.eventOf(w, edge))
+		if edge.Phase == event.PhaseEnd {
+			delete(e.reporting, w.subject)
+			w.subject.Episode, w.subject = "", nil
+		}
+	}
+}
+
+func (e *Watcher) eventOf(w *watch, edge event.Pressure) *event.Event {
+	subject, details := w.subject, e.cgroups.Describe(w.subject)
+	parent, limit := w.domain.Path, w.domain.Limit
+	if w.domain.Owner == subject {
+		parent = ""
+	}
+	if edge.State == event.Throttled {
+		limit = w.domain.High
+	}
+	edge.Message = episode.Message(edge, registry.NameOf(&details.Workload), parent, limit)
+	made := &event.Event{
+		Time: time.Now(), Kind: event.KindPressure, Source: e.source, Workload: &details.Workload,
+		Pressure: &edge, Memory: e.cgroups.Memory(subject, details),
+		Domain: &event.Domain{Cgroup: w.domain.Path, Memory: new(w.domain.Settings())},
+	}
+	made.Domain.Memory.UsageBytes = new(w.domain.Usage)
+	if edge.Phase == event.PhaseStart {
+		if stat, err := subject.Files.FullStat(); err == nil {
+			made.Memory.Split = registry.SplitOf(stat, "")
+		}
+		made.History = e.cgroups.History(subject, made.Time, made.Memory.UsageBytes)
+	}
+	return made
+}
+
+// Interrupt ends the open episodes at shutdown, so that each start has its end.
+func (e *Watcher) Interrupt() {
+	for _, w := range e.reporting {
+		edges := w.tracker.End()
+		edges[0].Interrupted = true
+		e.announce(w, edges)
+	}
+}

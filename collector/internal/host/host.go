@@ -1,0 +1,81 @@
+// Package host is all that the collector reads of the machine. Tests put a
+// made-up machine, hosttest, in its place.
+package host
+
+import (
+	"os"
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// Host is a machine with a memory hierarchy.
+type Host interface {
+	// Follow prepares to tell a follower of the cgroups.
+	Follow(cgroupfs.Follower) Tree
+	Files(cgroupfs.Cgroup) Files
+	// Unified says whether the memory controller is on cgroup v2.
+	Unified() bool
+	Events() (cgroupfs.HostEvents, error)
+	Memory() (cgroupfs.HostMemory, error)
+	Uptime() time.Duration
+}
+
+// Tree is the part of cgroupfs.Tree that the loop uses.
+type Tree interface {
+	Start()
+	File() *os.File
+	Drain() bool
+	Poll()
+	Polling() (int, error)
+	TooLong() uint64
+	Close()
+}
+
+// Files are one cgroup's, as cgroupfs.Cgroup reads them.
+type Files interface {
+	Usage() (uint64, error)
+	Peak() (uint64, error)
+	Limit() (*uint64, error)
+	High() (*uint64, error)
+	Request() (*uint64, error)
+	Stat() (cgroupfs.Stat, error)
+	FullStat() (cgroupfs.Stat, error)
+	Events() (cgroupfs.Events, error)
+	Stalled() (time.Duration, error)
+	// CountOOMs starts to count the OOMs of the cgroup's own limit, which v1 does not.
+	CountOOMs() (Counter, error)
+}
+
+// Counter counts from when it was made.
+type Counter interface {
+	Value() (uint64, error)
+	Close() error
+}
+
+// Linux returns the real machine.
+func Linux(hierarchy *cgroupfs.Hierarchy, procfs string) Host { return linux{hierarchy, procfs} }
+
+type linux struct {
+	*cgroupfs.Hierarchy
+	procfs string
+}
+
+func (l linux) Follow(follower cgroupfs.Follower) Tree {
+	return cgroupfs.NewTree(l.Hierarchy, follower)
+}
+func (l linux) Files(cgroup cgroupfs.Cgroup) Files   { return files{cgroup} }
+func (l linux) Events() (cgroupfs.HostEvents, error) { return cgroupfs.ReadHostEvents(l.procfs) }
+func (l linux) Memory() (cgroupfs.HostMemory, error) { return cgroupfs.ReadHostMemory(l.procfs) }
+func (l linux) Uptime() time.Duration                { return source.Uptime() }
+
+type files struct{ cgroupfs.Cgroup }
+
+func (f files) CountOOMs() (Counter, error) {
+	counter, err := f.OwnOOMCounter()
+	if err != nil {
+		return nil, err
+	}
+	return counter, nil
+}

@@ -1,0 +1,85 @@
+package registry_test
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
+	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/collector/internal/registry/registrytest"
+)
+
+func TestASweepOnlySaysWhichFilesToRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var web *hosttest.Cgroup
+		swept := uint64(8 * hosttest.MiB)
+		n := registrytest.New(t, registry.Options{Sweep: func(yield func(id, usage uint64)) error {
+			yield(web.ID, swept)
+			return nil
+		}})
+		web = n.Make("/web.service").Holding(8)
+		n.Pass(70)
+		// The walk has strayed into freed memory.
+		swept = 1 << 50
+		n.Pass(1)
+		web.Holding(9)
+		swept = web.Anon
+		n.Pass(1)
+		history := n.Cgroups.History(n.Find(web.Path), time.Now(), nil)
+		for _, sample := range history {
+			if sample.UsageBytes > web.Anon {
+				t.Errorf("the history has %d bytes", sample.UsageBytes)
+			}
+		}
+		if last := history[len(history)-1].UsageBytes; last != web.Anon {
+			t.Errorf("the history ends with %d bytes, want %d", last, web.Anon)
+		}
+	})
+}
+
+func TestATickReadsABoundedNumberOfFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := registrytest.New(t, registry.Options{})
+		for i := range 600 {
+			n.Make(fmt.Sprintf("/%d.service", i))
+		}
+		n.Drain()
+		n.Reads = 0
+		n.Pass(1)
+		if n.Reads < 256 || n.Reads > 400 {
+			t.Errorf("one tick read %d files", n.Reads)
+		}
+	})
+}
+
+func TestARemovedCgroupIsFoundByIDForAWhile(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := registrytest.New(t, registry.Options{})
+		old := n.Make("/web.service").WithLimit(32)
+		n.Drain()
+		old.Remove()
+		n.Make("/web.service").WithLimit(64)
+		n.Pass(10)
+		if c := n.Cgroups.Find(old.Path, old.ID); !c.Removed() || *c.Limit != 32*hosttest.MiB {
+			t.Errorf("after 10 s the old id finds %+v", c)
+		}
+		n.Pass(10)
+		if c := n.Cgroups.Find(old.Path, old.ID); c.Removed() || *c.Limit != 64*hosttest.MiB {
+			t.Errorf("after 20 s the old id finds %+v", c)
+		}
+	})
+}
+
+func TestTheLargestWorkloadIsNotTheManagerAroundIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := registrytest.New(t, registry.Options{})
+		const manager = "/user.slice/user-1000.slice/user@1000.service"
+		n.Make(manager + "/app.slice/small.service").Holding(10)
+		n.Make(manager + "/app.slice/large.service").Holding(30)
+		if largest := n.Find("/user.slice").Largest(); largest.Identity.Unit != "large.service" {
+			t.Errorf("the largest is %s", largest.Path)
+		}
+	})
+}

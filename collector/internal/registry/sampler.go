@@ -1,0 +1,198 @@
+package registry
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+)
+
+// The work of one second is bounded, whatever the number of cgroups.
+const (
+	// SettleTime is how long a cgroup's usage must stand still before it is no longer read every second.
+	SettleTime    = 5 * time.Second
+	usagesPerTick = 256
+	statsPerTick  = 32
+	// Without a sweep, this many of the settled cgroups are read each second, in rotation.
+	settledPerTick = 32
+	// A sweep runs every second up to sweepSize cgroups. The pause grows by a second
+	// for each sweepSize more, up to longestSweepPause.
+	sweepSize         = 200
+	longestSweepPause = 5
+)
+
+// Sampled is what sampling keeps for a cgroup.
+type Sampled struct {
+	Usage uint64
+	// Cache is what reclaim can drop. It and inactiveFile are from the last memory.stat.
+	Cache, inactiveFile          uint64
+	HasUsage, HasStat, HasPeak   bool
+	sampledAt, changedAt, statAt time.Duration
+	// Peak is read only with Options.ReadPeaks. It last rose between PeakFlatAt and PeakRoseAt.
+	Peak                               uint64
+	peakReadAt, PeakFlatAt, PeakRoseAt time.Duration
+	// recent is kept for a minute after the last change.
+	recent *history
+}
+
+// WorkingSet is the usage less inactive file pages.
+func (s *Sampled) WorkingSet() uint64 { return s.Usage - min(s.Usage, s.inactiveFile) }
+
+// ChangedWithin says whether the usage was seen to change in that long before now. It looks back a minute at most.
+func (s *Sampled) ChangedWithin(span, now time.Duration) bool {
+	return s.recent != nil && now-s.changedAt < span
+}
+
+type sampler struct {
+	ticks uint64
+	// changing holds the cgroups that have a history.
+	changing map[*Cgroup]struct{}
+	// suspected holds those for which a sweep gave another usage than their file last did.
+	suspected map[*Cgroup]struct{}
+	// turn is the next of Registry.live to be read though it has not changed.
+	turn     int
+	sweepErr error
+}
+
+func (r *Registry) firstSample(c *Cgroup) {
+	r.ReadUsage(c)
+	if r.adopted {
+		r.noteChange(c)
+		return
+	}
+	// Its past is unknown, so neither its peak nor its usage is a change.
+	c.PeakRoseAt, c.changedAt = 0, c.sampledAt
+	if c.IsWorkload() {
+		r.readStat(c)
+	}
+}
+
+func (r *Registry) sample() {
+	r.ticks++
+	started := r.Now()
+	swept := r.sweep()
+	if r.options.Sweep == nil || r.sweepErr != nil {
+		for range min(settledPerTick, len(r.live)) {
+			r.ReadUsage(r.nextTurn())
+		}
+	} else if swept {
+		// Pages move between the active and inactive lists without changing the usage.
+		r.readStat(r.nextTurn())
+	}
+	usages, stats := usagesPerTick, statsPerTick
+	// A map's order is random, so each cgroup gets its turn when there are too many.
+	for c := range r.suspected {
+		if usages == usagesPerTick/2 {
+			break
+		}
+		usages--
+		delete(r.suspected, c)
+		r.ReadUsage(c)
+	}
+	for c := range r.changing {
+		still := started - c.changedAt
+		if still > historyTime {
+			c.recent = nil
+			delete(r.changing, c)
+			continue
+		}
+		if still <= SettleTime && c.sampledAt < started && usages > 0 {
+			usages--
+			r.ReadUsage(c)
+		}
+		// The kernel's statistics trail usage by up to 2 s.
+		if c.Listed() && c.statAt < c.changedAt+2*time.Second && stats > 0 {
+			stats--
+			r.readStat(c)
+		}
+	}
+}
+
+func (r *Registry) nextTurn() *Cgroup {
+	r.turn = (r.turn + 1) % len(r.live)
+	return r.live[r.turn]
+}
+
+// sweep finds the cgroups that may have changed, if a sweep is due. It takes no
+// lock in the kernel, so its figures only say which files to read.
+func (r *Registry) sweep() bool {
+	pause := uint64(min(len(r.live)/sweepSize+1, longestSweepPause))
+	if r.options.Sweep == nil || r.ticks%pause != 0 {
+		return false
+	}
+	now := r.Now()
+	r.sweepErr = r.options.Sweep(func(id, usage uint64) {
+		switch c := r.ByID(id); {
+		case c == nil || id == cgroupfs.RootID:
+			// The root's counter leaves out its own tasks.
+		case c.HasUsage && usage == c.Usage:
+			c.sampledAt = now
+		default:
+			r.suspected[c] = struct{}{}
+		}
+	})
+	return true
+}
+
+// ReadUsage samples a cgroup now.
+func (r *Registry) ReadUsage(c *Cgroup) {
+	if c.Removed() || c.ID == cgroupfs.RootID {
+		return
+	}
+	if usage, err := c.Files.Usage(); err == nil {
+		r.noteUsage(c, usage)
+	}
+	if !r.options.ReadPeaks || !c.IsWorkload() {
+		return
+	}
+	if peak, err := c.Files.Peak(); err == nil {
+		now := r.Now()
+		if peak > c.Peak {
+			// A cgroup's first reading comes just after it is made.
+			c.PeakFlatAt, c.PeakRoseAt = cmp.Or(c.peakReadAt, now), now
+		}
+		c.Peak, c.HasPeak, c.peakReadAt = peak, true, now
+	}
+}
+
+func (r *Registry) noteUsage(c *Cgroup, usage uint64) {
+	now := r.Now()
+	if c.HasUsage && usage == c.Usage {
+		c.sampledAt = now
+		return
+	}
+	if c.HasUsage {
+		r.noteChange(c)
+		// This sample says where the flat stretch ended.
+		c.recent.add(sample{c.sampledAt, c.Usage, c.WorkingSet()})
+	}
+	c.Usage, c.HasUsage, c.sampledAt = usage, true, now
+	if c.recent != nil {
+		c.recent.add(sample{now, usage, c.WorkingSet()})
+	}
+	r.tellIfNearLimit(c)
+}
+
+// noteChange has a cgroup read every second until it settles.
+func (r *Registry) noteChange(c *Cgroup) {
+	c.changedAt = r.Now()
+	if c.recent == nil {
+		c.recent = &history{}
+		r.changing[c] = struct{}{}
+	}
+}
+
+func (r *Registry) readStat(c *Cgroup) {
+	if !c.Listed() || c.ID == cgroupfs.RootID {
+		return
+	}
+	c.statAt = r.Now()
+	stat, err := c.Files.Stat()
+	if err != nil || stat.InactiveFile == nil || stat.File == nil || stat.Shmem == nil {
+		return
+	}
+	c.inactiveFile, c.Cache, c.HasStat = *stat.InactiveFile, *stat.File-min(*stat.File, *stat.Shmem), true
+	if c.recent != nil {
+		c.recent.addStat(stat, c.statAt, c.WorkingSet())
+	}
+}

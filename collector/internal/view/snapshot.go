@@ -1,0 +1,33 @@
+package view
+
+import "github.com/oomwhy/oomwhy/collector/event"
+
+// Snapshot returns the counters and gauges of a scrape. It reads no file.
+func (v *View) Snapshot() *event.Snapshot {
+	live := v.Cgroups.Live()
+	snapshot := &event.Snapshot{Totals: v.Ledger.Totals(), Series: v.Ledger.Series(), Gauges: make([]event.Gauges, 0, len(live))}
+	for _, c := range live {
+		if !c.Listed() {
+			continue
+		}
+		details := v.Cgroups.Describe(c)
+		gauges := event.Gauges{
+			Labels: details.Labels(), State: c.Episode, Limit: readingOf(c.Limit),
+			Request:    readingOf(v.Cgroups.RequestOf(details, c.Request, c.Limit, nil).RequestBytes),
+			Usage:      event.Reading{Bytes: c.Usage, Known: c.HasUsage},
+			WorkingSet: event.Reading{Bytes: c.WorkingSet(), Known: c.HasUsage && c.HasStat},
+		}
+		if v.Tally.Overflows(c) {
+			gauges.Labels = event.OverflowLabels()
+		}
+		snapshot.Gauges = append(snapshot.Gauges, gauges)
+	}
+	return snapshot
+}
+
+func readingOf(size *uint64) event.Reading {
+	if size == nil {
+		return event.Reading{}
+	}
+	return event.Reading{Bytes: *size, Known: true}
+}

@@ -1,0 +1,119 @@
+package collector
+
+import (
+	"context"
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/kills"
+	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// observe hands an observation to the parts that it concerns.
+func (c *Collector) observe(observation source.Observation) {
+	p := &c.position
+	switch o := observation.(type) {
+	case *source.Kill:
+		p.reconciler.Explained += o.Visits
+		p.reconciler.CatchingUp = !kills.Recent(o.Time)
+		e, victim := c.kills.OOMKill(o)
+		c.episodes.Killed(victim, o.Visits)
+		c.emit(e)
+	case *source.Signalled:
+		for _, e := range c.kills.UserspaceKills(o) {
+			c.emit(e)
+		}
+	case *source.Loss:
+		p.reconciler.Explained += o.Visits
+		p.moved = true
+		c.emitGap(event.GapRingFull, o.Records)
+	case *source.Pressure:
+		c.observePressure(o)
+	case *source.Progress:
+		p.cursor, p.moved = o.Cursor, true
+	}
+}
+
+func (c *Collector) observePressure(p *source.Pressure) {
+	cgroup := c.cgroups.ByID(p.CgroupID)
+	if cgroup == nil {
+		return
+	}
+	cgroup.ListenerErr = p.Err
+	if p.Windows.Low > 0 {
+		c.episodes.Reclaiming(cgroup)
+		c.tally.CountPressure(cgroup, c.sources.role.PressureCounts, p.Windows)
+	}
+}
+
+// reconcile reports the kills that the kernel counted and no source saw.
+func (c *Collector) reconcile() {
+	reconciler := &c.position.reconciler
+	if !reconciler.Due(c.ticks) {
+		return
+	}
+	total, err := c.host.Events()
+	c.reconcileErr = err
+	if err != nil {
+		return
+	}
+	whileDown, unattributed := reconciler.Check(total.Kills, c.sources.kills.Holding(), c.now())
+	c.emitGap(event.GapDaemonDown, whileDown)
+	c.emitGap(event.GapUnattributed, unattributed)
+	if hooked, ok := c.sources.kills.(source.Reattacher); ok && unattributed > 0 {
+		hooked.Missed(unattributed)
+	}
+}
+
+func (c *Collector) emit(e *event.Event) {
+	e.Time, e.Node, e.BootID = e.Time.UTC(), c.options.Node, c.options.BootID
+	c.position.batch = append(c.position.batch, e)
+}
+
+func (c *Collector) emitGap(cause event.GapCause, lost uint64) {
+	if lost > 0 {
+		c.emit(&event.Event{Time: time.Now(), Kind: event.KindGap, Source: c.sources.role.Kills, Gap: &event.Gap{Cause: cause, Lost: lost}})
+	}
+}
+
+// listener hands the registry's changes to the other parts, and keeps its methods out of the Collector's API.
+type listener struct{ *Collector }
+
+func (c listener) Added(cgroup *registry.Cgroup, fresh bool) {
+	c.beat()
+	if cgroup.Identity != nil {
+		cgroup.Pressure = c.position.pressure[cgroup.ID]
+	}
+	c.tally.Add(cgroup)
+	tracked := source.Cgroup{ID: cgroup.ID, Path: cgroup.Path}
+	if cgroup.Parent != nil {
+		tracked.ParentID = cgroup.Parent.ID
+	}
+	for _, s := range c.sources.all {
+		s.Track(tracked, fresh)
+	}
+}
+
+func (c listener) Removing(cgroup *registry.Cgroup) {
+	c.episodes.Forget(cgroup)
+	c.tally.Remove(cgroup)
+	for _, s := range c.sources.all {
+		s.Forget(cgroup.ID)
+	}
+}
+
+func (c listener) NearLimit(cgroup *registry.Cgroup) { c.episodes.Watch(cgroup) }
+
+// untilStopped adds no more cgroups once ctx has ended, since adopting thousands takes long.
+type untilStopped struct {
+	cgroupfs.Follower
+	ctx context.Context
+}
+
+func (f untilStopped) Added(cgroup cgroupfs.Cgroup) {
+	if f.ctx.Err() == nil {
+		f.Follower.Added(cgroup)
+	}
+}
