@@ -1,6 +1,7 @@
 package cgroupfs
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,6 +12,12 @@ import (
 type Stat struct {
 	// Sizes. File includes Shmem and Dirty.
 	Anon, File, Shmem, Dirty, InactiveFile, Kernel, Socket, Swap *uint64
+	// Writeback is a part of File. Locked is pages of any kind that cannot be evicted.
+	Writeback, Locked *uint64
+	// These are parts of Kernel.
+	PageTables, Slab, Zswap *uint64
+	// HugePages is in a cgroup's usage only with memory_hugetlb_accounting.
+	HugePages *uint64
 	// Refaults counts the pages that were reclaimed and soon needed again.
 	Refaults *uint64
 	// Reclaimed counts pages. On v1 it is all pages uncharged, for any reason.
@@ -55,6 +62,10 @@ func parseStatV1(text string) (Stat, error) {
 			return &stat.Dirty
 		case "total_inactive_file":
 			return &stat.InactiveFile
+		case "total_writeback":
+			return &stat.Writeback
+		case "total_unevictable":
+			return &stat.Locked
 		case "total_swap":
 			return &stat.Swap
 		case "total_workingset_refault_anon", "total_workingset_refault_file":
@@ -86,7 +97,19 @@ func parseStatV2(text string) (Stat, error) {
 			return &stat.InactiveFile
 		case "kernel":
 			return &stat.Kernel
-		case "slab", "kernel_stack", "pagetables", "percpu":
+		case "file_writeback":
+			return &stat.Writeback
+		case "unevictable":
+			return &stat.Locked
+		case "pagetables":
+			return &stat.PageTables
+		case "slab":
+			return &stat.Slab
+		case "zswap":
+			return &stat.Zswap
+		case "hugetlb":
+			return &stat.HugePages
+		case "kernel_stack", "percpu":
 			return &kernelParts
 		case "sock":
 			return &stat.Socket
@@ -101,9 +124,19 @@ func parseStatV2(text string) (Stat, error) {
 	})
 	if stat.Kernel == nil {
 		// The sum came in 5.18.
-		stat.Kernel = kernelParts
+		stat.Kernel = sumKnown(kernelParts, stat.Slab, stat.PageTables)
 	}
 	return stat, err
+}
+
+// sumKnown adds the sizes that are known, and is nil if none is.
+func sumKnown(sizes ...*uint64) (total *uint64) {
+	for _, size := range sizes {
+		if size != nil {
+			total = new(*cmp.Or(total, new(uint64)) + *size)
+		}
+	}
+	return total
 }
 
 // parseKeys reads "key number" lines, adding each number to the field that its

@@ -29,6 +29,8 @@ type Source string
 const (
 	SourceEBPF     Source = "ebpf"
 	SourceFallback Source = "fallback"
+	// SourceLog is a kernel log that was read afterwards, with no daemon.
+	SourceLog Source = "log"
 )
 
 // Event is one line of the event stream.
@@ -44,6 +46,7 @@ type Event struct {
 
 	Workload   *Workload   `json:"workload,omitempty"`
 	Limitation *Limitation `json:"limitation,omitempty"`
+	Diagnosis  *Diagnosis  `json:"diagnosis,omitempty"`
 	Memory     *Memory     `json:"memory,omitempty"`
 	Domain     *Domain     `json:"domain,omitempty"`
 	// Victims holds each killed process once, the chosen one first.
@@ -52,6 +55,12 @@ type Event struct {
 	VictimsOmitted int `json:"victims_omitted,omitempty"`
 	// Trigger is the task that happened to allocate.
 	Trigger *Process `json:"trigger,omitempty"`
+	// Allocation is set where the node, not a cgroup, ran out.
+	Allocation *Allocation `json:"allocation,omitempty"`
+	// Processes and ProcessGroups are the largest in the domain, largest first, of ProcessCount in all.
+	Processes     []ProcessUsage `json:"processes,omitempty"`
+	ProcessGroups []ProcessGroup `json:"process_groups,omitempty"`
+	ProcessCount  int            `json:"process_count,omitempty"`
 	// Consumers are the largest workloads in the domain, largest first.
 	Consumers []Consumer `json:"consumers,omitempty"`
 	// History is the workload's usage over the last minute, oldest first. There
@@ -70,6 +79,19 @@ type Event struct {
 type Domain struct {
 	Cgroup string  `json:"cgroup"`
 	Memory *Memory `json:"memory,omitempty"`
+	// Account is of the whole domain.
+	Account *Account `json:"account,omitempty"`
+	// LimitLowered is set if the limit was lowered in the minute before the event.
+	LimitLowered *LimitChange `json:"limit_lowered,omitempty"`
+}
+
+// LimitChange is a change of a cgroup's limit.
+type LimitChange struct {
+	Time time.Time `json:"time"`
+	// FromBytes is nil if there was no limit.
+	FromBytes *uint64 `json:"from_bytes,omitempty"`
+	// NeedBytes is what the cgroup held just before, without the page cache that could be dropped.
+	NeedBytes *uint64 `json:"need_bytes,omitempty"`
 }
 
 // Process names a task. PID is as the host sees it.
@@ -92,6 +114,12 @@ type Victim struct {
 	UID         *uint32 `json:"uid,omitempty"`
 	RSSBytes    *uint64 `json:"rss_bytes,omitempty"`
 	OOMScoreAdj *int    `json:"oom_score_adj,omitempty"`
+	// Cmdline is as in ProcessUsage.
+	Cmdline    string    `json:"cmdline,omitempty"`
+	PPID       int       `json:"ppid,omitempty"`
+	ParentComm string    `json:"parent_comm,omitempty"`
+	StartTime  time.Time `json:"start_time,omitzero"`
+	Footprint
 }
 
 // Consumer is a workload that held memory in the domain.
@@ -99,13 +127,26 @@ type Consumer struct {
 	Workload     Workload `json:"workload"`
 	UsageBytes   uint64   `json:"usage_bytes"`
 	RequestBytes *uint64  `json:"request_bytes,omitempty"`
+	LimitBytes   *uint64  `json:"limit_bytes,omitempty"`
+	// Split is left out for the victim's workload, whose split is in the event's Memory.
+	Split
+	// History is as in an Event, for the two largest beside the victim's workload. It
+	// is a pointer so that Consumers can be compared.
+	History *[]Sample `json:"history,omitempty"`
 }
 
 // Sample is a workload's usage at one time.
 type Sample struct {
 	Time       time.Time `json:"time"`
 	UsageBytes uint64    `json:"usage_bytes"`
+	// CacheBytes is the part of the usage that reclaim could drop. SwapBytes is outside
+	// the usage. Each is 0, and left out, where there is none or it is unknown.
+	CacheBytes uint64 `json:"cache_bytes,omitempty"`
+	SwapBytes  uint64 `json:"swap_bytes,omitempty"`
 }
+
+// Need is the memory that could not be dropped, with its swap.
+func (s Sample) Need() uint64 { return s.UsageBytes - min(s.UsageBytes, s.CacheBytes) + s.SwapBytes }
 
 // GapCause says why events are missing.
 type GapCause string

@@ -46,6 +46,15 @@ type Split struct {
 	SocketBytes *uint64 `json:"socket_bytes,omitempty"`
 	DirtyBytes  *uint64 `json:"dirty_bytes,omitempty"`
 	SwapBytes   *uint64 `json:"swap_bytes,omitempty"`
+	// WritebackBytes is file pages on their way to the disk. LockedBytes is pages of any kind that are locked in RAM.
+	WritebackBytes *uint64 `json:"writeback_bytes,omitempty"`
+	LockedBytes    *uint64 `json:"locked_bytes,omitempty"`
+	// These three are parts of KernelBytes.
+	PageTableBytes *uint64 `json:"page_table_bytes,omitempty"`
+	SlabBytes      *uint64 `json:"slab_bytes,omitempty"`
+	ZswapBytes     *uint64 `json:"zswap_bytes,omitempty"`
+	// HugePageBytes is in a cgroup's usage only with memory_hugetlb_accounting. For the node it is the reserved pool.
+	HugePageBytes *uint64 `json:"huge_page_bytes,omitempty"`
 	// SplitRead is set in kills only.
 	SplitRead Moment `json:"split_read,omitempty"`
 }

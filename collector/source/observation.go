@@ -42,6 +42,41 @@ type Kill struct {
 	AnonBytes uint64
 	// Visits is by how much the decision raised the kernel's oom_kill counters.
 	Visits uint64
+
+	// Tasks are the domain's largest processes, and Groups its largest totals by name,
+	// of TaskCount processes. They come in any order, and their command lines are not yet masked.
+	Tasks     []Task
+	Groups    []Group
+	TaskCount int
+	// Node is the memory of the host, or of the allowed NUMA nodes, at a kill for which that ran out.
+	Node       *Node
+	Allocation *event.Allocation
+	// SwapLimit is how much swap the Domain may use. It is nil if that is unlimited or unknown.
+	SwapLimit *uint64
+}
+
+// Task is a process of the domain. Its cgroup is given by path, by id, or not at all.
+type Task struct {
+	event.ProcessUsage
+	CgroupID uint64
+}
+
+// Group is the processes of one name in one cgroup, which is given as a Task's is.
+type Group struct {
+	event.ProcessGroup
+	CgroupID uint64
+}
+
+// Node is the memory of the host, or of some of its NUMA nodes. What is unknown is nil.
+type Node struct {
+	SizeBytes, FreeBytes uint64
+	// Split's SwapBytes is the swap in use, of SwapTotal.
+	Split               event.Split
+	SwapTotal           *uint64
+	UnusedHugePageBytes *uint64
+	Slabs               []event.SlabCache
+	// NUMANodes lists the allowed nodes, as in "0,2-3", if they are not all.
+	NUMANodes string
 }
 
 // Signalled is the signals that one userspace memory killer sent in quick succession.

@@ -56,6 +56,8 @@ func SplitOf(stat cgroupfs.Stat, moment event.Moment) event.Split {
 	return event.Split{
 		AnonBytes: stat.Anon, FileBytes: stat.File, ShmemBytes: stat.Shmem, KernelBytes: stat.Kernel,
 		SocketBytes: stat.Socket, DirtyBytes: stat.Dirty, SwapBytes: stat.Swap, SplitRead: moment,
+		WritebackBytes: stat.Writeback, LockedBytes: stat.Locked, PageTableBytes: stat.PageTables, SlabBytes: stat.Slab,
+		ZswapBytes: stat.Zswap, HugePageBytes: stat.HugePages,
 	}
 }
 

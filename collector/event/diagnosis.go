@@ -1,0 +1,67 @@
+package event
+
+// Cause says what kind of memory filled the domain.
+type Cause string
+
+// The causes.
+const (
+	CauseHeap          Cause = "heap"
+	CauseHeapSetting   Cause = "heap_setting"
+	CauseManyProcesses Cause = "many_processes"
+	CauseSharedMemory  Cause = "shared_memory"
+	CauseHugePages     Cause = "huge_pages"
+	CausePageTables    Cause = "page_tables"
+	CauseSocketBuffers Cause = "socket_buffers"
+	CauseKernelMemory  Cause = "kernel_memory"
+	CauseDirtyCache    Cause = "dirty_cache"
+	CauseLockedMemory  Cause = "locked_memory"
+	CauseLimitLowered  Cause = "limit_lowered"
+	CauseFragmentation Cause = "fragmentation"
+	CauseOvercommitted Cause = "overcommitted"
+	CauseUnknown       Cause = "unknown"
+)
+
+// Causes lists every Cause.
+func Causes() []Cause {
+	return []Cause{
+		CauseHeap, CauseHeapSetting, CauseManyProcesses, CauseSharedMemory, CauseHugePages, CausePageTables, CauseSocketBuffers,
+		CauseKernelMemory, CauseDirtyCache, CauseLockedMemory, CauseLimitLowered, CauseFragmentation, CauseOvercommitted, CauseUnknown,
+	}
+}
+
+// Trend says how the culprit's memory, with its swap, moved before the event.
+type Trend string
+
+// The trends.
+const (
+	TrendSteadyGrowth Trend = "steady_growth"
+	TrendSpike        Trend = "spike"
+	TrendFlat         Trend = "flat"
+)
+
+// Diagnosis says who held the memory, what it was, how it grew and what to change.
+// It is made from the rest of its event alone.
+type Diagnosis struct {
+	Cause Cause `json:"cause"`
+	Trend Trend `json:"trend,omitempty"`
+	// Bytes is how much the cause held, with each shared page counted once.
+	Bytes *uint64 `json:"bytes,omitempty"`
+	// Culprit is the live workload that held it, which may be the victim's own. Its
+	// cgroup is "/" for a process in the root cgroup.
+	Culprit *Workload `json:"culprit,omitempty"`
+	// LeftBehind says that a workload or process that is gone left the memory.
+	LeftBehind bool `json:"left_behind,omitempty"`
+	// Message and Fix are one sentence each. They may name other workloads and their processes, but hold no command line.
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+// Allocation is the request for memory that failed.
+type Allocation struct {
+	// Order says that 2^Order contiguous pages were asked for.
+	Order int `json:"order"`
+	// Zone is set if only a low zone would do: "DMA" or "DMA32".
+	Zone string `json:"zone,omitempty"`
+	// Flags are the kernel's words for the gfp mask, where a log gave them.
+	Flags string `json:"flags,omitempty"`
+}

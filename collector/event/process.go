@@ -1,0 +1,31 @@
+package event
+
+// Footprint is a process's memory beside its RSS.
+type Footprint struct {
+	// AnonBytes and ShmemBytes are parts of the RSS. The rest is file pages, which may be charged elsewhere.
+	AnonBytes  *uint64 `json:"anon_bytes,omitempty"`
+	ShmemBytes *uint64 `json:"shmem_bytes,omitempty"`
+	// SwapBytes and PageTableBytes are outside the RSS. The kernel adds the three to choose a victim.
+	SwapBytes      *uint64 `json:"swap_bytes,omitempty"`
+	PageTableBytes *uint64 `json:"page_table_bytes,omitempty"`
+}
+
+// ProcessUsage is a process that held memory in the domain.
+type ProcessUsage struct {
+	Process
+	// Cmdline has its secrets masked, unless the daemon was told otherwise, and may be cut short.
+	Cmdline     string `json:"cmdline,omitempty"`
+	RSSBytes    uint64 `json:"rss_bytes"`
+	OOMScoreAdj *int   `json:"oom_score_adj,omitempty"`
+	Footprint
+}
+
+// ProcessGroup is the processes of one name in one cgroup.
+type ProcessGroup struct {
+	Comm   string `json:"comm"`
+	Cgroup string `json:"cgroup,omitempty"`
+	Count  int    `json:"count"`
+	// Bytes is their anonymous memory and swap, or their RSS and swap where a log tells
+	// no more. A page that forked processes share is in it once for each.
+	Bytes uint64 `json:"bytes"`
+}
