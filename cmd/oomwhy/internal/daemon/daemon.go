@@ -100,6 +100,8 @@ func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 
 // run attaches the sources before it waits for the disk, so that the kernel keeps the kills of that time.
 func (d *daemon) run(ctx context.Context, hierarchy *cgroupfs.Hierarchy, stored *stream, stdout io.Writer) error {
+	// This has every thread make a system call, so it must come before any can hang on the disk.
+	prepareProcess(d.log.Logger)
 	opened, tasks := d.openJournal(), newTasks(ctx)
 	defer tasks.finish(func() {
 		if err := opened.close(); err != nil {
@@ -109,7 +111,6 @@ func (d *daemon) run(ctx context.Context, hierarchy *cgroupfs.Hierarchy, stored 
 	if err := opened.refusal(); err != nil {
 		return err
 	}
-	prepareProcess(d.log.Logger)
 	if d.pods != nil {
 		tasks.start(func(ctx context.Context) error { d.pods.Run(ctx); return nil })
 	}
