@@ -32,6 +32,9 @@ type Workload struct {
 	QoS         QoS    `json:"qos,omitempty"`
 	Unit        string `json:"unit,omitempty"`
 	Job         string `json:"job,omitempty"`
+	// Owner is what outlives the workload and its replicas, such as a Deployment. OwnerKind says what it is.
+	Owner     string `json:"owner,omitempty"`
+	OwnerKind string `json:"owner_kind,omitempty"`
 	// Series replaces a throwaway name in metrics, as "session-*.scope" does.
 	Series string `json:"series,omitempty"`
 }
@@ -54,6 +57,9 @@ func (w *Workload) Labels() Labels {
 			labels.Workload += "/" + container
 		}
 		return labels
+	}
+	if w.Name != "" {
+		labels.Container = cmp.Or(w.Series, w.Name)
 	}
 	labels.Workload = cmp.Or(w.Series, w.Name, w.Unit, w.Job, w.ContainerID, w.Cgroup)
 	return labels

@@ -9,6 +9,8 @@ import (
 // Pod is the little that is kept of a pod. It never changes once it is handed out.
 type Pod struct {
 	Namespace, Name string
+	// Owner is the Deployment, StatefulSet or other controller, and OwnerKind says which. A bare pod has none.
+	Owner, OwnerKind string
 
 	uid        string // in the API
 	hash       string // a static pod's uid on its node
@@ -45,6 +47,10 @@ type podObject struct {
 			Mirror string `json:"kubernetes.io/config.mirror"`
 			Hash   string `json:"kubernetes.io/config.hash"`
 		}
+		Labels struct {
+			TemplateHash string `json:"pod-template-hash"`
+		}
+		OwnerReferences []ownerReference
 	}
 	Spec struct {
 		Containers, InitContainers, EphemeralContainers []containerSpec
@@ -80,6 +86,7 @@ func (a *amounts) memory() string {
 
 func (o *podObject) pod() *Pod {
 	pod := &Pod{Namespace: o.Metadata.Namespace, Name: o.Metadata.Name, uid: o.Metadata.UID}
+	pod.Owner, pod.OwnerKind = o.owner()
 	if notes := o.Metadata.Annotations; notes.Mirror != "" {
 		pod.hash = cmp.Or(notes.Hash, notes.Mirror)
 	}

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/kube"
@@ -27,6 +28,7 @@ const sandboxName = "POD"
 type record struct {
 	runtime, id, name, image string
 	namespace, pod, podUID   string
+	swarmService             string
 	sandbox                  bool
 	oomScoreAdj              *int
 }
@@ -43,6 +45,9 @@ func describe(id *Identity, state *record, pods *kube.Pods) Details {
 	if details.Name != "" {
 		details.Series = "" // it stood in for the name
 	}
+	if state != nil && state.swarmService != "" {
+		details.addSwarmService(state.swarmService)
+	}
 	return details
 }
 
@@ -58,6 +63,13 @@ func (d *Details) addRecord(state *record) {
 	}
 }
 
+// addSwarmService drops the task's id, which is new at each restart, from a name of the form SERVICE.SLOT.TASK.
+func (d *Details) addSwarmService(service string) {
+	if slot, _ := cutLast(d.Name, "."); strings.HasPrefix(slot, service+".") {
+		d.Series, d.Owner, d.OwnerKind = slot, service, "Service"
+	}
+}
+
 func (d *Details) addPod(pod *kube.Pod) {
 	if pod == nil {
 		return
@@ -65,7 +77,7 @@ func (d *Details) addPod(pod *kube.Pod) {
 	if d.Name != "" && d.Pod == "" {
 		return // started by one of the pod's containers, and free to share its name
 	}
-	d.Namespace, d.Pod = pod.Namespace, pod.Name
+	d.Namespace, d.Pod, d.Owner, d.OwnerKind = pod.Namespace, pod.Name, pod.Owner, pod.OwnerKind
 	if container := pod.Container(d.Name, d.ContainerID); container != nil {
 		d.Name, d.Image, d.podRequest = container.Name, cmp.Or(d.Image, container.Image), container.Request
 	}

@@ -22,7 +22,8 @@ func onePod(t *testing.T) *kube.Pods {
 			return
 		}
 		fmt.Fprintf(w, `{"metadata": {"resourceVersion": "1"}, "items": [{
-			"metadata": {"namespace": "shop", "name": "api-0", "uid": %q},
+			"metadata": {"namespace": "shop", "name": "api-0", "uid": %q,
+				"ownerReferences": [{"kind": "StatefulSet", "name": "api", "controller": true}]},
 			"spec": {"containers": [{"name": "app", "image": "shop/api:4", "resources": {"requests": {"memory": "64"}}}]},
 			"status": {"containerStatuses": [{"name": "app", "containerID": "containerd://%s"}]}}]}`, podUID, idA)
 	}))

@@ -46,7 +46,7 @@ func (d *disk) lookUp(cgroup string) *record {
 		state = d.fromLogLinks(id.ContainerID)
 	}
 	if state != nil {
-		for _, text := range []*string{&state.name, &state.image, &state.namespace, &state.pod, &state.podUID} {
+		for _, text := range []*string{&state.name, &state.image, &state.namespace, &state.pod, &state.podUID, &state.swarmService} {
 			*text = strings.Clone((*text)[:min(len(*text), maxNameBytes)])
 		}
 	}

@@ -17,13 +17,17 @@ func (d *disk) fromDocker(id *Identity) *record {
 			Name   string
 			Config struct {
 				Image  string
-				Labels kubeletLabels
+				Labels struct {
+					kubeletLabels
+					SwarmService string `json:"com.docker.swarm.service.name"`
+				}
 			}
 		}
 		if !d.decode(dataRoot+"/containers/"+id.ContainerID+"/config.v2.json", &config) {
 			continue
 		}
 		state := &record{runtime: runtimeDocker, name: strings.TrimPrefix(config.Name, "/"), image: config.Config.Image}
+		state.swarmService = config.Config.Labels.SwarmService
 		// Any image can carry these labels, so the path has to agree with them.
 		if labels := config.Config.Labels; labels.PodUID != "" && labels.PodUID == id.PodUID {
 			state.name, state.namespace, state.pod = labels.Name, labels.Namespace, labels.Pod

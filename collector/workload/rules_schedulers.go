@@ -25,8 +25,17 @@ func (w *walk) nomad() bool {
 		return w.group(event.Workload{Runtime: "nomad"})
 	}
 	allocation, task, _ := strings.Cut(strings.TrimSuffix(w.name, ".scope"), ".")
-	return isUUID(allocation) && (strings.Contains(w.cgroup, "/nomad/") || strings.Contains(w.cgroup, "/nomad.slice/")) &&
-		w.enclose(event.Workload{Runtime: "nomad", ContainerID: allocation, Job: task})
+	inNomad := strings.Contains(w.cgroup, "/nomad/") || strings.Contains(w.cgroup, "/nomad.slice/")
+	if !inNomad || !isUUID(allocation) {
+		return false
+	}
+	found := event.Workload{Runtime: "nomad", ContainerID: allocation, Job: task}
+	if task != "" {
+		// Many jobs have a task called "web". The path lacks the job, so the allocation's short id tells them apart.
+		shortID, _, _ := strings.Cut(allocation, "-")
+		found.Series = task + "-" + shortID
+	}
+	return w.enclose(found)
 }
 
 func (w *walk) mesos() bool {
