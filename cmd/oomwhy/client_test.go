@@ -40,6 +40,7 @@ func TestStatusFailsUntilReady(t *testing.T) {
 	d := screentest.NewDaemon(t)
 	for _, command := range []string{"status", "top", "tail", "explain"} {
 		ask(t.Context(), d, command).refused(t, "no oomwhy daemon is listening")
+		ask(t.Context(), d, command).refused(t, "or name its socket (--socket)")
 	}
 	ask(t.Context(), d.Start(), "status --json").refused(t, "not ready")
 	d.Current.Store(screentest.Status())

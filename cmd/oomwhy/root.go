@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/balloon"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
@@ -69,7 +70,7 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdout, st
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return interrupted
 	}
-	message := source.OneLine(explainStrayWord(cmd, args, err))
+	message := source.OneLine(explainStrayWord(cmd, args, flaghint.Add(err)))
 	if cmd == root { // Cobra lays out its "Did you mean" over several lines.
 		message = strings.Join(strings.Fields(err.Error()), " ")
 	}

@@ -161,8 +161,9 @@ func TestDiskTrouble(t *testing.T) {
 	scene.Shell(t, "mkdir -p /data/state /tmp/small; mount -t tmpfs -o size=256k tmpfs /tmp/small")
 	t.Cleanup(func() { scene.Shell(t, "umount -l /tmp/small; rm -r /data/state") })
 	for _, trouble := range []struct{ name, dir, begin, end string }{
-		{"full", "/tmp/small/state", "dd if=/dev/zero of=/tmp/small/filler bs=4k || true", "rm /tmp/small/filler"},
 		{"hung", "/data/state", "fsfreeze --freeze /data", "fsfreeze --unfreeze /data"},
+		// Last, since read-only goes on with this journal, and would report kills in between as a gap.
+		{"full", "/tmp/small/state", "dd if=/dev/zero of=/tmp/small/filler bs=4k || true", "rm /tmp/small/filler"},
 	} {
 		t.Run(trouble.name, func(t *testing.T) {
 			d := scene.NewDaemon(t, "--pressure=false")
