@@ -96,7 +96,8 @@ func (r *Registry) Find(cgroupPath string, id uint64) *Cgroup {
 
 // Added implements cgroupfs.Follower.
 func (r *Registry) Added(cgroup cgroupfs.Cgroup) {
-	// Cgroup v1 can rename, and the new name may be noticed first.
+	// Cgroup v1 can rename. The counters come along, so they are no news.
+	renamed := r.byID[cgroup.ID] != nil && !r.options.Host.Unified()
 	r.remove(r.ByID(cgroup.ID))
 	c := &Cgroup{Path: cgroup.Path, ID: cgroup.ID, Files: r.options.Host.Files(cgroup), index: len(r.live)}
 	if parent := r.byPath[path.Dir(c.Path)]; c.Path != "/" && parent != nil {
@@ -113,7 +114,7 @@ func (r *Registry) Added(cgroup cgroupfs.Cgroup) {
 		c.Owner, c.Identity = c, &identity
 		r.options.Names.Track(identity)
 	}
-	r.options.Listener.Added(c, r.adopted)
+	r.options.Listener.Added(c, r.adopted && !renamed)
 	r.Reconfigured(cgroup)
 	r.firstSample(c)
 }
