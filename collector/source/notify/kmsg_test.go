@@ -170,3 +170,20 @@ func TestCapturedFigures(t *testing.T) {
 		}
 	}
 }
+
+func TestCapturedEvidence(t *testing.T) {
+	for _, machine := range machines {
+		for name, nodes := range map[string]string{"host": "", "numa": "1"} {
+			kill := parse(capture(t, machine, name).records...)[0].Kill()
+			node, largest := kill.Node, kill.Tasks[0]
+			known := *node.Split.AnonBytes + *node.Split.FileBytes + *node.Split.KernelBytes + node.FreeBytes
+			if node.NUMANodes != nodes || known > node.SizeBytes || known < node.SizeBytes/100*85 || *node.SwapTotal != 0 || kill.Allocation.Flags == "" {
+				t.Errorf("%s on %s: %d bytes are known of %s", name, machine, known, cmp.Diff(nil, node))
+			}
+			if largest.Process != kill.Victims[0].Process || largest.RSSBytes < *node.Split.AnonBytes/10*9 || kill.Victims[0].SwapBytes == nil ||
+				kill.Groups[0].Comm != "dd" || kill.TaskCount < len(kill.Tasks) {
+				t.Errorf("%s on %s: the tasks are %s", name, machine, cmp.Diff(nil, kill.Tasks))
+			}
+		}
+	}
+}

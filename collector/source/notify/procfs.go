@@ -70,6 +70,15 @@ func (p procfs) startedBefore(pid int, uptime time.Duration) bool {
 
 // cgroup is "" where unknown. On v1 an exiting task claims to be in the root.
 func (p procfs) cgroup(pid int) string {
+	cgroup := p.claimedCgroup(pid)
+	// A task gives up its memory before it leaves its cgroup.
+	if cgroup == "/" && !p.listeners.hierarchy.Unified() && !strings.Contains(p.read(pid, "status"), "\nVmRSS:") {
+		return ""
+	}
+	return cgroup
+}
+
+func (p procfs) claimedCgroup(pid int) string {
 	if !p.hostPaths {
 		return ""
 	}
@@ -80,7 +89,7 @@ func (p procfs) cgroup(pid int) string {
 		case len(fields) != 3:
 		case unified && fields[0] == "0":
 			return strings.TrimSuffix(fields[2], " (deleted)")
-		case !unified && fields[2] != "/" && slices.Contains(strings.Split(fields[1], ","), "memory"):
+		case !unified && slices.Contains(strings.Split(fields[1], ","), "memory"):
 			return fields[2]
 		}
 	}
@@ -104,6 +113,12 @@ func (p procfs) Inspect(d *oomlog.Decision) {
 		// The log gives a thread's id.
 		if status := p.status(trigger.PID); status.name == trigger.Comm && status.tgid != 0 {
 			trigger.PID, trigger.Cgroup = status.tgid, p.cgroup(trigger.PID)
+		}
+	}
+	// Neither of these files takes the lock on a process's memory.
+	for i := range d.Tasks {
+		if task := &d.Tasks[i]; p.read(task.PID, "comm") == task.Comm+"\n" {
+			task.Cgroup = p.cgroup(task.PID)
 		}
 	}
 }

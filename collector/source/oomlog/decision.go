@@ -8,13 +8,25 @@ import (
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
+// Panic says why the kernel panicked for lack of memory.
+type Panic int
+
+// The panics.
+const (
+	NoPanic Panic = iota
+	// PanicOnOOM means that vm.panic_on_oom told it to.
+	PanicOnOOM
+	// PanicNoVictim means that no process could be killed.
+	PanicNoVictim
+)
+
 // Decision is one run of the OOM killer, as the log tells it. The report that
 // names cgroups is rate-limited, and the line for each victim is not, so all but
 // the victims and the cause may be missing. A caller may fill in what it knows.
 type Decision struct {
 	// Stamp is that of the chosen victim's line.
 	Stamp time.Duration
-	// Cause is CauseLimit or CauseHost unless the log says more.
+	// Cause is CauseLimit or CauseHost unless the log says more, or has lost the line that says which.
 	Cause source.Cause
 	// Cgroup is the chosen victim's, and Domain is the cgroup whose limit ran out.
 	Cgroup, Domain string
@@ -32,7 +44,19 @@ type Decision struct {
 	AnonBytes uint64
 	// Continues marks the rest of a group kill whose start was given to Parser.Finish. It may have no victims.
 	Continues bool
+	// Panic is set if the kernel panicked where it would have killed.
+	Panic Panic
 
+	// These are as in source.Kill, but without cgroups, which the log does not give.
+	Tasks      []source.Task
+	Groups     []source.Group
+	TaskCount  int
+	Node       *source.Node
+	Allocation *event.Allocation
+	SwapLimit  *uint64
+
+	// below is the memory of cgroups under the Domain, by path.
+	below        map[string]event.Memory
 	virtualBytes uint64
 	// later holds each line that was taken for a further victim of a group kill, as the decision that it would otherwise be.
 	later     []*Decision

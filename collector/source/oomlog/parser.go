@@ -7,6 +7,7 @@
 package oomlog
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
@@ -26,41 +27,57 @@ const (
 // Parser turns lines into decisions. It keeps only the latest one, so its memory
 // does not grow with the log. The zero value is ready to use.
 type Parser struct {
+	// Excerpt is for a log that someone saved, in which a report may lack its first or its last lines.
+	Excerpt bool
+	// Resolution is the step of the stamps, where they are as coarse as syslog's seconds.
+	Resolution time.Duration
+
 	// report is the one being printed, which has no victim yet.
-	report  *Decision
-	inStats bool
+	report *report
+	// blank is tried on each line that follows no report, and becomes the report if the line fits.
+	blank *report
 	// latest is the last decision that Line returned, and finished says that the caller is done with it.
-	latest     *Decision
-	finished   bool
-	lastCause  source.Cause
+	latest    *Decision
+	finished  bool
+	lastCause source.Cause
+	// sysRq says that a kill was asked for at sysRqStamp, and has not yet been seen.
+	sysRq      bool
 	sysRqStamp time.Duration
+	fruitless  int
 }
 
 // Line reads one line, with its stamp on any clock that does not step. It returns
 // the decision that the line began, if any, and whether the line shows the OOM
 // killer at work. Later lines can change a decision until the next one begins.
+//
+// In an excerpt, the decision may also be a panic, or one that the line shows to have been cut short.
 func (p *Parser) Line(text string, stamp time.Duration) (begun *Decision, active bool) {
-	if p.inStats && p.statLines(text) {
-		return nil, false
-	}
 	before := p.latest
 	comm, details, invoked := strings.Cut(text, " invoked oom-killer: gfp_mask=")
+	cause, rest := cutReason(text)
 	switch {
 	case invoked && len(comm) <= commLength:
-		p.report = &Decision{Trigger: &event.Process{Comm: comm}}
-		if strings.Contains(details, ", order=-1,") {
-			p.report.Cause, p.report.Trigger = source.CauseSysRq, nil
+		p.abandon()
+		p.report = newReport(comm, details)
+		p.report.stamp = stamp
+		// Before 4.3 only the worker that runs it tells SysRq from a failed allocation.
+		if p.followsSysRq(stamp) && (strings.HasPrefix(comm, "kworker/") || strings.HasPrefix(comm, "events/")) {
+			p.report.cause = source.CauseSysRq
 		}
-	case text == "sysrq: Manual OOM execution":
-		p.sysRqStamp = stamp
-	case strings.HasPrefix(text, "Out of memory"):
-		p.killLine(text, source.CauseHost, stamp)
-	case strings.HasPrefix(text, "Memory cgroup out of memory: "):
-		p.killLine(text, source.CauseLimit, stamp)
+	case strings.HasSuffix(text, ": Manual OOM execution") && strings.EqualFold(text[:len("sysrq")], "sysrq"):
+		p.sysRq, p.sysRqStamp = true, stamp
+	case cause != source.CauseUnknown || strings.HasPrefix(text, "Killed process "):
+		p.verdictLine(rest, cause, stamp)
 	case strings.HasPrefix(text, "Tasks in /") && p.latest != nil:
 		p.groupLine(text, stamp)
-	case p.report != nil:
-		p.reportLine(text)
+	case p.Excerpt && strings.HasPrefix(text, "Kernel panic - not syncing: "):
+		p.panicLine(text, stamp)
+	case p.Excerpt:
+		if !p.excerptLine(text, stamp) {
+			return nil, false
+		}
+	case p.report != nil && !p.report.fruitless:
+		p.report.read(text)
 	default:
 		return nil, false
 	}
@@ -70,8 +87,12 @@ func (p *Parser) Line(text string, stamp time.Duration) (begun *Decision, active
 	return p.latest, true
 }
 
+func (p *Parser) followsSysRq(stamp time.Duration) bool {
+	return p.sysRq && stamp-p.sysRqStamp < time.Second+p.Resolution
+}
+
 // LostLines says that lines are missing here, so that what came before explains nothing after.
-func (p *Parser) LostLines() { p.report, p.latest, p.inStats = nil, nil, false }
+func (p *Parser) LostLines() { p.report, p.latest = nil, nil }
 
 // Latest returns the decision that further lines may belong to, or nil.
 func (p *Parser) Latest() *Decision { return p.latest }
@@ -96,38 +117,58 @@ func (p *Parser) Split(d *Decision, lines uint64) []*Decision {
 
 func (p *Parser) setLatest(d *Decision) { p.latest, p.finished = d, false }
 
-func (p *Parser) killLine(text string, cause source.Cause, stamp time.Duration) {
-	line := parseKill(text)
-	if line == nil {
-		// The chosen task was already exiting, so its report leads to no kill.
-		p.report = nil
-		return
+// verdictLine reads the line that names a victim, or that says why there is none.
+func (p *Parser) verdictLine(text string, cause source.Cause, stamp time.Duration) {
+	if line := parseKill(text, cause != source.CauseUnknown || p.report != nil && p.report.announced); line != nil {
+		line.Cause, line.Stamp = cause, stamp
+		p.killLine(line)
+	} else if chosen := parseChoice(text); chosen != nil {
+		p.choiceLine(chosen, cause, stamp)
+	} else if p.report != nil && cause != source.CauseUnknown && !p.report.fruitless {
+		// The chosen task was already exiting, or none could be chosen. A panic may follow.
+		p.report.fruitless = true
+		p.fruitless++
 	}
-	line.Cause, line.Stamp = cause, stamp
-	if p.report == nil && p.latest != nil && p.latest.IsGroup && stamp-p.latest.lastStamp <= groupPause && cause == p.lastCause {
+}
+
+func (p *Parser) choiceLine(chosen *event.Process, cause source.Cause, stamp time.Duration) {
+	if r := p.report; r == nil || r.announced || !r.explains(&Decision{Cause: cause, Victims: []event.Victim{{Process: *chosen}}}) {
+		p.abandon()
+		p.report = &report{headless: true}
+		if cause == source.CauseHost && p.followsSysRq(stamp) {
+			cause = source.CauseSysRq
+		}
+	}
+	r := p.report
+	r.cause, r.chosen, r.announced, r.stamp = cmp.Or(r.cause, cause), chosen, true, stamp
+}
+
+func (p *Parser) killLine(line *Decision) {
+	if p.report != nil && (!p.report.explains(line) || p.isStale(line.Stamp)) {
+		p.report = nil
+	}
+	if p.report == nil && p.latest != nil && p.latest.IsGroup && (line.Stamp-p.latest.lastStamp).Abs() <= groupPause+p.Resolution &&
+		line.Cause == p.lastCause {
 		p.resume()
 		p.latest.later = append(p.latest.later[max(0, len(p.latest.later)-maxVictims):], line)
 	} else {
 		p.begin(line)
 	}
-	p.lastCause = cause
+	p.lastCause = line.Cause
 	p.latest.addLine(line)
 }
 
 // begin starts a decision at its chosen victim's line, with the report before it if there was one.
 func (p *Parser) begin(line *Decision) {
-	d := p.report
-	if d == nil {
-		d = &Decision{}
-		if line.Cause == source.CauseHost && p.sysRqStamp != 0 && line.Stamp-p.sysRqStamp < time.Second {
-			d.Cause = source.CauseSysRq
-		}
+	d := &Decision{Cause: line.Cause}
+	if p.report != nil {
+		d = p.report.decision(line)
 	}
-	if d.Cause == source.CauseUnknown {
-		d.Cause = line.Cause
+	if (p.report == nil || p.report.headless) && d.Cause == source.CauseHost && p.followsSysRq(line.Stamp) {
+		d.Cause = source.CauseSysRq
 	}
 	d.Stamp, d.AnonBytes, d.virtualBytes = line.Stamp, line.AnonBytes, line.virtualBytes
-	p.report, p.sysRqStamp = nil, 0
+	p.report, p.sysRq = nil, false
 	p.setLatest(d)
 }
 

@@ -15,7 +15,7 @@ import (
 
 const groupKillLine = "Tasks in /g are going to be killed due to memory.oom.group set"
 
-var report = []string{
+var reportLines = []string{
 	"hog invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0",
 	"CPU: 1 PID: 9 Comm: hog Not tainted",
 	"memory: usage 8000kB, limit 8192kB, failcnt 3",
@@ -52,7 +52,7 @@ func pids(victims []event.Victim) (all []int) {
 }
 
 func TestAReportDescribesTheKillAfterIt(t *testing.T) {
-	got := parse(report...).feed(killLine(7), killLine(8)).decisions
+	got := parse(reportLines...).feed(killLine(7), killLine(8)).decisions
 	if len(got) != 2 {
 		t.Fatalf("got %d decisions", len(got))
 	}
@@ -66,7 +66,7 @@ func TestAReportDescribesTheKillAfterIt(t *testing.T) {
 }
 
 func TestOtherLinesAreNoActivity(t *testing.T) {
-	for _, line := range []string{"", "eth0: link up", report[2], groupKillLine} {
+	for _, line := range []string{"", "eth0: link up", reportLines[2], groupKillLine} {
 		if begun, active := new(Parser).Line(line, 0); begun != nil || active {
 			t.Errorf("%q gave %+v, %t", line, begun, active)
 		}
@@ -80,7 +80,7 @@ func TestAReportExplainsNoOtherKill(t *testing.T) {
 			l.feed("Memory cgroup out of memory: OOM victim 127 (hog) is already exiting. Skip killing the task")
 		},
 	} {
-		l := parse(report...)
+		l := parse(reportLines...)
 		interrupt(l)
 		if got := l.feed(killLine(7)).decisions; len(got) != 1 || got[0].Cgroup != "" || got[0].Trigger != nil {
 			t.Errorf("%s: got %+v", name, got)

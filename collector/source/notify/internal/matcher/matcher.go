@@ -49,7 +49,7 @@ type Reader interface {
 
 // Processes adds what /proc still knows of the processes in a kill.
 type Processes interface {
-	// Inspect fills in the chosen victim, its cgroup and the trigger.
+	// Inspect fills in the chosen victim, its cgroup, the trigger and the cgroups of the largest tasks.
 	Inspect(d *oomlog.Decision)
 	// FindMain works out whether a victim was its cgroup's main process.
 	FindMain(victim *event.Victim, cgroupID uint64, killed time.Time)

@@ -1,6 +1,7 @@
 package matcher
 
 import (
+	"maps"
 	"path"
 	"time"
 
@@ -16,12 +17,10 @@ func (m *Matcher) report(d *decision, c *cgroup, now time.Time) {
 	if kills == 0 {
 		return
 	}
-	kill := &source.Kill{
-		Time: d.killedAt, Source: m.source, Certainty: event.Inferred, Cause: d.Cause, Domain: d.Domain, Visits: kills,
-		Victims: d.Processes(), Omitted: d.Omitted, Trigger: d.Trigger, Memory: d.memory, AnonBytes: d.AnonBytes,
-	}
+	kill := d.Kill()
+	logged := kill.Memory
+	kill.Time, kill.Source, kill.Visits, kill.Memory = d.killedAt, m.source, kills, d.memory
 	victim := &kill.Victims[0]
-	victim.Cgroup = d.Cgroup
 	if c != nil && c.Path == d.Cgroup {
 		kill.CgroupID = c.ID
 		if !d.IsGroup && !c.removed {
@@ -31,10 +30,26 @@ func (m *Matcher) report(d *decision, c *cgroup, now time.Time) {
 	if mayBeLimit(d.Cause) {
 		m.findDomain(kill, c, now)
 	}
-	if _, known := kill.Memory[d.Domain]; !known && d.Domain != "" && d.DomainMemory.UsageBytes != nil {
-		kill.Memory = map[string]event.Memory{d.Domain: d.DomainMemory}
-	}
+	kill.Memory = withLogged(kill.Memory, logged, d.Domain)
 	m.observations = append(m.observations, kill)
+}
+
+// withLogged joins what the tracepoint read with the log's figures. The log has the
+// better split of the domain, since the kernel brings its sums up to date to print them.
+func withLogged(traced, logged map[string]event.Memory, domain string) map[string]event.Memory {
+	if logged == nil {
+		return traced
+	}
+	memory, known := traced[domain]
+	if !known {
+		return logged
+	}
+	if fromLog := logged[domain]; fromLog.AnonBytes != nil {
+		memory.Split, memory.WorkingSetBytes = fromLog.Split, fromLog.WorkingSetBytes
+	}
+	traced = maps.Clone(traced)
+	traced[domain] = memory
+	return traced
 }
 
 // reportRest accounts for the lines of a group kill that came after it was reported.

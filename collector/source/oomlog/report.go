@@ -1,0 +1,213 @@
+package oomlog
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// These bits of a gfp mask have had the same values since before 2.6.32.
+const (
+	gfpDMA   = 0x1
+	gfpDMA32 = 0x4
+)
+
+// report is what the kernel prints between its start of a decision and the kill.
+type report struct {
+	// headless says that the first line is missing.
+	headless bool
+	// stamp is that of the last line that was understood.
+	stamp      time.Duration
+	cause      source.Cause
+	trigger    *event.Process
+	allocation *event.Allocation
+	// allowedNodes lists the NUMA nodes of the trigger's cpuset or memory policy.
+	allowedNodes string
+	// constraintKnown says that the kernel named the constraint, as it does from 5.0.
+	constraintKnown      bool
+	victimCgroup, domain string
+	// chosen is the task that the report names. announced says that a line of its own did.
+	chosen    *event.Process
+	announced bool
+	// fruitless says that the kernel found nothing to kill.
+	fruitless bool
+
+	cgroup cgroupMemory
+	node   nodeMemory
+	tasks  taskTable
+}
+
+// newReport reads the first line, from after "COMM invoked oom-killer: gfp_mask=".
+func newReport(comm, details string) *report {
+	r := &report{trigger: &event.Process{Comm: shortName(comm)}, allowedNodes: listAfter(details, "nodemask=")}
+	order, err := strconv.Atoi(valueAfter(details, "order="))
+	if order == -1 {
+		r.cause = source.CauseSysRq
+	}
+	if err != nil || order < 0 {
+		return r
+	}
+	digits, flags, _ := strings.Cut(valueAfter(details, ""), "(")
+	r.allocation = &event.Allocation{Order: order, Flags: strings.TrimSuffix(flags, ")")}
+	switch mask, _ := strconv.ParseUint(digits, 0, 64); {
+	case mask&gfpDMA != 0:
+		r.allocation.Zone = "DMA"
+	case mask&gfpDMA32 != 0:
+		r.allocation.Zone = "DMA32"
+	}
+	return r
+}
+
+// read takes in a line, and says whether it was one of a report's.
+func (r *report) read(text string) bool {
+	switch {
+	case strings.HasPrefix(text, "["):
+		return r.tasks.read(text)
+	case strings.HasPrefix(text, "CPU: "):
+		r.setTriggerPID(valueAfter(text, " PID: "))
+	case strings.HasPrefix(text, "Pid: "):
+		r.setTriggerPID(valueAfter(text, "Pid: "))
+	case strings.HasPrefix(text, "Workqueue: events moom_callback"):
+		r.cause = source.CauseSysRq
+	case strings.HasPrefix(text, "oom-kill:constraint="):
+		r.readSummary(text)
+		return true
+	case strings.HasPrefix(text, "Task in /"):
+		r.readCgroups(text)
+		return true
+	case r.trigger != nil && strings.HasPrefix(text, r.trigger.Comm) && strings.HasPrefix(text[len(r.trigger.Comm):], " cpuset="):
+		if r.allowedNodes == "" && !strings.HasPrefix(text[len(r.trigger.Comm):], " cpuset=/ ") {
+			r.allowedNodes = listAfter(text, " mems_allowed=")
+		}
+	default:
+		return r.cgroup.read(text) || r.node.read(text)
+	}
+	// Every stack trace has such lines.
+	return false
+}
+
+func (r *report) setTriggerPID(digits string) {
+	if r.trigger != nil && r.trigger.PID == 0 {
+		r.trigger.PID, _ = strconv.Atoi(digits)
+	}
+}
+
+// readCgroups reads "Task in /a/b killed as a result of limit of /a", of kernels before 5.0.
+func (r *report) readCgroups(text string) {
+	const between = " killed as a result of limit of "
+	if len(text) <= longestWholeLine && strings.Count(text, between) == 1 {
+		r.victimCgroup, r.domain, _ = strings.Cut(strings.TrimPrefix(text, "Task in "), between)
+		r.cause = source.CauseLimit
+	}
+}
+
+// readSummary reads "oom-kill:constraint=…,cpuset=…,oom_memcg=/a,task_memcg=/a/b,task=…,pid=…,uid=…".
+func (r *report) readSummary(text string) {
+	cause := source.CauseUnknown
+	switch valueAfter(text, "constraint=") {
+	case "CONSTRAINT_CPUSET":
+		cause, r.allowedNodes = source.CauseNUMA, listAfter(text, ",mems_allowed=")
+	case "CONSTRAINT_MEMORY_POLICY":
+		before, _, _ := strings.Cut(text, ",cpuset=")
+		cause, r.allowedNodes = source.CauseNUMA, listAfter(before, ",nodemask=")
+	case "CONSTRAINT_MEMCG":
+		cause = source.CauseLimit
+	case "CONSTRAINT_NONE":
+		// Kernels 5.0 and 5.1 print this for a cgroup's limit too.
+		if !strings.Contains(text, ",oom_memcg=") {
+			cause = source.CauseHost
+		}
+	}
+	r.cause, r.constraintKnown = cmp.Or(r.cause, cause), true
+	if len(text) > longestWholeLine || strings.Count(text, ",task=") != 1 {
+		return
+	}
+	before, task, _ := strings.Cut(text, ",task=")
+	if end := strings.LastIndex(task, ",pid="); end >= 0 && strings.Contains(task[end:], ",uid=") {
+		if pid, err := strconv.Atoi(valueAfter(task[end:], ",pid=")); err == nil {
+			r.chosen = &event.Process{PID: pid, Comm: shortName(task[:end])}
+		}
+	}
+	if strings.Count(text, ",task_memcg=") != 1 || strings.Count(text, ",oom_memcg=")+strings.Count(text, ",global_oom") != 1 {
+		return
+	}
+	before, cgroup, _ := strings.Cut(before, ",task_memcg=")
+	if strings.HasPrefix(cgroup, "/") {
+		r.victimCgroup = cgroup
+		_, r.domain, _ = strings.Cut(before, ",oom_memcg=")
+	}
+}
+
+// showsOOM says whether the report is surely the OOM killer's. The kernel prints
+// the node's memory in the same words when an allocation merely fails.
+func (r *report) showsOOM() bool {
+	return !r.headless || r.constraintKnown || r.tasks.seen || r.cgroup.usage != nil || r.domain != "" || r.announced
+}
+
+// ranOut is the cause as far as the report shows it, or else what the line of the kill said.
+func (r *report) ranOut(said source.Cause) source.Cause {
+	cause := cmp.Or(r.cause, said)
+	switch {
+	case cause != source.CauseUnknown:
+	case r.cgroup.usage != nil:
+		cause = source.CauseLimit
+	case r.node.pages != nil:
+		cause = source.CauseHost
+	}
+	if cause == source.CauseHost && !r.constraintKnown && r.allowedNodes != "" && r.node.isPart(r.allowedNodes) {
+		return source.CauseNUMA
+	}
+	return cause
+}
+
+// explains says whether a kill is the one that the report leads to. It is not if the lines between them are missing.
+func (r *report) explains(line *Decision) bool {
+	cause, victim := r.ranOut(source.CauseUnknown), line.Victims[0]
+	switch {
+	case !r.showsOOM() || r.fruitless:
+		return false
+	case line.Cause == source.CauseUnknown:
+		return true
+	case cause != source.CauseUnknown && (cause == source.CauseLimit) != (line.Cause == source.CauseLimit):
+		return false
+	}
+	// Two threads of the victim can differ in one or the other.
+	return r.chosen == nil || r.chosen.PID == victim.PID || r.chosen.Comm == victim.Comm
+}
+
+// decision gives the report's evidence to the decision that a line began. That line has no victim if the log names none.
+func (r *report) decision(line *Decision) *Decision {
+	d := &Decision{Cause: r.ranOut(line.Cause), Cgroup: r.victimCgroup, Domain: r.domain}
+	if d.Cause != source.CauseSysRq {
+		d.Trigger = r.trigger
+	}
+	pageSize := cmp.Or(r.node.pageSize(), r.tasks.pageSize(line))
+	if pageSize != 0 {
+		// Without the table's start, the largest processes may be missing from it.
+		if r.tasks.headed {
+			d.Tasks, d.Groups, d.TaskCount = r.tasks.largest(pageSize), r.tasks.largestGroups(pageSize), r.tasks.count
+		}
+		if len(line.Victims) > 0 {
+			r.tasks.describe(&line.Victims[0], pageSize)
+		}
+	}
+	switch d.Cause {
+	case source.CauseLimit:
+		if !r.constraintKnown && d.Domain == "" && !r.headless {
+			d.Domain = r.cgroup.path
+		}
+		d.DomainMemory, d.SwapLimit = r.cgroup.memory(), r.cgroup.swapAllowed()
+		d.below = r.cgroup.below(d.Domain, d.Cgroup)
+	case source.CauseNUMA:
+		d.Node, d.Allocation = r.node.ofNodes(r.allowedNodes), r.allocation
+	case source.CauseHost:
+		d.Node, d.Allocation = r.node.whole(pageSize), r.allocation
+	case source.CauseSysRq:
+		d.Node = r.node.whole(pageSize)
+	}
+	return d
+}
