@@ -1,0 +1,79 @@
+// Package diagnose says who held the memory behind an event, what it was, how it
+// grew and what to change. It is pure: it reads the event alone.
+//
+// Events differ in how much evidence they carry, and less evidence must never give
+// another cause. So each figure is kept as the least and the most that it can have
+// been, each rule answers yes, no or maybe, and a cause is named only if every way
+// through the rules ends at it. docs/diagnosis.md lists the rules.
+package diagnose
+
+import "github.com/oomwhy/oomwhy/collector/event"
+
+// Diagnose judges an event, and ignores any diagnosis that it already has. It returns
+// nil where memory was not short: for a gap, the end of an episode, or a kill by SysRq.
+func Diagnose(e *event.Event) *event.Diagnosis {
+	f := judge(e)
+	if f == nil {
+		return nil
+	}
+	return f.diagnosis()
+}
+
+// Of returns the event's own diagnosis, or makes one for an event that was stored without.
+func Of(e *event.Event) *event.Diagnosis {
+	if e != nil && e.Diagnosis != nil {
+		return e.Diagnosis
+	}
+	return Diagnose(e)
+}
+
+// finding is what the rules decided, before it is put into words.
+type finding struct {
+	*evidence
+	cause event.Cause
+	// culprit is nil if nobody stands out.
+	culprit    *holder
+	leftBehind bool
+	movement   movement
+}
+
+func judge(e *event.Event) *finding {
+	if e == nil || !aboutShortage(e) {
+		return nil
+	}
+	v := gather(e)
+	f := &finding{evidence: v}
+	f.cause = choose(v.limitLowered(), event.CauseLimitLowered, choose(v.fragmented(), event.CauseFragmentation, v.filledBy()))
+	f.leftBehind = v.wasLeftBehind(f.cause)
+	if !f.leftBehind {
+		f.culprit = v.culpritOf(f.cause)
+	}
+	if f.culprit != nil {
+		f.movement = movementOf(f.culprit.history, e.Time)
+	}
+	return f
+}
+
+func aboutShortage(e *event.Event) bool {
+	switch {
+	case e.Kind == event.KindGap:
+		return false
+	case e.Kind == event.KindPressure:
+		return e.Pressure != nil && e.Pressure.Phase == event.PhaseStart
+	case e.Kind == event.KindOOMKill:
+		return e.Limitation == nil || e.Limitation.Reason != event.ReasonForced
+	}
+	return e.Kind == event.KindUserspaceKill || e.Domain != nil || len(e.Consumers) > 0
+}
+
+func (f *finding) diagnosis() *event.Diagnosis {
+	message, held := f.describe()
+	d := &event.Diagnosis{Cause: f.cause, Trend: f.movement.trend, LeftBehind: f.leftBehind, Message: message + ".", Fix: f.fix()}
+	if held > 0 && f.cause != event.CauseUnknown {
+		d.Bytes = new(whole(held))
+	}
+	if f.culprit != nil && f.culprit.workload.Cgroup != "" {
+		d.Culprit = new(f.culprit.workload)
+	}
+	return d
+}
