@@ -2,6 +2,7 @@
 # Reads any Debian suite from the mirror that this machine already uses. It installs nothing.
 #   debian.sh mirror
 #   debian.sh names SUITE PREFIX           lists packages
+#   debian.sh needs SUITE PACKAGE...       lists them with all that they depend on
 #   debian.sh unpack SUITE DIR PACKAGE...  unpacks them into DIR, whole or not at all, unless it exists
 set -euo pipefail
 
@@ -31,6 +32,12 @@ names() {
 	apt-cache "${options[@]}" pkgnames "$2"
 }
 
+needs() {
+	open_suite "$1"
+	shift
+	apt-get "${options[@]}" install --simulate --no-install-recommends "$@" | awk '$1 == "Inst" { print $2 }'
+}
+
 unpack() {
 	local -r suite=$1 dir=$2
 	shift 2
@@ -47,9 +54,9 @@ unpack() {
 }
 
 case ${1-} in
-mirror | names | unpack) "$@" ;;
+mirror | names | needs | unpack) "$@" ;;
 *)
-	echo "usage: debian.sh mirror | names SUITE PREFIX | unpack SUITE DIR PACKAGE..." >&2
+	echo "usage: debian.sh mirror | names SUITE PREFIX | needs SUITE PACKAGE... | unpack SUITE DIR PACKAGE..." >&2
 	exit 2
 	;;
 esac

@@ -1,0 +1,174 @@
+//go:build guest
+
+package diagnosis
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/testenv/scene"
+)
+
+// These incidents fill the node. Kernels differ in how much of it they leave,
+// so sizes follow what is available: about 300 MiB in a guest of 512.
+
+const noRaiseRequest = `(?i)\braise (the|its)( \S+){0,2} request`
+
+// meminfo is in MiB.
+func meminfo(t *testing.T, key string) int { return int(scene.Field(t, "/proc/meminfo", key+":") >> 10) }
+
+// mostOfNode is a size in MiB that leaves a container a little room.
+func mostOfNode(t *testing.T) int {
+	scene.DropCaches(t)
+	size := meminfo(t, "MemAvailable") - 40
+	t.Logf("taking %d of the node's %d MiB", size, meminfo(t, "MemTotal"))
+	return size
+}
+
+// exhaustNode has a container with a small request take what is left, and die.
+func exhaustNode(t *testing.T, cause string) outcome {
+	c, _ := scene.NewContainer(t, limits{Request: 16})
+	letSample()
+	c.Start("echo 1000 >/proc/self/oom_score_adj; " + holder(t, "api", meminfo(t, "MemTotal")-1)).WaitKilled()
+	return outcome{victim: c, cause: cause, arranged: want{"limitation.scope": "node", "victims.0.comm": "api"}}
+}
+
+// exhaustFullNode is exhaustNode where something else holds most of the node.
+func exhaustFullNode(t *testing.T, cause string) outcome {
+	o := exhaustNode(t, cause)
+	o.arranged["victims.0.rss_bytes"] = sized(1, 100)
+	o.never = noRaiseRequest
+	return o
+}
+
+func segmentLeftBehind(t *testing.T) outcome {
+	const id = 4242
+	scene.Write(t, "/proc/sys/kernel/shm_next_id", id)
+	size := mostOfNode(t)
+	c := scene.NewCgroup(t, "/system.slice/db.service", limits{})
+	creator := waitReady(t, c.Start(program(t, "db", fmt.Sprint("segment=", size))))
+	t.Cleanup(func() {
+		if _, err := unix.SysvShmCtl(id, unix.IPC_RMID, nil); err != nil {
+			t.Error(err)
+		}
+	})
+	creator.Stop(unix.SIGKILL)
+	c.Remove()
+	o := exhaustFullNode(t, "shared_memory")
+	o.diagnosed = want{
+		"diagnosis.left_behind": true, "diagnosis.culprit": nil,
+		"domain.account.segments.0.id": id, "domain.account.segments.0.bytes": size * mib, "domain.account.segments.0.creator_gone": true,
+	}
+	o.says = strconv.Itoa(id)
+	return o
+}
+
+// reserveHugePages returns how many MiB the kernel could reserve of a size.
+func reserveHugePages(t *testing.T, size int) int {
+	scene.Set(t, "/proc/sys/vm/nr_hugepages", size/2)
+	return 2 * int(scene.Field(t, "/proc/meminfo", "HugePages_Total:"))
+}
+
+func unusedHugePages(t *testing.T) outcome {
+	total := meminfo(t, "MemTotal")
+	size := reserveHugePages(t, min(total*2/3, mostOfNode(t)))
+	if size < total/2 {
+		t.Errorf("the incident was not as arranged: only %d of %d MiB are huge pages", size, total)
+	}
+	o := exhaustFullNode(t, "huge_pages")
+	o.diagnosed = want{"diagnosis.bytes": size * mib, "domain.account.huge_page_bytes": size * mib, "domain.account.unused_huge_page_bytes": size * mib}
+	return o
+}
+
+func smallHugePagePool(t *testing.T) outcome {
+	size := reserveHugePages(t, 16)
+	db := scene.NewCgroup(t, "/system.slice/db.service", limits{})
+	waitReady(t, db.Start(program(t, "db", fmt.Sprint("huge=", size))))
+	o := exhaustNode(t, "heap")
+	o.diagnosed = want{"diagnosis.culprit.cgroup": o.victim.Path, "domain.account.huge_page_bytes": 16 * mib}
+	return o
+}
+
+func unkillableProcess(t *testing.T) outcome {
+	size := mostOfNode(t)
+	// It inherits the test's own cgroup and score.
+	p := waitReady(t, scene.Start(t, exec.Command("sh", "-c", program(t, "backup-agent", fmt.Sprint("heap=", size)))))
+	o := exhaustFullNode(t, "heap")
+	o.diagnosed = want{
+		"diagnosis.culprit.cgroup": "/", "processes.0.pid": p.PID, "processes.0.oom_score_adj": -1000, "processes.0.rss_bytes": sized(size, size+24),
+	}
+	o.says = "backup-agent"
+	return o
+}
+
+func neighbourInSwap(t *testing.T) outcome {
+	swapOn(t, 364)
+	neighbour := scene.NewCgroup(t, "/system.slice/indexer.service", limits{})
+	// Its limit makes it give up the pages that it has written to swap.
+	scene.Write(t, neighbour.File("memory.soft_limit_in_bytes", "memory.high"), 48*mib)
+	p := waitReady(t, neighbour.Start(program(t, "indexer", "swapped=364 heap=24")))
+	if swapped := scene.Field(t, fmt.Sprintf("/proc/%d/status", p.PID), "VmSwap:") >> 10; swapped < 340 {
+		t.Errorf("the incident was not as arranged: the neighbour has %d MiB in swap", swapped)
+	}
+	// With a tenant in half of the RAM, the victim too stays far smaller than the neighbour.
+	tenant, _ := scene.NewContainer(t, limits{})
+	tenant.Start(holder(t, "tenant", 128))
+	tenant.WaitUsage(120)
+	o := exhaustNode(t, "heap")
+	o.diagnosed = want{
+		"diagnosis.culprit.cgroup": neighbour.Path, "domain.account.swap.state": "full",
+		"processes.0.pid": p.PID, "processes.0.swap_bytes": sized(340, 364),
+	}
+	o.says, o.never = `(?i)swap`, noRaiseRequest
+	return o
+}
+
+func numa(t *testing.T) outcome {
+	c, id := scene.NewContainer(t, limits{})
+	enter := ""
+	if scene.Unified() {
+		scene.Write(t, "/sys/fs/cgroup/docker/cgroup.subtree_control", "+cpuset")
+		scene.Write(t, c.Dir+"/cpuset.mems", 1)
+	} else {
+		cpuset := "/sys/fs/cgroup/cpuset/" + id
+		scene.Shell(t, "mkdir "+cpuset+"; cd "+cpuset+"; echo 0-1 >cpuset.cpus; echo 1 >cpuset.mems")
+		enter = "echo 0 >" + cpuset + "/cgroup.procs; "
+	}
+	size, err := strconv.Atoi(strings.TrimSpace(scene.Shell(t, `awk '/MemTotal/ { print $4 }' /sys/devices/system/node/node1/meminfo`)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.Start(enter + holder(t, "solver", 200)).WaitKilled()
+	return outcome{
+		victim: c, arranged: want{"limitation.scope": "numa"},
+		everywhere: want{"domain.account.size_bytes": size << 10, "domain.account.numa_nodes": "1"},
+	}
+}
+
+func earlyoom(t *testing.T) outcome {
+	// A script's process is named after its file.
+	killer := t.TempDir() + "/earlyoom"
+	if err := os.WriteFile(killer, []byte("#!/bin/sh\nkill -9 \"$1\"\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	c, _ := scene.NewContainer(t, limits{})
+	bystander := c.Start(holder(t, "api", 8))
+	leaker := scene.NewCgroup(t, "/system.slice/leaker.service", limits{})
+	size := mostOfNode(t) - 32
+	p := leaker.Start(program(t, "leaker", "leak=32"))
+	leaker.WaitUsage(size)
+	p.Signal(unix.SIGSTOP)
+	scene.Start(t, exec.Command(killer, strconv.Itoa(bystander.PID)))
+	bystander.WaitKilled()
+	return outcome{
+		victim: c, byUserspace: true, cause: "heap", says: "leaker",
+		arranged:  want{"sender.comm": "earlyoom", "victims.0.pid": bystander.PID},
+		diagnosed: want{"diagnosis.culprit.cgroup": leaker.Path, "processes.0.pid": p.PID},
+	}
+}
