@@ -22,6 +22,8 @@ type Small struct {
 	// Files are the host's files and directories, by their path below /payload.
 	// Those in bin/ are on the guest's PATH.
 	Files map[string]string
+	// Runtimes puts Debian's python3, node and java on /data, in place of the large file.
+	Runtimes bool
 	Job
 }
 
@@ -43,7 +45,11 @@ func (s Small) Run(ctx context.Context, out io.Writer) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	disk, err := dataDisk()
+	makeDisk := dataDisk
+	if s.Runtimes {
+		makeDisk = runtimesDisk
+	}
+	disk, err := makeDisk()
 	if err != nil {
 		return 0, err
 	}

@@ -21,7 +21,9 @@ import (
 const noRaiseRequest = `(?i)\braise (the|its)( \S+){0,2} request`
 
 // meminfo is in MiB.
-func meminfo(t *testing.T, key string) int { return int(scene.Field(t, "/proc/meminfo", key+":") >> 10) }
+func meminfo(t *testing.T, key string) int {
+	return int(scene.Field(t, "/proc/meminfo", key+":") >> 10)
+}
 
 // mostOfNode is a size in MiB that leaves a container a little room.
 func mostOfNode(t *testing.T) int {
