@@ -23,13 +23,19 @@ FUZZTIME ?= 2000x
 
 # A machine is a kernel series and a cgroup layout.
 MACHINES ?= 5.10-v1 5.10-v2 6.1-v1 6.1-hybrid 6.1-v2 6.12-v2 6.18-v2 newest-v2
+DIAGNOSIS_MACHINES ?= 5.10-v2 6.1-v1 6.1-v2 newest-v2
 
 # $(call in_guest,GUEST FLAGS) is `go test` with each package in a guest of its own.
 in_guest = go test -tags guest -count=1 -p 1 -timeout 0 -exec "$(abspath $(BIN))/guest $(1)"
 
+# $(call diagnose_on_each,GUEST FLAGS,TEST) goes on after a machine fails, and names those that did.
+diagnose_on_each = failed=; for machine in $(DIAGNOSIS_MACHINES); do echo "== $$machine"; \
+	$(call in_guest,-machine $$machine $(1)) -v -run $(2) ./testenv/e2e/diagnosis $(DIAGNOSIS_FLAGS) || failed="$$failed $$machine"; done; \
+	[ -z "$$failed" ] || { echo "failed on$$failed"; exit 1; }
+
 .NOTPARALLEL:
 .PHONY: help go setup build run demo test test-unit test-fuzz test-rules test-guests test-refused test-churn test-storm \
-	test-matrix test-stress soak bench lint generate check-generated
+	test-matrix test-diagnosis test-runtimes test-stress soak bench bench-exec lint generate check-generated
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -67,6 +73,7 @@ test-rules: go
 
 test-guests: setup build
 	$(call in_guest,-machine 6.1-v2) ./testenv/e2e ./testenv/e2e/job
+	$(call in_guest,-machine 6.1-v2) -run TestDiagnoses ./testenv/e2e/diagnosis
 	$(call in_guest,-machine 5.10-v1) -run 'Verdicts|Eventfd|IdleCgroups|^TestEpisodes' ./testenv/e2e
 	$(call in_guest,-machine newest-v2) -run Verdicts ./testenv/e2e
 	$(call in_guest,-machine 6.1-v1) -run '^TestGuest' ./cgroupfs ./collector/source/notify
@@ -87,6 +94,12 @@ test-matrix: setup build ## The guest tests on every kernel and cgroup layout, o
 		[ -z "$$failed" ] || { echo "failed on$$failed"; exit 1; }
 	$(call in_guest,-machine 6.18-v2 -append psi=0) -skip Lockdown ./testenv/e2e/refused
 
+test-diagnosis: setup build ## Incidents of known cause on four machines, or on DIAGNOSIS_MACHINES
+	@$(call diagnose_on_each,,TestDiagnoses)
+
+test-runtimes: setup build ## The same with Debian's python3, java and node
+	@$(call diagnose_on_each,-runtimes -memory 1024,TestRuntimes)
+
 test-stress: setup build ## 1,000 kills with the daemon crashing, and a storm on the fallback
 	$(call in_guest,-machine 6.12-v2 -memory 1024 -single-thread -limit 30m) -v -run Storm ./testenv/e2e/stress
 
@@ -97,6 +110,9 @@ bench: setup build ## Measure oomwhy beside its peers in a full node
 	@testenv/setup.sh mmdebstrap fakeroot
 	go build -o $(BIN)/ ./testenv/cmd/node
 	go test -tags guest -count=1 -timeout 0 -v -exec "$(abspath $(BIN))/node -memory 6144 -limit 1h" ./testenv/bench $(BENCH_FLAGS)
+
+bench-exec: setup build ## Measure what the hooks cost a workload that only forks and execs
+	$(call in_guest,-machine 6.12-v2) -run '^$$' -bench ForkAndExec -benchtime 5x ./testenv/e2e/diagnosis
 
 lint: go $(LINT) ## gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
