@@ -62,7 +62,7 @@ func fourWorkers(t *testing.T, worker func(queue string, leaks bool) string) out
 
 func standInWorkers(t *testing.T) outcome {
 	return fourWorkers(t, func(queue string, leaks bool) string {
-		return program(t, "python3 app.py --queue "+queue, map[bool]string{false: "heap=2", true: "heap=2 pause leak=5"}[leaks])
+		return program(t, "python3 app.py --queue "+queue, map[bool]string{false: "heap=2", true: "heap=2 pause leak=7"}[leaks])
 	})
 }
 

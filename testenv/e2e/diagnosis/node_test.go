@@ -16,7 +16,7 @@ import (
 )
 
 // These incidents fill the node. Kernels differ in how much of it they leave,
-// so sizes follow what is available: about 300 MiB in a guest of 512.
+// so sizes follow what is available: about 340 MiB in a guest of 512.
 
 const noRaiseRequest = `(?i)\braise (the|its)( \S+){0,2} request`
 
@@ -28,9 +28,7 @@ func meminfo(t *testing.T, key string) int {
 // mostOfNode is a size in MiB that leaves a container a little room.
 func mostOfNode(t *testing.T) int {
 	scene.DropCaches(t)
-	size := meminfo(t, "MemAvailable") - 40
-	t.Logf("taking %d of the node's %d MiB", size, meminfo(t, "MemTotal"))
-	return size
+	return meminfo(t, "MemAvailable") - 40
 }
 
 // exhaustNode has a container with a small request take what is left, and die.
@@ -41,10 +39,10 @@ func exhaustNode(t *testing.T, cause string) outcome {
 	return outcome{victim: c, cause: cause, arranged: want{"limitation.scope": "node", "victims.0.comm": "api"}}
 }
 
-// exhaustFullNode is exhaustNode where something else holds most of the node.
-func exhaustFullNode(t *testing.T, cause string) outcome {
+// exhaustFullNode is exhaustNode where something else holds a size in MiB, at least twice the victim's.
+func exhaustFullNode(t *testing.T, cause string, held int) outcome {
 	o := exhaustNode(t, cause)
-	o.arranged["victims.0.rss_bytes"] = sized(1, 100)
+	o.arranged["victims.0.rss_bytes"] = sized(1, held/2)
 	o.never = noRaiseRequest
 	return o
 }
@@ -62,7 +60,7 @@ func segmentLeftBehind(t *testing.T) outcome {
 	})
 	creator.Stop(unix.SIGKILL)
 	c.Remove()
-	o := exhaustFullNode(t, "shared_memory")
+	o := exhaustFullNode(t, "shared_memory", size)
 	o.diagnosed = want{
 		"diagnosis.left_behind": true, "diagnosis.culprit": nil,
 		"domain.account.segments.0.id": id, "domain.account.segments.0.bytes": size * mib, "domain.account.segments.0.creator_gone": true,
@@ -73,8 +71,11 @@ func segmentLeftBehind(t *testing.T) outcome {
 
 // reserveHugePages returns how many MiB the kernel could reserve of a size.
 func reserveHugePages(t *testing.T, size int) int {
+	scene.Write(t, "/proc/sys/vm/compact_memory", 1)
 	scene.Set(t, "/proc/sys/vm/nr_hugepages", size/2)
-	return 2 * int(scene.Field(t, "/proc/meminfo", "HugePages_Total:"))
+	reserved := 2 * int(scene.Field(t, "/proc/meminfo", "HugePages_Total:"))
+	t.Logf("reserved %d of %d MiB as huge pages", reserved, size)
+	return reserved
 }
 
 func unusedHugePages(t *testing.T) outcome {
@@ -83,7 +84,7 @@ func unusedHugePages(t *testing.T) outcome {
 	if size < total/2 {
 		t.Errorf("the incident was not as arranged: only %d of %d MiB are huge pages", size, total)
 	}
-	o := exhaustFullNode(t, "huge_pages")
+	o := exhaustFullNode(t, "huge_pages", size)
 	o.diagnosed = want{"diagnosis.bytes": size * mib, "domain.account.huge_page_bytes": size * mib, "domain.account.unused_huge_page_bytes": size * mib}
 	return o
 }
@@ -101,7 +102,7 @@ func unkillableProcess(t *testing.T) outcome {
 	size := mostOfNode(t)
 	// It inherits the test's own cgroup and score.
 	p := waitReady(t, scene.Start(t, exec.Command("sh", "-c", program(t, "backup-agent", fmt.Sprint("heap=", size)))))
-	o := exhaustFullNode(t, "heap")
+	o := exhaustFullNode(t, "heap", size)
 	o.diagnosed = want{
 		"diagnosis.culprit.cgroup": "/", "processes.0.pid": p.PID, "processes.0.oom_score_adj": -1000, "processes.0.rss_bytes": sized(size, size+24),
 	}
@@ -112,7 +113,7 @@ func unkillableProcess(t *testing.T) outcome {
 func neighbourInSwap(t *testing.T) outcome {
 	swapOn(t, 364)
 	neighbour := scene.NewCgroup(t, "/system.slice/indexer.service", limits{})
-	// Its limit makes it give up the pages that it has written to swap.
+	// On v2 this makes it give up the pages that it has written to swap. On v1 it does so when the node fills.
 	scene.Write(t, neighbour.File("memory.soft_limit_in_bytes", "memory.high"), 48*mib)
 	p := waitReady(t, neighbour.Start(program(t, "indexer", "swapped=364 heap=24")))
 	if swapped := scene.Field(t, fmt.Sprintf("/proc/%d/status", p.PID), "VmSwap:") >> 10; swapped < 340 {
@@ -120,9 +121,10 @@ func neighbourInSwap(t *testing.T) outcome {
 	}
 	// With a tenant in half of the RAM, the victim too stays far smaller than the neighbour.
 	tenant, _ := scene.NewContainer(t, limits{})
-	tenant.Start(holder(t, "tenant", 128))
-	tenant.WaitUsage(120)
+	tenant.Start(holder(t, "tenant", 176))
+	tenant.WaitUsage(168)
 	o := exhaustNode(t, "heap")
+	o.arranged["victims.0.rss_bytes"] = sized(1, 240)
 	o.diagnosed = want{
 		"diagnosis.culprit.cgroup": neighbour.Path, "domain.account.swap.state": "full",
 		"processes.0.pid": p.PID, "processes.0.swap_bytes": sized(340, 364),
