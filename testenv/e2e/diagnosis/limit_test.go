@@ -95,12 +95,12 @@ func compilers(t *testing.T) outcome {
 	return o
 }
 
-// startPlateau warms a container up, and returns the incident that ends its plateau.
-func startPlateau(t *testing.T) func(*testing.T) outcome {
+// startPlateau warms a container up, and returns it with the incident that ends its plateau.
+func startPlateau(t *testing.T) (*scene.Cgroup, func(*testing.T) outcome) {
 	c, _ := scene.NewContainer(t, limits{Limit: 110})
 	p := waitReady(t, c.Start(program(t, "server", "heap=76 pause heap=200")))
 	flat := time.After(20 * time.Second)
-	return func(t *testing.T) outcome {
+	return c, func(t *testing.T) outcome {
 		<-flat
 		if usage := c.Usage() / mib; usage < 76 || usage > 88 {
 			t.Errorf("the incident was not as arranged: the plateau is at %d MiB", usage)

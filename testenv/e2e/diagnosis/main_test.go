@@ -175,12 +175,16 @@ func TestDiagnoses(t *testing.T) {
 	early := startBystander(t, "early", false)
 	d := startDaemons(t)
 	// The plateau passes while the first rows run.
-	spike := startPlateau(t)
+	plateau, spike := startPlateau(t)
 	d.run(t, []row{
 		{name: "four workers", arrange: standInWorkers},
 		{name: "compilers", arrange: compilers},
 		{name: "victim older than the daemon", arrange: early.kill},
 		{name: "spike", arrange: spike},
+	})
+	// If -run left the spike out, the plateau would still hold a sixth of the node.
+	plateau.Remove()
+	d.run(t, []row{
 		{name: "victim that did not allocate", arrange: func(t *testing.T) outcome { return startBystander(t, "late", false).kill(t) }},
 		{name: "victim forked without exec", arrange: func(t *testing.T) outcome { return startBystander(t, "forked", true).kill(t) }},
 		{name: "heap setting", arrange: heapSetting},

@@ -148,7 +148,7 @@ func numa(t *testing.T) outcome {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.Start(enter + holder(t, "solver", 200)).WaitKilled()
+	c.Start(enter + "echo 1000 >/proc/self/oom_score_adj; " + holder(t, "solver", 200)).WaitKilled()
 	return outcome{
 		victim: c, arranged: want{"limitation.scope": "numa"},
 		everywhere: want{"domain.account.size_bytes": size << 10, "domain.account.numa_nodes": "1"},
