@@ -107,9 +107,9 @@ func supervise(w *watcher, signals *relay, report *Report) error {
 		return err
 	}
 	shared := w.group.sharedMemory()
-	outrank(l.Process.Pid, shared)
 	w.reserve = newReserve(shared)
 	defer w.reserve.release()
+	outrank(l.Process.Pid, shared)
 	if s, ok := signals.early(); ok {
 		l.abandon()
 		report.ExitStatus, report.Error = statusSignalled+int(s), unix.SignalName(s)+" came before the command was started"

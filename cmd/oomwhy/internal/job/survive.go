@@ -1,6 +1,7 @@
 package job
 
 import (
+	"os"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -55,15 +56,41 @@ func scoreAbove(adj int, resident, shared uint64) int {
 }
 
 // reserve is memory that exec holds while the job runs, and gives back to have
-// room for the report and the clean-up. It is an unmapped file, so it does not
-// count towards exec's OOM score.
-type reserve struct{ fd int }
+// room for the report and the clean-up.
+type reserve struct {
+	// fd is an unmapped file, which does not count towards exec's OOM score.
+	fd int
+	// program is exec's own file, locked in memory, or nil.
+	program []byte
+}
+
+// lockProgram keeps the job from pushing exec's code out of memory, which would
+// leave no room to read it back. It locks nothing past most or RLIMIT_MEMLOCK.
+func lockProgram(most uint64) []byte {
+	file, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || uint64(info.Size()) > most {
+		return nil
+	}
+	program, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_SHARED)
+	if err != nil {
+		return nil
+	}
+	// Where this is refused, the mapping takes no memory.
+	_ = unix.Mlock(program)
+	return program
+}
 
 // newReserve gives an empty reserve where the kernel refuses one.
 func newReserve(shared uint64) *reserve {
+	program := lockProgram(shared / 2)
 	fd, err := unix.MemfdCreate("oomwhy-reserve", unix.MFD_CLOEXEC)
 	if err != nil {
-		return &reserve{-1}
+		return &reserve{-1, program}
 	}
 	// Unlike fallocate, a write is not undone by the signals that Go sends itself.
 	page := make([]byte, unix.Getpagesize())
@@ -72,7 +99,7 @@ func newReserve(shared uint64) *reserve {
 			break
 		}
 	}
-	return &reserve{fd}
+	return &reserve{fd, program}
 }
 
 // release needs no memory itself, and does nothing the second time.
@@ -80,5 +107,9 @@ func (r *reserve) release() {
 	if r.fd >= 0 {
 		_ = unix.Close(r.fd)
 		r.fd = -1
+	}
+	if r.program != nil {
+		_ = unix.Munmap(r.program)
+		r.program = nil
 	}
 }
