@@ -12,6 +12,9 @@ import (
 // The job is far smaller than exec, and its death frees next to nothing.
 func TestExecOutlivesAJobThatFillsTmpfs(t *testing.T) {
 	const fill = "dd if=/dev/zero of=/tmp/fill bs=4k count=25000"
+	// On a disk, exec's own code is page cache that the job can push out.
+	scene.Shell(t, "cp $(which oomwhy) /data/oomwhy; sync")
+	t.Cleanup(func() { os.Remove("/data/oomwhy") })
 	for _, c := range []struct {
 		name, wrapper, command string
 		killsGroup             bool
@@ -26,7 +29,8 @@ func TestExecOutlivesAJobThatFillsTmpfs(t *testing.T) {
 			if c.killsGroup && scene.Unified() {
 				scene.Write(t, box.Dir+"/memory.oom.group", 1)
 			}
-			p := start(t, "echo 0 >/proc/self/oom_score_adj; "+from(box)+"exec "+c.wrapper+" oomwhy exec --report "+reportFile+" -- "+c.command)
+			scene.DropCaches(t)
+			p := start(t, "echo 0 >/proc/self/oom_score_adj; "+from(box)+"exec "+c.wrapper+" /data/oomwhy exec --report "+reportFile+" -- "+c.command)
 			expect(t, p, 137, "parent_exhausted")
 			report(t).Expect(t, scene.Want{"oom_killed": true, "domain.cgroup": "/box"})
 			expectNoCgroups(t)
