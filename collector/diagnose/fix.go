@@ -161,10 +161,20 @@ func (f *finding) fixUnknown() string {
 		return f.fixNeighbour()
 	case f.state() != "":
 		return f.fixPressure()
+	case f.likelyOneHeap():
+		return f.fixHeap()
 	case orZero(f.e.Limitation).Scope == event.ScopeNUMA:
 		return f.fixCrowding()
 	}
 	return ""
+}
+
+// likelyOneHeap is for a process of which only the RSS is known, as in the events of
+// older releases. That cannot prove a cause, but one that matches the heap is worth advice.
+func (f *finding) likelyOneHeap() bool {
+	large := f.large()
+	return f.culprit != nil && len(large) == 1 && large[0].AnonBytes == nil && f.outweighsTheRest(event.CauseHeap) &&
+		large[0].heap.most >= f.heap().least*0.9 && f.allowsTooMuch(large[0]) == no && f.limitLowered() == no
 }
 
 func (f *finding) fixPressure() string {

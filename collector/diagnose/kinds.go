@@ -61,8 +61,13 @@ func weight(kind event.Cause) float64 {
 // without page tables and zswap, whose pool is swapped heap.
 func partsOf(s event.Split) map[event.Cause]float64 {
 	anon, shmem := known(s.AnonBytes), known(s.ShmemBytes)
-	// The count of locked pages includes locked heap and shared memory.
-	locked := min(less(known(s.LockedBytes), anon+shmem), less(known(s.FileBytes), shmem))
+	files, dirty := less(known(s.FileBytes), shmem), known(s.DirtyBytes)+known(s.WritebackBytes)
+	// The count of locked pages may be of heap and shared memory. It is of files as far as
+	// those cannot explain it, or as there are clean file pages that reclaim has left.
+	locked := min(known(s.LockedBytes), files, max(less(known(s.LockedBytes), anon+shmem), less(files, dirty)))
+	if s.FileBytes != nil {
+		dirty = min(dirty, files-locked)
+	}
 	return map[event.Cause]float64{
 		event.CauseHeap:          anon,
 		event.CauseSharedMemory:  shmem,
@@ -70,7 +75,7 @@ func partsOf(s event.Split) map[event.Cause]float64 {
 		event.CausePageTables:    known(s.PageTableBytes),
 		event.CauseSocketBuffers: known(s.SocketBytes),
 		event.CauseKernelMemory:  less(known(s.KernelBytes), known(s.PageTableBytes)+known(s.ZswapBytes)),
-		event.CauseDirtyCache:    less(known(s.DirtyBytes)+known(s.WritebackBytes), locked),
+		event.CauseDirtyCache:    dirty,
 		event.CauseLockedMemory:  locked,
 	}
 }
@@ -86,6 +91,10 @@ func (v *evidence) bestSplit() (s event.Split, current bool) {
 	if s.SocketBytes != nil && withoutSockets >= v.used*(1-splitTolerance) {
 		// The usage is explained without them: cgroup v1 counts socket buffers apart.
 		s.SocketBytes = new(whole(min(known(s.SocketBytes), less(v.used, withoutSockets))))
+	}
+	if s.LockedBytes != nil && (!current || v.e.Kind != event.KindOOMKill) {
+		// Reclaim may not have taken the other clean pages yet, so they show nothing.
+		s.LockedBytes = new(whole(less(known(s.LockedBytes), less(v.used, known(s.FileBytes))+known(s.ShmemBytes))))
 	}
 	if !current {
 		// Dirty pages may have been written and dropped by the time of the event.

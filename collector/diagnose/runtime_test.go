@@ -1,0 +1,55 @@
+package diagnose
+
+import (
+	"path"
+	"strings"
+	"testing"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+func TestHeapSettingsUnder128MiB(t *testing.T) {
+	for cause, cmdlines := range map[event.Cause][]string{
+		event.CauseHeapSetting: {
+			"/opt/jdk/bin/java -Xmx1G -jar a.jar", "java -Xmx128m Main", "java -XX:MaxHeapSize=536870912 Main", "java -Xmx64m -Xmx512m Main",
+			"java -cp a.jar -Xmx512m Main", "java -XX:MaxRAMPercentage=100.0 Main", "java @options -Xmx512m Main",
+			"node --max_old_space_size=512 a.js", "node -r dotenv --max-old-space-size=512 a.js", "node --max-old-space-size-percentage=95 a.js",
+		},
+		event.CauseHeap: {
+			"java -Xmx96m Main", "java -Xmx512m -Xmx64m Main", "java Main -Xmx512m", "java -jar a.jar -Xmx512m", "java -Xms512 -Xmx512k Main",
+			"java -Dchild=-Xmx512m Main", "java -XX:MaxRAMPercentage=75 Main", "java -Xmx64m -XX:MaxRAMPercentage=100 Main", "java -Xmx512mb Main",
+			"node a.js --max-old-space-size=512", "node --max-old-space-size=64 a.js", "python3 run.py java -Xmx512m", "dotnet a.dll",
+		},
+		event.CauseUnknown: {"java -cp a.jar:b.j", "java -Xmx512m @options Main"},
+	} {
+		for _, cmdline := range cmdlines {
+			comm := path.Base(strings.Fields(cmdline)[0])
+			if d := Diagnose(alone(running("", task{comm: comm, cmdline: cmdline, anon: 128})).event()); d.Cause != cause {
+				t.Errorf("%s: got %s, want %s", cmdline, d.Cause, cause)
+			}
+		}
+	}
+}
+
+func TestASuggestedHeapFits(t *testing.T) {
+	for _, limit := range []float64{64, 128, 1024, 30000} {
+		for _, cmdline := range []string{"java -Xmx64g Main", "java -XX:MaxRAMPercentage=99 Main"} {
+			fix := Diagnose(alone(running("", task{comm: "java", cmdline: cmdline, anon: limit})).event()).Fix
+			option := strings.TrimSuffix(strings.Fields(fix)[1], ",")
+			if parsed, _ := parseHeapOption("java " + option + " Main"); parsed.name == "" {
+				t.Errorf("%q is no option", option)
+			}
+			if d := Diagnose(alone(running("", task{comm: "java", cmdline: "java " + option + " Main", anon: limit})).event()); d.Cause != event.CauseHeap {
+				t.Errorf("under %v MiB, %q leads to %s", limit, fix, d.Cause)
+			}
+		}
+	}
+}
+
+func TestASettingIsNotTheCauseOfWhatOthersHeld(t *testing.T) {
+	jvm := task{comm: "java", cmdline: "java -Xmx512m Main", anon: 30}
+	check(t, map[string]row{
+		"another process": {incident: alone(running("", jvm, task{comm: "convert", anon: 98})), cause: "heap", culprit: "app"},
+		"tmpfs":           {incident: alone(tenant{tasks: []task{jvm}, shmem: 98}), cause: "shared_memory", culprit: "app"},
+	})
+}
