@@ -74,9 +74,9 @@ func TestLimitExceeded(t *testing.T) {
 		row{"a limit inside it", under("/pod/app/worker", mib(16), using(mib(20), mib(64), nil)),
 			"app reached a memory limit of 16 MiB set on a cgroup inside it."},
 		row{"a pod of one container", under("/pod", mib(48), using(mib(46), mib(48), mib(8))),
-			"app filled its parent's memory limit of 48 MiB nearly alone, using 46 MiB against its own limit of 48 MiB."},
+			"app reached its memory limit of 48 MiB."},
 		row{"its limit is a little lower", under("/pod", mib(48), using(mib(46), mib(47), nil)),
-			"app filled its parent's memory limit of 48 MiB nearly alone, using 46 MiB against its own limit of 47 MiB."},
+			"app reached its memory limit of 48 MiB."},
 	)
 }
 

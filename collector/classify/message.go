@@ -34,8 +34,8 @@ func ownLimit(f Facts, name string) string {
 	case within(f.Domain, f.Cgroup):
 		return fmt.Sprintf("%s reached a memory limit%s set on a cgroup inside it.", name, limit)
 	}
-	return fmt.Sprintf("%s filled its parent's memory limit%s nearly alone, using %s against its own limit%s.",
-		name, limit, event.FormatBytes(*f.Memory.UsageBytes), ofSize(f.Memory.LimitBytes))
+	// The parent's limit was hit first, as in a pod of one container, whose limit is that container's.
+	return fmt.Sprintf("%s reached its memory limit%s.", name, limit)
 }
 
 func shortage(f Facts) string {
