@@ -22,6 +22,8 @@ func writeGauges(t *textWriter, all []event.Gauges) {
 	writeSums(t, all, anyKnown, func(g *event.Gauges) event.Reading { return g.Usage })
 	t.begin(gauge("oomwhy_memory_working_set_bytes", "The workload's usage less its inactive file pages."))
 	writeSums(t, all, anyKnown, func(g *event.Gauges) event.Reading { return g.WorkingSet })
+	t.begin(gauge("oomwhy_memory_swap_bytes", "The workload's memory in swap, which is outside its usage; absent where there is no swap."))
+	writeSums(t, all, anyKnown, func(g *event.Gauges) event.Reading { return g.Swap })
 	t.begin(gauge("oomwhy_memory_limit_bytes", "The workload's memory limit; absent if it has none."))
 	writeSums(t, all, allKnown, func(g *event.Gauges) event.Reading { return g.Limit })
 	t.begin(gauge("oomwhy_memory_request_bytes", "The workload's memory request; absent if unknown."))

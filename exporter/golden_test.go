@@ -31,6 +31,7 @@ func fullSnapshot() *event.Snapshot {
 		},
 		Totals: event.Totals{
 			OOMEvents:      map[event.Reason]uint64{event.ReasonLimitExceeded: 2, event.ReasonRequestExceeded: 1},
+			OOMCauses:      map[event.Cause]uint64{event.CauseHeap: 2, event.CauseSharedMemory: 1},
 			UserspaceKills: 1,
 			Lost:           map[event.GapCause]uint64{event.GapRingFull: 5, event.GapUnattributed: 3},
 		},
@@ -45,7 +46,7 @@ func fullSnapshot() *event.Snapshot {
 		},
 		Gauges: []event.Gauges{
 			{Labels: app, Usage: known(410 << 20), WorkingSet: known(400 << 20), Limit: known(1 << 30), Request: known(0)},
-			{Labels: unit, Usage: known(64 << 20), State: event.Thrashing},
+			{Labels: unit, Usage: known(64 << 20), Swap: known(8 << 20), State: event.Thrashing},
 		},
 		Drops: map[string]uint64{"series": 2, "names": 0},
 	}

@@ -29,6 +29,9 @@ func TestEveryReasonAndCauseStartsAtZero(t *testing.T) {
 	for _, reason := range event.Reasons() {
 		want[fmt.Sprintf("oomwhy_node_oom_events_total{reason=%q}", reason)] = 0
 	}
+	for _, cause := range event.Causes() {
+		want[fmt.Sprintf("oomwhy_node_oom_causes_total{cause=%q}", cause)] = 0
+	}
 	for _, cause := range event.GapCauses() {
 		want[fmt.Sprintf("oomwhy_lost_events_total{cause=%q}", cause)] = 0
 	}

@@ -15,6 +15,10 @@ func writeNode(t *textWriter, snapshot *event.Snapshot) {
 	for _, reason := range event.Reasons() {
 		t.node(label{"reason", string(reason)}).value(totals.OOMEvents[reason])
 	}
+	t.begin(counter("oomwhy_node_oom_causes_total", "OOM kills on this node, by what held the memory."))
+	for _, cause := range event.Causes() {
+		t.node(label{"cause", string(cause)}).value(totals.OOMCauses[cause])
+	}
 	t.begin(counter("oomwhy_node_userspace_kills_total", "Kills by a userspace memory killer on this node."))
 	t.node().value(totals.UserspaceKills)
 

@@ -20,6 +20,8 @@ type Totals struct {
 	OOMEvents      map[Reason]uint64   `json:"oom_events,omitempty"`
 	UserspaceKills uint64              `json:"userspace_kills,omitempty"`
 	Lost           map[GapCause]uint64 `json:"lost,omitempty"`
+	// OOMCauses counts the OOM kills that have a diagnosis.
+	OOMCauses map[Cause]uint64 `json:"oom_causes,omitempty"`
 }
 
 // Series is the counters of the workloads that share one set of labels.
@@ -42,7 +44,9 @@ type Tally struct {
 type Gauges struct {
 	Labels                            Labels
 	Usage, WorkingSet, Limit, Request Reading
-	State                             PressureState
+	// Swap is outside the usage.
+	Swap  Reading
+	State PressureState
 }
 
 // Reading is a size that may be unknown.

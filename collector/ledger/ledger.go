@@ -49,6 +49,9 @@ func (l *Ledger) Apply(e *event.Event) {
 	switch e.Kind {
 	case event.KindOOMKill:
 		add(&l.totals.OOMEvents, reasonOf(e), 1)
+		if e.Diagnosis != nil {
+			add(&l.totals.OOMCauses, e.Diagnosis.Cause, 1)
+		}
 	case event.KindUserspaceKill:
 		l.totals.UserspaceKills++
 	case event.KindPressure:
@@ -94,6 +97,7 @@ func (l *Ledger) ResetPressure() {
 func (l *Ledger) Totals() event.Totals {
 	totals := l.totals
 	totals.OOMEvents = maps.Clone(totals.OOMEvents)
+	totals.OOMCauses = maps.Clone(totals.OOMCauses)
 	totals.Lost = maps.Clone(totals.Lost)
 	return totals
 }

@@ -29,6 +29,15 @@ groups:
           summary: "{{ $labels.workload }} was OOM-killed three or more times in 30 minutes on {{ $labels.instance }}."
           runbook: docs/alerts.md#oomwhyrepeatedoomkills
 
+      # It fires beside OomwhyOOMKill, so that a route can send each cause to those who can fix it.
+      - alert: OomwhyOOMCause
+        expr: increase(oomwhy_node_oom_causes_total{cause!="unknown"}[10m]) > 0
+        labels:
+          severity: info
+        annotations:
+          summary: "An OOM kill on {{ $labels.instance }} was diagnosed as {{ $labels.cause }}."
+          runbook: docs/alerts.md#oomwhyoomcause
+
       - alert: OomwhyUserspaceKill
         expr: increase(oomwhy_node_userspace_kills_total[10m]) > 0
         labels:

@@ -24,6 +24,26 @@ tests:
       - {eval_time: 15m, alertname: OomwhyOOMKill}
       - {eval_time: 6m, alertname: OomwhyRepeatedOOMKills}
 
+  - name: a cause fires for ten minutes, and an unknown or an old one does not
+    interval: 1m
+    input_series:
+      - series: oomwhy_node_oom_causes_total{instance="n1", cause="huge_pages"}
+        values: 0x4 1x30
+      - series: oomwhy_node_oom_causes_total{instance="n1", cause="unknown"}
+        values: 0x4 1x30
+      - series: oomwhy_node_oom_causes_total{instance="n1", cause="heap"}
+        values: 7x35
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OomwhyOOMCause}
+      - eval_time: 5m
+        alertname: OomwhyOOMCause
+        exp_alerts:
+          - exp_labels: {severity: info, instance: n1, cause: huge_pages}
+            exp_annotations:
+              summary: "An OOM kill on n1 was diagnosed as huge_pages."
+              runbook: docs/alerts.md#oomwhyoomcause
+      - {eval_time: 16m, alertname: OomwhyOOMCause}
+
   - name: each reason is an alert of its own, and a restart does not resolve it
     interval: 1m
     input_series:

@@ -7,6 +7,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/kube"
 )
@@ -17,7 +18,7 @@ const (
 )
 
 // warning words a kill. Whoever may read the pod's namespace reads it, so it
-// says nothing of the trigger, the sender or the other consumers.
+// says nothing of the trigger, the sender or other namespaces, and holds no command line.
 func (p *Poster) warning(e *event.Event) kube.Warning {
 	w := kube.Warning{
 		Namespace: e.Workload.Namespace, Pod: e.Workload.Pod, Node: p.node, First: e.Time, Last: e.Time,
@@ -36,6 +37,9 @@ func (p *Poster) warning(e *event.Event) kube.Warning {
 		w.Reason, verdict = "MemoryKilled", "A memory killer on the node killed a process of "+name+"."
 	case e.Limitation != nil:
 		verdict = string(e.Limitation.Reason) + ": " + e.Limitation.Message
+	}
+	if diagnosis := diagnose.ForTenant(e); diagnosis != "" {
+		verdict += " " + diagnosis
 	}
 	w.Message = fmt.Sprintf("%s More on node %s: oomwhy explain %d", printable(verdict), p.node, e.Seq)
 	return w
