@@ -42,7 +42,7 @@ func TestExplanations(t *testing.T) {
 			if rises < 10 {
 				t.Errorf("%d rises in 13 s: %s", rises, kill)
 			}
-			expectScreen(t, screen, "Steady growth")
+			expectScreen(t, screen, "steady_growth", "after growing by")
 		})
 	})
 	t.Run("a small victim names its big neighbour", func(t *testing.T) {

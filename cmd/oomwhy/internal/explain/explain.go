@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
@@ -17,10 +18,14 @@ const (
 	// screenLines leaves a line for the prompt on a terminal of 24.
 	screenLines = 23
 	labelWidth  = 9
+	// longestText is how many columns of one sentence are shown, since names in it can be of any length.
+	longestText = 230
+	// leastShown keeps out figures that are only the kernel's bookkeeping, such as an empty cgroup's 4 KiB.
+	leastShown = 256 << 10
 )
 
-// Lines is the report on e, safe for a terminal. The chart shrinks to keep it
-// on one screen. Whatever e does not hold is left out.
+// Lines is the report on e, safe for a terminal. To keep it on one screen, the
+// chart shrinks and then the least useful rows go. Whatever e does not hold is left out.
 func Lines(e *event.Event, style render.Style) []string {
 	p := page{style: style, width: widest}
 	if style.Width >= narrowest {
@@ -28,10 +33,18 @@ func Lines(e *event.Event, style render.Style) []string {
 	} else if style.Width > 0 {
 		return clipped(Lines(e, render.Style{Width: narrowest}), style.Width)
 	}
-	head := slices.Concat(p.heading(e), p.prose("", render.Summary(e)))
-	body := slices.Concat(p.facts(e), p.list("Advice", advice(e), "- "))
-	rows := screenLines - len(head) - len(body) - 2 // The axis, and a blank line above.
-	return slices.Concat(head, []string{""}, p.chart(e, rows), body)
+	d := diagnose.Of(e)
+	lead := slices.Concat(ranked(essential, p.heading(e)), p.lead(e, d))
+	rows := slices.Concat(lead, p.facts(e, d))
+	plot := plotOf(e, d)
+	height := screenLines - 1 // A blank line follows the lead.
+	fit(rows, height-len(p.chart(plot, fewestRows)))
+	head, body := linesOf(rows[:len(lead)]), linesOf(rows[len(lead):])
+	chart := p.chart(plot, height-len(head)-len(body)-1) // One line is the axis.
+	if len(chart)+len(body) == 0 {
+		return head
+	}
+	return slices.Concat(head, []string{""}, chart, body)
 }
 
 func clipped(lines []string, width int) []string {
@@ -59,7 +72,7 @@ func (p page) heading(e *event.Event) []string {
 }
 
 func title(e *event.Event) string {
-	name := render.Name(e.Workload)
+	name := render.Elide(render.Name(e.Workload), widest)
 	switch {
 	case e.Kind == event.KindOOMKill && e.Limitation != nil:
 		return render.Text(fmt.Sprintf("OOM kill in %s: %s (%s)", name, e.Limitation.Reason, e.Limitation.Certainty))
@@ -76,7 +89,7 @@ func title(e *event.Event) string {
 }
 
 func (p page) prose(color render.Color, text string) []string {
-	lines := render.Wrap(text, p.width)
+	lines := render.Wrap(render.Elide(text, longestText), p.width)
 	for i, line := range lines {
 		lines[i] = p.style.Paint(color, line)
 	}
@@ -85,18 +98,21 @@ func (p page) prose(color render.Color, text string) []string {
 
 // field is one labelled fact, or nothing when there are no parts.
 func (p page) field(label string, parts ...string) []string {
-	return p.list(label, []string{join(parts...)}, "")
+	return p.list(label, join(parts...))
+}
+
+func (p page) sentence(label, text string) []string {
+	return p.list(label, render.Elide(text, longestText))
 }
 
 // list puts each item on lines of its own, beside one label.
-func (p page) list(label string, items []string, bullet string) []string {
+func (p page) list(label string, items ...string) []string {
 	var lines []string
 	for _, item := range items {
-		lead := bullet
-		for _, line := range render.Wrap(item, p.width-labelWidth-len(bullet)) {
+		for _, line := range render.Wrap(item, p.width-labelWidth) {
 			padding := strings.Repeat(" ", labelWidth-len(label))
-			lines = append(lines, p.style.Paint(render.Bold, label)+padding+lead+line)
-			label, lead = "", strings.Repeat(" ", len(bullet))
+			lines = append(lines, p.style.Paint(render.Bold, label)+padding+line)
+			label = ""
 		}
 	}
 	return lines
@@ -115,4 +131,12 @@ func sized(format string, n *uint64) string {
 		return ""
 	}
 	return fmt.Sprintf(format, event.FormatBytes(*n))
+}
+
+// notable is sized for a figure that is left out when it is small.
+func notable(format string, n *uint64) string {
+	if n == nil || *n < leastShown {
+		return ""
+	}
+	return sized(format, n)
 }

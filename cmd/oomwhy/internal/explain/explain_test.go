@@ -28,9 +28,9 @@ func tmpfs() *event.Event {
 	e.Memory.Split = event.Split{AnonBytes: mib(2), FileBytes: mib(53), ShmemBytes: mib(53), SplitRead: event.AfterKill}
 	e.Memory.Request = event.Request{RequestMinBytes: mib(22), RequestMaxBytes: mib(24), RequestSource: event.RequestFromOOMScoreAdj}
 	e.Domain = &event.Domain{Cgroup: "/kubepods/burstable/pod-api-0", Memory: &event.Memory{UsageBytes: mib(56), LimitBytes: mib(56)}}
-	e.Victims[0].RSSBytes = mib(1)
+	e.Victims[0].RSSBytes, e.Victims[0].AnonBytes = mib(1), mib(1)
 	e.Victims = append(e.Victims, event.Victim{Process: event.Process{PID: 813, Comm: "dd"}, Main: new(false)})
-	e.History = screentest.History(3, 30)
+	e.History = screentest.History(3, 54)
 	e.History[0].Time = e.Time.Add(-20 * time.Second)
 	return e
 }
@@ -39,6 +39,7 @@ func TestGoldenReportsFitOneScreen(t *testing.T) {
 	for name, e := range map[string]*event.Event{
 		"leak": screentest.Leak(), "neighbour": screentest.Neighbour(), "tmpfs": tmpfs(), "bare": screentest.Bare(),
 		"thrashing": screentest.Thrashing(), "oomd": screentest.Oomd(), "gap": screentest.Gap(),
+		"workers": workers(), "build": build(), "swap": fullSwap(),
 	} {
 		got := report(e, 0)
 		screentest.Golden(t, name, got)
@@ -55,6 +56,9 @@ func TestHostileNamesStayText(t *testing.T) {
 			for _, width := range []int{40, 61, 80} {
 				got := report(e, width)
 				screentest.Safe(t, got, width)
+				if n := strings.Count(got, "\n"); n > screenLines {
+					t.Errorf("%d lines:\n%s", n, got)
+				}
 				if !strings.Contains(got, "…[cut]") {
 					t.Errorf("no path is marked as cut in:\n%s", got)
 				}

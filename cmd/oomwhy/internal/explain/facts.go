@@ -9,22 +9,26 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
-// Longer lists are in the JSON.
-const shownVictims, shownConsumers = 3, 3
-
-func (p page) facts(e *event.Event) []string {
+func (p page) facts(e *event.Event, d *event.Diagnosis) []row {
 	memory := memoryOf(e)
+	// Where the domain is shared, its figures say more than the victim's.
+	ownRank, domainRank := major, minor
+	if len(p.domain(e)) > 0 && (e.Limitation == nil || e.Limitation.Scope != event.ScopeOwn) {
+		ownRank, domainRank = minor, major
+	}
 	return slices.Concat(
-		p.field("Evidence", evidence(e.Pressure)...),
-		p.field("Memory", sized("%s used", memory.UsageBytes), request(memory.Request),
-			sized("high %s", memory.HighBytes), sized("limit %s", memory.LimitBytes), sized("peak %s", memory.PeakBytes)),
-		p.field("Split", split(memory.Split)),
-		p.list("Domain", p.domain(e), ""),
+		ranked(major, p.field("Evidence", evidence(e.Pressure)...)),
+		p.victims(e),
+		p.processes(e, d),
+		ranked(max(ownRank, useful), p.field("Memory", sized("%s used", memory.UsageBytes), request(memory.Request),
+			sized("high %s", memory.HighBytes), sized("limit %s", memory.LimitBytes), sized("peak %s", memory.PeakBytes))),
+		ranked(ownRank, p.field("Split", split(memory.Split))),
+		ranked(min(domainRank, useful), p.list("Domain", p.domain(e)...)),
+		ranked(max(domainRank, useful), p.field("Account", account(accountOf(e)))),
+		p.swap(accountOf(e).Swap),
 		p.consumers(e),
-		p.field("Culprit", describeCulprit(e)),
-		p.list("Killed", victims(e), ""),
-		p.field("Trigger", p.trigger(e)),
-		p.field("Sender", p.placed(e.Sender)),
+		ranked(minor, p.field("Trigger", p.trigger(e))),
+		ranked(useful, p.field("Sender", p.placed(e.Sender))),
 		p.identity(e.Workload),
 	)
 }
@@ -49,24 +53,27 @@ func request(r event.Request) string {
 	return text
 }
 
-// split leaves out the lesser kinds when they are zero.
+// split leaves out the kinds that are small.
 func split(s event.Split) string {
-	some := func(format string, n *uint64) string {
-		if n == nil || *n == 0 {
-			return ""
+	withParts := func(whole, parts string) string {
+		if whole == "" || parts == "" {
+			return whole + parts
 		}
-		return sized(format, n)
+		return whole + " (" + parts + ")"
 	}
-	file := join(some("shmem %s", s.ShmemBytes), some("dirty %s", s.DirtyBytes))
-	if file != "" && s.FileBytes != nil {
-		file = sized("file %s", s.FileBytes) + " (" + file + ")"
-	}
-	text := join(sized("anon %s", s.AnonBytes), cmp.Or(file, sized("file %s", s.FileBytes)),
-		some("kernel %s", s.KernelBytes), some("socket %s", s.SocketBytes), some("swap %s", s.SwapBytes))
+	text := join(
+		notable("anon %s", s.AnonBytes),
+		withParts(notable("file %s", s.FileBytes), join(notable("shmem %s", s.ShmemBytes), notable("dirty %s", s.DirtyBytes))),
+		withParts(notable("kernel %s", s.KernelBytes), join(notable("page tables %s", s.PageTableBytes), notable("slab %s", s.SlabBytes))),
+		notable("socket %s", s.SocketBytes), notable("locked %s", s.LockedBytes), notable("swap %s", s.SwapBytes))
+	return withMoment(text, s.SplitRead)
+}
+
+func withMoment(text string, read event.Moment) string {
 	switch {
-	case text != "" && s.SplitRead == event.BeforeKill:
+	case text != "" && read == event.BeforeKill:
 		return text + "; read before the kill"
-	case text != "" && s.SplitRead == event.AfterKill:
+	case text != "" && read == event.AfterKill:
 		return text + "; read after the kill"
 	}
 	return text
@@ -74,7 +81,7 @@ func split(s event.Split) string {
 
 // domain is left out where it would repeat the workload's figures.
 func (p page) domain(e *event.Event) []string {
-	if e.Domain == nil || e.Workload != nil && e.Domain.Cgroup == e.Workload.Cgroup && e.Memory != nil {
+	if e.Domain == nil || e.Workload != nil && e.Domain.Cgroup == e.Workload.Cgroup && e.Domain.Cgroup != "/" && e.Memory != nil {
 		return nil
 	}
 	m := domainMemoryOf(e)
@@ -89,45 +96,6 @@ func (p page) domain(e *event.Event) []string {
 // beside shortens name so that it shares a line with other.
 func (p page) beside(name, other string) string {
 	return render.Elide(name, max(p.width-labelWidth-render.Width(other), 16))
-}
-
-func (p page) consumers(e *event.Event) []string {
-	shown := e.Consumers[:min(len(e.Consumers), shownConsumers)]
-	if len(shown) == 0 || len(shown) == 1 && isOwn(e, shown[0]) {
-		return nil
-	}
-	table := render.Table{Gap: 2, Columns: []render.Column{{}, {Right: true}, {}}}
-	for _, c := range shown {
-		table.Rows = append(table.Rows, []render.Cell{
-			{Text: render.Name(&c.Workload)}, {Text: event.FormatBytes(c.UsageBytes)},
-			{Text: sized("request %s", c.RequestBytes)},
-		})
-	}
-	lines := table.Lines(render.Style{Width: p.width - labelWidth})[1:]
-	for i, label := 0, "Largest"; i < len(lines); i, label = i+1, "" {
-		lines[i] = p.style.Paint(render.Bold, render.Pad(label, labelWidth)) + lines[i]
-	}
-	return lines
-}
-
-func victims(e *event.Event) []string {
-	var lines []string
-	for _, v := range e.Victims[:min(len(e.Victims), shownVictims)] {
-		var role, adj string
-		if v.Main != nil && *v.Main {
-			role = "main process"
-		} else if v.Main != nil {
-			role = "not main"
-		}
-		if v.OOMScoreAdj != nil {
-			adj = fmt.Sprint("oom_score_adj ", *v.OOMScoreAdj)
-		}
-		lines = append(lines, join(render.Process(v.Process), role, sized("RSS %s", v.RSSBytes), adj))
-	}
-	if more := len(e.Victims) - len(lines) + e.VictimsOmitted; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
-	}
-	return lines
 }
 
 // trigger is left out when it is the chosen victim, as it most often is.
@@ -150,13 +118,13 @@ func (p page) placed(task *event.Process) string {
 	return text
 }
 
-func (p page) identity(w *event.Workload) []string {
+func (p page) identity(w *event.Workload) []row {
 	if w == nil {
 		return nil
 	}
 	return slices.Concat(
-		p.field("Image", render.Text(w.Image)),
-		p.field("Cgroup", p.beside(render.Path(w.Cgroup, w.CgroupCut), "")),
+		ranked(minor, p.field("Image", p.beside(render.Text(w.Image), ""))),
+		ranked(minor, p.field("Cgroup", p.beside(render.Path(w.Cgroup, w.CgroupCut), ""))),
 	)
 }
 

@@ -18,7 +18,7 @@ func Event(e *event.Event, style Style) string {
 	if e.Workload != nil {
 		name = Name(e.Workload)
 	}
-	text := Summary(e) + killed(e)
+	text := Summary(e) + killed(e) + diagnosed(e)
 	what = Pad(Text(what), whatWidth)
 	if style.Width == 0 {
 		return fmt.Sprintf("%s%s  %s  %s\n", lead, what, Pad(name, nameWidth), text)

@@ -53,6 +53,7 @@ func Leak() *event.Event {
 	e.Domain = &event.Domain{Cgroup: e.Workload.Cgroup, Memory: e.Memory}
 	e.Trigger = &event.Process{PID: 812, Comm: "api", Cgroup: e.Workload.Cgroup}
 	e.Victims = []event.Victim{{Process: *e.Trigger, Main: new(true), RSSBytes: MiB(55), OOMScoreAdj: new(938)}}
+	e.Victims[0].AnonBytes = MiB(54)
 	e.History = History(4, 8, 12, 16, 20, 24, 28, 32, 36, 40, 44, 48, 52)
 	return e
 }
@@ -142,6 +143,10 @@ func HostileEvents(name string) []*event.Event {
 		e.Domain = &event.Domain{Cgroup: name}
 		e.Consumers = []event.Consumer{{Workload: event.Workload{Name: name}, UsageBytes: 1 << 40}}
 	}
+	events[1].Diagnosis = &event.Diagnosis{Cause: event.Cause(name), Culprit: &event.Workload{Name: name}, Message: name, Fix: name}
+	events[1].Processes = []event.ProcessUsage{{Process: task, Cmdline: name, RSSBytes: 1 << 30}, {Process: task, RSSBytes: 1 << 30}}
+	events[0].ProcessGroups = []event.ProcessGroup{{Comm: name, Count: 2, Bytes: 1 << 30}}
+	events[0].Victims[0].Cmdline, events[0].Victims[0].ParentComm, events[0].Victims[0].PPID = name, name, 1
 	events[0].Limitation.Message, events[3].Pressure.Message, events[4].Sender = name, name, &task
 	return events
 }
