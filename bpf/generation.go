@@ -23,9 +23,12 @@ func (p *pinDir) adopt(k *Kills) bool {
 		return false
 	}
 	newest := p.found[len(p.found)-1]
-	programs := oomPrograms
+	programs := slices.Concat(oomPrograms, scanPrograms)
 	if p.wantSignals {
-		programs = append(slices.Clone(programs), killsProgSignalSent)
+		programs = append(programs, killsProgSignalSent)
+	}
+	if p.wantCmdlines {
+		programs = slices.Concat(programs, cmdlinePrograms)
 	}
 	for _, how := range []Attach{Fentry, Kprobe} {
 		links, err := openLinks(newest.dir, how, programs)
@@ -90,7 +93,7 @@ func (p *pinDir) pin(k *Kills) error {
 	if err == nil {
 		err = errors.Join(pinAt(k.Ring.losses, filepath.Join(dir, killsMapLosses)), pinAt(k.Ring.ring, filepath.Join(dir, killsMapRing)))
 	}
-	for _, program := range append(slices.Clone(oomPrograms), killsProgSignalSent) {
+	for _, program := range allPrograms {
 		if attached := k.links[program]; attached != nil && err == nil {
 			err = pinAt(attached, linkPath(dir, k.Attach, program))
 		}
@@ -136,7 +139,7 @@ func (p *pinDir) detachOthers(keep string) (rings []*Ring, problems error) {
 
 // detach removes the links. The one that submits goes first, so no half-made record follows.
 func detach(dir string) (problems error) {
-	for _, program := range append(slices.Clone(oomPrograms), killsProgSignalSent) {
+	for _, program := range allPrograms {
 		for _, how := range []Attach{Fentry, Kprobe} {
 			if err := os.Remove(linkPath(dir, how, program)); !errors.Is(err, fs.ErrNotExist) {
 				problems = errors.Join(problems, err)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 
 	"github.com/cilium/ebpf"
@@ -18,6 +19,8 @@ type KillOptions struct {
 	RingBytes uint32
 	// Killers are the process names whose signals are recorded, at most MaxKillers.
 	Killers []string
+	// Cmdlines has each process's arguments copied when it execs, so that records can hold them, unmasked.
+	Cmdlines bool
 	// PinDir, a directory on a bpffs, keeps the programs recording after Close.
 	PinDir string
 }
@@ -32,6 +35,8 @@ type Kills struct {
 	Refusals error
 	// SignalErr is why signals are not recorded, though Killers were given.
 	SignalErr error
+	// ScanErr is why records have no processes, and CmdlineErr why most have no command lines.
+	ScanErr, CmdlineErr error
 	// PinErr is why nothing is pinned, though a PinDir was given.
 	PinErr error
 	Ring   *Ring
@@ -41,10 +46,17 @@ type Kills struct {
 
 	links map[string]link.Link
 	pins  *pinDir
+	// cmdlines is set if the programs are new, and so know only the processes that exec from now on.
+	cmdlines *ebpf.Map
 }
 
-// oomPrograms is in the order of attachment: a decision that is begun is then also finished.
-var oomPrograms = []string{killsProgOomDone, killsProgOomVictim, killsProgOomDecided}
+// Each list is in the order of attachment, so that what is begun is then also finished.
+var (
+	oomPrograms     = []string{killsProgOomDone, killsProgOomVictim, killsProgOomDecided}
+	scanPrograms    = []string{killsProgScanBegun, killsProgTaskWeighed}
+	cmdlinePrograms = []string{killsProgProcessExited, killsProgProcessExeced}
+	allPrograms     = slices.Concat(oomPrograms, scanPrograms, cmdlinePrograms, []string{killsProgSignalSent})
+)
 
 // Kills attaches the programs that record kills, or takes over pinned ones.
 func (l *Loader) Kills(options KillOptions) (*Kills, error) {
@@ -81,9 +93,12 @@ func (l *Loader) attachKills(k *Kills, options KillOptions) error {
 		copy(comm[:15], name)
 		spec.Maps[killsMapKillers].Contents = append(spec.Maps[killsMapKillers].Contents, ebpf.MapKV{Key: comm, Value: uint8(1)})
 	}
-	// The loads below share the big maps, which both groups of programs refer to.
+	if !options.Cmdlines {
+		spec.Maps[killsMapCmdlines].MaxEntries = 1
+	}
+	// The loads below share the big maps, which several groups of programs refer to.
 	shared := map[string]*ebpf.Map{}
-	for _, name := range []string{killsMapRing, killsMapLosses, killsMapOomDraft, killsMapSignalDraft, killsMapSignalled} {
+	for _, name := range []string{killsMapRing, killsMapLosses, killsMapOomDraft, killsMapSignalDraft, killsMapSignalled, killsMapScans, killsMapCmdlines} {
 		if shared[name], err = ebpf.NewMap(spec.Maps[name]); err != nil {
 			return withFix(err)
 		}
@@ -95,7 +110,13 @@ func (l *Loader) attachKills(k *Kills, options KillOptions) error {
 		return err
 	}
 
-	constants := map[string]any{killsVarStatSlots: l.statSlots(), killsVarMarkHasTask: l.markHasTask()}
+	constants := map[string]any{
+		killsVarStatSlots: l.statSlots(), killsVarZoneSlots: l.slotsIn("zone_stat_item"), killsVarNodeSlots: l.slotsIn("node_stat_item"),
+		killsVarMarkHasTask: l.markHasTask(), killsVarPageSize: uint32(os.Getpagesize()), killsVarWithCmdlines: uint32(0),
+	}
+	if options.Cmdlines {
+		constants[killsVarWithCmdlines] = uint32(1)
+	}
 	attach := func(how Attach, programs ...string) error {
 		constants[killsVarFirstArgument] = argumentWord(how, 0)
 		collection, links, err := l.attachAll(spec.Copy(), how, programs, constants, shared)
@@ -120,6 +141,15 @@ func (l *Loader) attachKills(k *Kills, options KillOptions) error {
 	})
 	if k.Attach == "" {
 		return fmt.Errorf("hook the OOM killer: %w", k.Refusals)
+	}
+	if k.Attach != Tracepoint {
+		k.ScanErr = attach(k.Attach, scanPrograms...)
+	}
+	if options.Cmdlines {
+		k.CmdlineErr = attach(Tracepoint, cmdlinePrograms...)
+	}
+	if options.Cmdlines && k.CmdlineErr == nil {
+		k.cmdlines, k.CmdlineErr = shared[killsMapCmdlines].Clone()
 	}
 	if len(options.Killers) > 0 {
 		k.SignalErr = attach(Tracepoint, killsProgSignalSent)
@@ -150,6 +180,7 @@ func (l *Loader) markHasTask() uint32 {
 func (k *Kills) Replace(fresh *Kills) {
 	old, oldLinks := k.Ring, slices.Collect(maps.Values(k.links))
 	k.Attach, k.Refusals, k.SignalErr = fresh.Attach, fresh.Refusals, fresh.SignalErr
+	k.ScanErr, k.CmdlineErr, k.cmdlines = fresh.ScanErr, fresh.CmdlineErr, fresh.cmdlines
 	k.Ring, k.links, k.Replaced = fresh.Ring, fresh.links, append(k.Replaced, old)
 	if k.pins != nil {
 		k.PinErr = k.pins.pin(k)
@@ -197,6 +228,7 @@ func (k *Kills) Close() {
 			ring.close()
 		}
 	}
+	_ = k.cmdlines.Close()
 	if k.pins != nil {
 		k.pins.close()
 	}

@@ -13,6 +13,47 @@ import (
 	"github.com/cilium/ebpf"
 )
 
+type killsCmdline struct {
+	_          structs.HostLayout
+	ArgStart   uint64
+	StartTicks uint64
+	Size       uint64
+	Text       [512]uint8
+}
+
+type killsDecisionEntry struct {
+	_         structs.HostLayout
+	Tag       uint32
+	Processes uint32
+	Order     int32
+	GfpMask   uint32
+}
+
+type killsDetailEntry struct {
+	_           structs.HostLayout
+	Tag         uint32
+	CmdlineSize uint32
+	Ppid        uint64
+	StartBootNs uint64
+	ParentComm  [16]uint8
+	Footprint   struct {
+		_              structs.HostLayout
+		AnonPages      uint64
+		ShmemPages     uint64
+		SwapPages      uint64
+		PageTableBytes uint64
+	}
+}
+
+type killsGroupEntry struct {
+	_        structs.HostLayout
+	Tag      uint32
+	Count    uint32
+	CgroupId uint64
+	Pages    uint64
+	Comm     [16]uint8
+}
+
 type killsHeader struct {
 	_            structs.HostLayout
 	BootNs       uint64
@@ -55,6 +96,45 @@ type killsMemoryEntry struct {
 	Stats     [12]int64
 }
 
+type killsMoreMemoryEntry struct {
+	_          structs.HostLayout
+	Tag        uint32
+	StatsRead  uint32
+	IsV1       uint32
+	NeverSwaps uint32
+	Swap       uint64
+	SwapMax    uint64
+	Kmem       uint64
+	Stats      [4]int64
+}
+
+type killsNodeEntry struct {
+	_            structs.HostLayout
+	Tag          uint32
+	StatsRead    uint32
+	Nodes        uint64
+	ManagedPages uint64
+	Stats        [19]int64
+}
+
+type killsProcessEntry struct {
+	_           structs.HostLayout
+	Tag         uint32
+	CmdlineSize uint32
+	Pid         uint32
+	OomScoreAdj int32
+	CgroupId    uint64
+	RssPages    uint64
+	Comm        [16]uint8
+	Footprint   struct {
+		_              structs.HostLayout
+		AnonPages      uint64
+		ShmemPages     uint64
+		SwapPages      uint64
+		PageTableBytes uint64
+	}
+}
+
 type killsProcessKey struct {
 	_       structs.HostLayout
 	Pid     uint64
@@ -79,24 +159,41 @@ type killsTaskEntry struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	killsMapKillers       = "killers"
-	killsMapLosses        = "losses"
-	killsMapOomDraft      = "oom_draft"
-	killsMapRing          = "ring"
-	killsMapSignalDraft   = "signal_draft"
-	killsMapSignalled     = "signalled"
-	killsProgOomDecided   = "oom_decided"
-	killsProgOomDone      = "oom_done"
-	killsProgOomMarked    = "oom_marked"
-	killsProgOomVictim    = "oom_victim"
-	killsProgSignalSent   = "signal_sent"
-	killsVarFirstArgument = "first_argument"
-	killsVarMarkHasTask   = "mark_has_task"
-	killsVarStatSlots     = "stat_slots"
-	killsVarUnusedHeader  = "unused_header"
-	killsVarUnusedLevel   = "unused_level"
-	killsVarUnusedMemory  = "unused_memory"
-	killsVarUnusedTask    = "unused_task"
+	killsMapCmdlineDraft     = "cmdline_draft"
+	killsMapCmdlines         = "cmdlines"
+	killsMapKillers          = "killers"
+	killsMapLosses           = "losses"
+	killsMapOomDraft         = "oom_draft"
+	killsMapRing             = "ring"
+	killsMapScans            = "scans"
+	killsMapSignalDraft      = "signal_draft"
+	killsMapSignalled        = "signalled"
+	killsProgOomDecided      = "oom_decided"
+	killsProgOomDone         = "oom_done"
+	killsProgOomMarked       = "oom_marked"
+	killsProgOomVictim       = "oom_victim"
+	killsProgProcessExeced   = "process_execed"
+	killsProgProcessExited   = "process_exited"
+	killsProgScanBegun       = "scan_begun"
+	killsProgSignalSent      = "signal_sent"
+	killsProgTaskWeighed     = "task_weighed"
+	killsVarFirstArgument    = "first_argument"
+	killsVarMarkHasTask      = "mark_has_task"
+	killsVarNodeSlots        = "node_slots"
+	killsVarPageSize         = "page_size"
+	killsVarStatSlots        = "stat_slots"
+	killsVarUnusedDecision   = "unused_decision"
+	killsVarUnusedDetail     = "unused_detail"
+	killsVarUnusedGroup      = "unused_group"
+	killsVarUnusedHeader     = "unused_header"
+	killsVarUnusedLevel      = "unused_level"
+	killsVarUnusedMemory     = "unused_memory"
+	killsVarUnusedMoreMemory = "unused_more_memory"
+	killsVarUnusedNode       = "unused_node"
+	killsVarUnusedProcess    = "unused_process"
+	killsVarUnusedTask       = "unused_task"
+	killsVarWithCmdlines     = "with_cmdlines"
+	killsVarZoneSlots        = "zone_slots"
 )
 
 // loadKills returns the embedded CollectionSpec for kills.
@@ -141,36 +238,53 @@ type killsSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type killsProgramSpecs struct {
-	OomDecided *ebpf.ProgramSpec `ebpf:"oom_decided"`
-	OomDone    *ebpf.ProgramSpec `ebpf:"oom_done"`
-	OomMarked  *ebpf.ProgramSpec `ebpf:"oom_marked"`
-	OomVictim  *ebpf.ProgramSpec `ebpf:"oom_victim"`
-	SignalSent *ebpf.ProgramSpec `ebpf:"signal_sent"`
+	OomDecided    *ebpf.ProgramSpec `ebpf:"oom_decided"`
+	OomDone       *ebpf.ProgramSpec `ebpf:"oom_done"`
+	OomMarked     *ebpf.ProgramSpec `ebpf:"oom_marked"`
+	OomVictim     *ebpf.ProgramSpec `ebpf:"oom_victim"`
+	ProcessExeced *ebpf.ProgramSpec `ebpf:"process_execed"`
+	ProcessExited *ebpf.ProgramSpec `ebpf:"process_exited"`
+	ScanBegun     *ebpf.ProgramSpec `ebpf:"scan_begun"`
+	SignalSent    *ebpf.ProgramSpec `ebpf:"signal_sent"`
+	TaskWeighed   *ebpf.ProgramSpec `ebpf:"task_weighed"`
 }
 
 // killsMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type killsMapSpecs struct {
-	Killers     *ebpf.MapSpec `ebpf:"killers"`
-	Losses      *ebpf.MapSpec `ebpf:"losses"`
-	OomDraft    *ebpf.MapSpec `ebpf:"oom_draft"`
-	Ring        *ebpf.MapSpec `ebpf:"ring"`
-	SignalDraft *ebpf.MapSpec `ebpf:"signal_draft"`
-	Signalled   *ebpf.MapSpec `ebpf:"signalled"`
+	CmdlineDraft *ebpf.MapSpec `ebpf:"cmdline_draft"`
+	Cmdlines     *ebpf.MapSpec `ebpf:"cmdlines"`
+	Killers      *ebpf.MapSpec `ebpf:"killers"`
+	Losses       *ebpf.MapSpec `ebpf:"losses"`
+	OomDraft     *ebpf.MapSpec `ebpf:"oom_draft"`
+	Ring         *ebpf.MapSpec `ebpf:"ring"`
+	Scans        *ebpf.MapSpec `ebpf:"scans"`
+	SignalDraft  *ebpf.MapSpec `ebpf:"signal_draft"`
+	Signalled    *ebpf.MapSpec `ebpf:"signalled"`
 }
 
 // killsVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type killsVariableSpecs struct {
-	FirstArgument *ebpf.VariableSpec `ebpf:"first_argument"`
-	MarkHasTask   *ebpf.VariableSpec `ebpf:"mark_has_task"`
-	StatSlots     *ebpf.VariableSpec `ebpf:"stat_slots"`
-	UnusedHeader  *ebpf.VariableSpec `ebpf:"unused_header"`
-	UnusedLevel   *ebpf.VariableSpec `ebpf:"unused_level"`
-	UnusedMemory  *ebpf.VariableSpec `ebpf:"unused_memory"`
-	UnusedTask    *ebpf.VariableSpec `ebpf:"unused_task"`
+	FirstArgument    *ebpf.VariableSpec `ebpf:"first_argument"`
+	MarkHasTask      *ebpf.VariableSpec `ebpf:"mark_has_task"`
+	NodeSlots        *ebpf.VariableSpec `ebpf:"node_slots"`
+	PageSize         *ebpf.VariableSpec `ebpf:"page_size"`
+	StatSlots        *ebpf.VariableSpec `ebpf:"stat_slots"`
+	UnusedDecision   *ebpf.VariableSpec `ebpf:"unused_decision"`
+	UnusedDetail     *ebpf.VariableSpec `ebpf:"unused_detail"`
+	UnusedGroup      *ebpf.VariableSpec `ebpf:"unused_group"`
+	UnusedHeader     *ebpf.VariableSpec `ebpf:"unused_header"`
+	UnusedLevel      *ebpf.VariableSpec `ebpf:"unused_level"`
+	UnusedMemory     *ebpf.VariableSpec `ebpf:"unused_memory"`
+	UnusedMoreMemory *ebpf.VariableSpec `ebpf:"unused_more_memory"`
+	UnusedNode       *ebpf.VariableSpec `ebpf:"unused_node"`
+	UnusedProcess    *ebpf.VariableSpec `ebpf:"unused_process"`
+	UnusedTask       *ebpf.VariableSpec `ebpf:"unused_task"`
+	WithCmdlines     *ebpf.VariableSpec `ebpf:"with_cmdlines"`
+	ZoneSlots        *ebpf.VariableSpec `ebpf:"zone_slots"`
 }
 
 // killsObjects contains all objects after they have been loaded into the kernel.
@@ -193,20 +307,26 @@ func (o *killsObjects) Close() error {
 //
 // It can be passed to loadKillsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type killsMaps struct {
-	Killers     *ebpf.Map `ebpf:"killers"`
-	Losses      *ebpf.Map `ebpf:"losses"`
-	OomDraft    *ebpf.Map `ebpf:"oom_draft"`
-	Ring        *ebpf.Map `ebpf:"ring"`
-	SignalDraft *ebpf.Map `ebpf:"signal_draft"`
-	Signalled   *ebpf.Map `ebpf:"signalled"`
+	CmdlineDraft *ebpf.Map `ebpf:"cmdline_draft"`
+	Cmdlines     *ebpf.Map `ebpf:"cmdlines"`
+	Killers      *ebpf.Map `ebpf:"killers"`
+	Losses       *ebpf.Map `ebpf:"losses"`
+	OomDraft     *ebpf.Map `ebpf:"oom_draft"`
+	Ring         *ebpf.Map `ebpf:"ring"`
+	Scans        *ebpf.Map `ebpf:"scans"`
+	SignalDraft  *ebpf.Map `ebpf:"signal_draft"`
+	Signalled    *ebpf.Map `ebpf:"signalled"`
 }
 
 func (m *killsMaps) Close() error {
 	return _KillsClose(
+		m.CmdlineDraft,
+		m.Cmdlines,
 		m.Killers,
 		m.Losses,
 		m.OomDraft,
 		m.Ring,
+		m.Scans,
 		m.SignalDraft,
 		m.Signalled,
 	)
@@ -216,24 +336,38 @@ func (m *killsMaps) Close() error {
 //
 // It can be passed to loadKillsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type killsVariables struct {
-	FirstArgument *ebpf.Variable `ebpf:"first_argument"`
-	MarkHasTask   *ebpf.Variable `ebpf:"mark_has_task"`
-	StatSlots     *ebpf.Variable `ebpf:"stat_slots"`
-	UnusedHeader  *ebpf.Variable `ebpf:"unused_header"`
-	UnusedLevel   *ebpf.Variable `ebpf:"unused_level"`
-	UnusedMemory  *ebpf.Variable `ebpf:"unused_memory"`
-	UnusedTask    *ebpf.Variable `ebpf:"unused_task"`
+	FirstArgument    *ebpf.Variable `ebpf:"first_argument"`
+	MarkHasTask      *ebpf.Variable `ebpf:"mark_has_task"`
+	NodeSlots        *ebpf.Variable `ebpf:"node_slots"`
+	PageSize         *ebpf.Variable `ebpf:"page_size"`
+	StatSlots        *ebpf.Variable `ebpf:"stat_slots"`
+	UnusedDecision   *ebpf.Variable `ebpf:"unused_decision"`
+	UnusedDetail     *ebpf.Variable `ebpf:"unused_detail"`
+	UnusedGroup      *ebpf.Variable `ebpf:"unused_group"`
+	UnusedHeader     *ebpf.Variable `ebpf:"unused_header"`
+	UnusedLevel      *ebpf.Variable `ebpf:"unused_level"`
+	UnusedMemory     *ebpf.Variable `ebpf:"unused_memory"`
+	UnusedMoreMemory *ebpf.Variable `ebpf:"unused_more_memory"`
+	UnusedNode       *ebpf.Variable `ebpf:"unused_node"`
+	UnusedProcess    *ebpf.Variable `ebpf:"unused_process"`
+	UnusedTask       *ebpf.Variable `ebpf:"unused_task"`
+	WithCmdlines     *ebpf.Variable `ebpf:"with_cmdlines"`
+	ZoneSlots        *ebpf.Variable `ebpf:"zone_slots"`
 }
 
 // killsPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to loadKillsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type killsPrograms struct {
-	OomDecided *ebpf.Program `ebpf:"oom_decided"`
-	OomDone    *ebpf.Program `ebpf:"oom_done"`
-	OomMarked  *ebpf.Program `ebpf:"oom_marked"`
-	OomVictim  *ebpf.Program `ebpf:"oom_victim"`
-	SignalSent *ebpf.Program `ebpf:"signal_sent"`
+	OomDecided    *ebpf.Program `ebpf:"oom_decided"`
+	OomDone       *ebpf.Program `ebpf:"oom_done"`
+	OomMarked     *ebpf.Program `ebpf:"oom_marked"`
+	OomVictim     *ebpf.Program `ebpf:"oom_victim"`
+	ProcessExeced *ebpf.Program `ebpf:"process_execed"`
+	ProcessExited *ebpf.Program `ebpf:"process_exited"`
+	ScanBegun     *ebpf.Program `ebpf:"scan_begun"`
+	SignalSent    *ebpf.Program `ebpf:"signal_sent"`
+	TaskWeighed   *ebpf.Program `ebpf:"task_weighed"`
 }
 
 func (p *killsPrograms) Close() error {
@@ -242,7 +376,11 @@ func (p *killsPrograms) Close() error {
 		p.OomDone,
 		p.OomMarked,
 		p.OomVictim,
+		p.ProcessExeced,
+		p.ProcessExited,
+		p.ScanBegun,
 		p.SignalSent,
+		p.TaskWeighed,
 	)
 }
 

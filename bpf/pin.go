@@ -14,7 +14,7 @@ import (
 )
 
 // layout numbers the pinned files and the records in c/record.h.
-const layout = 1
+const layout = 2
 
 // A generation is one set of programs with its ring, pinned in a directory
 // named oomwhy-vLAYOUT-FINGERPRINT-RINGID. It holds the maps "ring" and
@@ -30,10 +30,11 @@ const generationName = "oomwhy-v%d-%x-%d"
 
 // pinDir is a locked directory of generations.
 type pinDir struct {
-	lock        *os.File
-	fingerprint uint64
-	wantSignals bool
-	found       []generation
+	lock         *os.File
+	fingerprint  uint64
+	wantSignals  bool
+	wantCmdlines bool
+	found        []generation
 }
 
 func openPinDir(options KillOptions) (*pinDir, error) {
@@ -42,7 +43,7 @@ func openPinDir(options KillOptions) (*pinDir, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &pinDir{lock: lock, fingerprint: fingerprint(options), wantSignals: len(options.Killers) > 0}
+	p := &pinDir{lock: lock, fingerprint: fingerprint(options), wantSignals: len(options.Killers) > 0, wantCmdlines: options.Cmdlines}
 	p.found, err = generations(dir)
 	if i := slices.IndexFunc(p.found, func(g generation) bool { return g.layout > layout }); i >= 0 {
 		err = fmt.Errorf("%s has pinned layout %d and this oomwhy reads %d; run a newer one, or `oomwhy unpin` to discard its records", p.found[i].dir, p.found[i].layout, layout)
@@ -112,7 +113,7 @@ func requireBPFFS(dir string) error {
 func fingerprint(options KillOptions) (sum uint64) {
 	hash := sha256.New()
 	hash.Write(_KillsBytes)
-	fmt.Fprintf(hash, "%s %d %q", options.Attach, options.RingBytes, options.Killers)
+	fmt.Fprintf(hash, "%s %d %q %t", options.Attach, options.RingBytes, options.Killers, options.Cmdlines)
 	for _, b := range hash.Sum(nil)[:8] {
 		sum = sum<<8 | uint64(b)
 	}

@@ -50,6 +50,12 @@ const (
 	entryActor
 	entryLevel
 	entryMemory
+	entryDetail
+	entryMoreMemory
+	entryDecision
+	entryProcess
+	entryGroup
+	entryNode
 )
 
 // Record is one entry of the kill ring.
@@ -69,6 +75,9 @@ type Record struct {
 	Actor     *Task
 	Signal    unix.Signal
 	MarkedTID int
+	// Scan and Node are for an OOM, from layout 2 on. Node is nil if a cgroup's limit was hit.
+	Scan *Scan
+	Node *Node
 }
 
 // Task is a process as it was at the hook.
@@ -81,6 +90,8 @@ type Task struct {
 	Role        Role
 	Started     time.Duration
 	CgroupID    uint64
+	// Detail is for a victim, from layout 2 on. The last few hundred of a huge group kill have none.
+	Detail *Detail
 	// Levels is the path of its memory cgroup, the root first.
 	Levels []Level
 }
@@ -98,6 +109,8 @@ type Memory struct {
 	Usage, Peak               uint64
 	Max, High, Low, Min, Soft *uint64
 	Stats                     Stats
+	// SwapMax is how much swap the cgroup's own settings allow, from layout 2 on.
+	SwapMax *uint64
 }
 
 // Cgroup returns the task's cgroup. A path that was too long or too deep is cut at its end.
@@ -122,8 +135,8 @@ func take[T any](raw *[]byte) (value T, err error) {
 	return value, nil
 }
 
-// decoders holds a decoder for each layout that a release has pinned.
-var decoders = map[int]func(raw []byte) (*Record, error){1: decode}
+// decoders holds a decoder for each layout that a release has pinned. Layout 2 only adds entries.
+var decoders = map[int]func(raw []byte) (*Record, error){1: decode, 2: decode}
 
 func decode(raw []byte) (*Record, error) {
 	header, err := take[killsHeader](&raw)
@@ -138,6 +151,12 @@ func decode(raw []byte) (*Record, error) {
 	var previous Task
 	for len(raw) > 0 {
 		tag := peekTag(raw)
+		if decodeEntry := evidenceDecoders[tag]; decodeEntry != nil {
+			if err := decodeEntry(&raw, record); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		task, err := decodeTask(&raw)
 		if err != nil {
 			return nil, err
@@ -170,8 +189,11 @@ func decodeTask(raw *[]byte) (Task, error) {
 	entry, err := take[killsTaskEntry](raw)
 	task := Task{
 		PID: int(entry.Pid), NSPID: int(entry.NsPid), Comm: unix.ByteSliceToString(entry.Comm[:]),
-		UID: entry.Uid, OOMScoreAdj: int(entry.OomScoreAdj), RSSBytes: entry.RssPages * uint64(os.Getpagesize()),
+		UID: entry.Uid, OOMScoreAdj: int(entry.OomScoreAdj), RSSBytes: inBytes(entry.RssPages),
 		Role: Role(entry.Role), Started: time.Duration(entry.StartNs), CgroupID: entry.CgroupId,
+	}
+	if err == nil && peekTag(*raw) == entryDetail {
+		task.Detail, err = decodeDetail(raw)
 	}
 	var level Level
 	for err == nil && peekTag(*raw) == entryLevel {
@@ -181,29 +203,71 @@ func decodeTask(raw *[]byte) (Task, error) {
 	return task, err
 }
 
+// takeText takes a text that is padded to 8 bytes.
+func takeText(raw *[]byte, size uint32) (string, error) {
+	padded := (int(size) + 7) &^ 7
+	if len(*raw) < padded {
+		return "", errShortRecord
+	}
+	text := string((*raw)[:size])
+	*raw = (*raw)[padded:]
+	return text, nil
+}
+
 func decodeLevel(raw *[]byte, parent string) (Level, error) {
 	entry, err := take[killsLevelEntry](raw)
-	padded := (int(entry.NameSize) + 7) &^ 7
-	if err != nil || len(*raw) < padded {
-		return Level{}, errShortRecord
+	if err != nil {
+		return Level{}, err
 	}
+	name, err := takeText(raw, entry.NameSize)
 	level := Level{ID: entry.Id, Path: "/"}
 	if parent != "" {
-		level.Path = strings.TrimSuffix(parent, "/") + "/" + string((*raw)[:entry.NameSize])
+		level.Path = strings.TrimSuffix(parent, "/") + "/" + name
 	}
-	*raw = (*raw)[padded:]
-	if peekTag(*raw) != entryMemory {
-		return level, nil
-	}
-	memory, err := take[killsMemoryEntry](raw)
-	page := uint64(os.Getpagesize())
-	level.Memory = &Memory{
-		Usage: memory.Usage * page, Peak: memory.Peak * page,
-		Max: limitBytes(memory.Max), High: limitBytes(memory.High), Stats: decodeStats(&memory),
-		Low: protectedBytes(memory.Low), Min: protectedBytes(memory.Min), Soft: protectedBytes(memory.Soft),
+	if err == nil && peekTag(*raw) == entryMemory {
+		level.Memory, err = decodeMemory(raw)
 	}
 	return level, err
 }
+
+func decodeMemory(raw *[]byte) (*Memory, error) {
+	entry, err := take[killsMemoryEntry](raw)
+	var more killsMoreMemoryEntry
+	if err == nil && peekTag(*raw) == entryMoreMemory {
+		more, err = take[killsMoreMemoryEntry](raw)
+	}
+	stats := rawStats{read: entry.StatsRead | more.StatsRead<<statCount}
+	copy(stats.values[copy(stats.values[:], entry.Stats[:]):], more.Stats[:])
+	memory := &Memory{
+		Usage: inBytes(entry.Usage), Peak: inBytes(entry.Peak),
+		Max: limitBytes(entry.Max), High: limitBytes(entry.High), Stats: stats.decode(1),
+		Low: protectedBytes(entry.Low), Min: protectedBytes(entry.Min), Soft: protectedBytes(entry.Soft),
+	}
+	if more.Tag != 0 {
+		memory.addCounters(&more, &entry)
+	}
+	return memory, err
+}
+
+// addCounters puts page counters, which are exact, in place of the statistics, which can be late.
+func (m *Memory) addCounters(more *killsMoreMemoryEntry, entry *killsMemoryEntry) {
+	m.SwapMax = limitBytes(more.SwapMax)
+	if more.IsV1 == 0 {
+		m.Stats.Swap = new(inBytes(more.Swap))
+		return
+	}
+	m.Stats.Kernel = new(inBytes(more.Kmem))
+	// v1 charges sockets to a counter of their own, outside the usage.
+	m.Stats.Socket = nil
+	switch {
+	case more.NeverSwaps != 0:
+		m.SwapMax = new(uint64)
+	case m.SwapMax != nil:
+		m.SwapMax = new(inBytes(more.SwapMax - min(more.SwapMax, entry.Max)))
+	}
+}
+
+func inBytes(pages uint64) uint64 { return pages * uint64(os.Getpagesize()) }
 
 // limitBytes is nil for PAGE_COUNTER_MAX.
 func limitBytes(pages uint64) *uint64 {

@@ -50,9 +50,11 @@ func TestLayout1StillDecodes(t *testing.T) {
 	levels := []Level{
 		{1, "/", &Memory{Usage: *pages(1032), Peak: *pages(97412), Stats: Stats{
 			Anon: pages(5001), File: pages(9563), Shmem: pages(9555), Dirty: zero, InactiveFile: pages(4), Kernel: pages(38), Socket: zero, Swap: zero,
+			PageTables: pages(15), Slab: new(uint64(18464)),
 		}}},
 		{271, "/group", &Memory{Usage: *pages(1024), Peak: *pages(1024), Max: pages(1024), Stats: Stats{
 			Anon: pages(950), File: zero, Shmem: zero, Dirty: zero, InactiveFile: zero, Kernel: pages(30), Socket: zero, Swap: zero,
+			PageTables: pages(15), Slab: new(uint64(17080)),
 		}}},
 	}
 	hog := Task{PID: 143, NSPID: 143, Comm: "hog", OOMScoreAdj: 500, RSSBytes: *pages(1274), Started: 12730745678, CgroupID: 271, Levels: levels}
@@ -110,7 +112,7 @@ func TestOnlyAMarkMayLackAVictim(t *testing.T) {
 	}
 	for name, raw := range map[string][]byte{
 		"only an actor":  encode(t, killsHeader{Kind: uint32(OOM)}, killsTaskEntry{Tag: entryActor}),
-		"an unknown tag": encode(t, killsHeader{Kind: uint32(OOM)}, killsTaskEntry{Tag: entryVictim}, killsTaskEntry{Tag: 9}),
+		"an unknown tag": encode(t, killsHeader{Kind: uint32(OOM)}, killsTaskEntry{Tag: entryVictim}, killsTaskEntry{Tag: 99}),
 		"a huge name":    encode(t, killsHeader{Kind: uint32(OOM)}, killsTaskEntry{Tag: entryVictim}, killsLevelEntry{Tag: entryLevel, NameSize: 1<<32 - 1}),
 	} {
 		if got, err := decode(raw); err == nil {
@@ -120,14 +122,14 @@ func TestOnlyAMarkMayLackAVictim(t *testing.T) {
 }
 
 func TestStatsThatWereNotReadAreUnknown(t *testing.T) {
-	stats := [statCount]int64{statAnon: 5, statFile: -3, statKernel: 90, statSlabReclaimable: 100, statSlabUnreclaimable: 200, statKernelStack: 16, statPageTables: 2}
+	stats := [allStatCount]int64{statAnon: 5, statFile: -3, statKernel: 90, statSlabReclaimable: 100, statSlabUnreclaimable: 200, statKernelStack: 16, statPageTables: 2}
 	const parts = 1<<statSlabReclaimable | 1<<statSlabUnreclaimable | 1<<statKernelStack | 1<<statPageTables
 	for read, want := range map[uint32]Stats{
 		0:                                   {},
-		1<<statAnon | 1<<statKernel | parts: {Anon: pages(5), Kernel: pages(90)},
-		1<<statFile | parts:                 {File: pages(0), Kernel: new(300 + 16<<10 + *pages(2))},
+		1<<statAnon | 1<<statKernel | parts: {Anon: pages(5), Kernel: pages(90), Slab: new(uint64(300)), PageTables: pages(2)},
+		1<<statFile | parts:                 {File: pages(0), Kernel: new(300 + 16<<10 + *pages(2)), Slab: new(uint64(300)), PageTables: pages(2)},
 	} {
-		if diff := cmp.Diff(want, decodeStats(&killsMemoryEntry{StatsRead: read, Stats: stats})); diff != "" {
+		if diff := cmp.Diff(want, (&rawStats{stats, read}).decode(1)); diff != "" {
 			t.Errorf("%b (-want +got):\n%s", read, diff)
 		}
 	}

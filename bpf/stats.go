@@ -1,6 +1,7 @@
 package bpf
 
 import (
+	"cmp"
 	"os"
 
 	"github.com/cilium/ebpf/btf"
@@ -20,30 +21,55 @@ const (
 	statSlabUnreclaimable
 	statKernelStack
 	statPageTables
-	statCount
+	// These are in a more_memory entry.
+	statWriteback
+	statUnevictable
+	statZswap
+	statHugePages
+	// These are in a node entry only.
+	statFree
+	statZsmalloc
+	statSwapCache
+	allStatCount
+
+	statCount       = statWriteback
+	cgroupStatCount = statFree
 )
 
-var statItems = [statCount]string{
+var statItems = [allStatCount]string{
 	"NR_ANON_MAPPED", "NR_FILE_PAGES", "NR_SHMEM", "NR_FILE_DIRTY", "NR_INACTIVE_FILE",
 	"MEMCG_KMEM", "MEMCG_SOCK", "MEMCG_SWAP",
 	"NR_SLAB_RECLAIMABLE_B", "NR_SLAB_UNRECLAIMABLE_B", "NR_KERNEL_STACK_KB", "NR_PAGETABLE",
+	"NR_WRITEBACK", "NR_UNEVICTABLE", "MEMCG_ZSWAP_B", "NR_HUGETLB",
+	"NR_FREE_PAGES", "NR_ZSPAGES", "NR_SWAPCACHE",
 }
 
 // Stats is a cgroup's memory by kind, in bytes, nil where the kernel does not
 // tell. The kernel adds up its per-CPU counts lazily, so it can be 2 s old.
 type Stats struct {
 	Anon, File, Shmem, Dirty, InactiveFile, Kernel, Socket, Swap *uint64
+	// Writeback is a part of File, and Locked is pages of any kind. The next three are parts of Kernel.
+	Writeback, Locked, PageTables, Slab, Zswap, HugePages *uint64
 }
 
 // statSlots finds where this kernel keeps each statistic, -1 where unknown.
-func (l *Loader) statSlots() [statCount]int32 {
+func (l *Loader) statSlots() [cgroupStatCount]int32 {
 	items := l.enumValues("node_stat_item", "memcg_stat_item")
 	place := func(item uint64) int32 { return int32(item) }
 	var packed *btf.Struct
 	if l.types.TypeByName("lruvec_stats", &packed) == nil && !coversAllItems(packed, items["NR_VM_NODE_STAT_ITEMS"]) {
 		place = l.packedPlaces(items["NR_INACTIVE_ANON"])
 	}
-	var slots [statCount]int32
+	slots := placed(items, place)
+	return [cgroupStatCount]int32(slots[:cgroupStatCount])
+}
+
+// slotsIn finds each statistic in the array that an enum of the kernel's indexes.
+func (l *Loader) slotsIn(enum string) [allStatCount]int32 {
+	return placed(l.enumValues(enum), func(item uint64) int32 { return int32(item) })
+}
+
+func placed(items map[string]uint64, place func(item uint64) int32) (slots [allStatCount]int32) {
 	for i, name := range statItems {
 		slots[i] = -1
 		if item, ok := items[name]; ok {
@@ -101,28 +127,45 @@ func (l *Loader) enumValues(names ...string) map[string]uint64 {
 	return values
 }
 
-func decodeStats(entry *killsMemoryEntry) Stats {
+// rawStats are the statistics of an entry, each in the kernel's unit for it.
+type rawStats struct {
+	values [allStatCount]int64
+	// read has a bit for each that the kernel keeps.
+	read uint32
+}
+
+func (r *rawStats) bytes(stat int, unit uint64) *uint64 {
+	if r.read&(1<<stat) == 0 {
+		return nil
+	}
+	// A sum can be below zero until every CPU's share is added.
+	return new(uint64(max(r.values[stat], 0)) * unit)
+}
+
+// decode takes the unit of slab, which is bytes in a cgroup and pages in a node.
+func (r *rawStats) decode(slabUnit uint64) Stats {
 	page := uint64(os.Getpagesize())
-	read := func(stat int, unit uint64) *uint64 {
-		if entry.StatsRead&(1<<stat) == 0 {
-			return nil
-		}
-		// A sum can be below zero until every CPU's share is added.
-		return new(uint64(max(entry.Stats[stat], 0)) * unit)
-	}
 	stats := Stats{
-		Anon: read(statAnon, page), File: read(statFile, page), Shmem: read(statShmem, page),
-		Dirty: read(statDirty, page), InactiveFile: read(statInactiveFile, page),
-		Kernel: read(statKernel, page), Socket: read(statSocket, page), Swap: read(statSwap, page),
+		Anon: r.bytes(statAnon, page), File: r.bytes(statFile, page), Shmem: r.bytes(statShmem, page),
+		Dirty: r.bytes(statDirty, page), InactiveFile: r.bytes(statInactiveFile, page),
+		Kernel: r.bytes(statKernel, page), Socket: r.bytes(statSocket, page), Swap: r.bytes(statSwap, page),
+		Writeback: r.bytes(statWriteback, page), Locked: r.bytes(statUnevictable, page), HugePages: r.bytes(statHugePages, page),
+		PageTables: r.bytes(statPageTables, page), Zswap: cmp.Or(r.bytes(statZswap, 1), r.bytes(statZsmalloc, page)),
+		Slab: sumKnown(r.bytes(statSlabReclaimable, slabUnit), r.bytes(statSlabUnreclaimable, slabUnit)),
 	}
-	if stats.Kernel == nil && entry.StatsRead != 0 {
-		// Before 5.18 the kernel keeps only the parts.
-		stats.Kernel = new(uint64)
-		for _, part := range []*uint64{read(statSlabReclaimable, 1), read(statSlabUnreclaimable, 1), read(statKernelStack, 1024), read(statPageTables, page)} {
-			if part != nil {
-				*stats.Kernel += *part
-			}
-		}
+	if stats.Kernel == nil {
+		// A node keeps only the parts, as a cgroup did before 5.18.
+		stats.Kernel = sumKnown(stats.Slab, r.bytes(statKernelStack, 1024), stats.PageTables, stats.Zswap)
 	}
 	return stats
+}
+
+// sumKnown adds the sizes that are known, and is nil if none is.
+func sumKnown(sizes ...*uint64) (total *uint64) {
+	for _, size := range sizes {
+		if size != nil {
+			total = new(*cmp.Or(total, new(uint64)) + *size)
+		}
+	}
+	return total
 }

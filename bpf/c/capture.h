@@ -2,16 +2,21 @@
 // Writing tasks and cgroups into a record under construction.
 #pragma once
 #include "cgroup.h"
-#include "record.h"
+#include "cmdline.h"
 
 #define MAX_LEVELS 64
 #define MAX_THREADS 64
+// Victims get their details until the record is this long. The rest of the room is for listing more of them.
+#define DETAILED_SIZE (48 * 1024)
 
+// Which word of the context holds a function's first argument.
+const volatile u32 first_argument;
+const volatile u32 page_size;
 // Where each wanted statistic is in a cgroup's array; negative if unknown.
-const volatile s32 stat_slots[STAT_COUNT];
+const volatile s32 stat_slots[STAT_COUNT + MORE_STAT_COUNT];
 
 enum draft { OOM_DRAFT, SIGNAL_DRAFT };
-#define OOM_DRAFT_SIZE (96 * 1024)
+#define OOM_DRAFT_SIZE (128 * 1024)
 #define SIGNAL_DRAFT_SIZE (8 * 1024)
 
 // oom_lock serialises OOMs, so one slot does. The path sleeps, so it cannot be per CPU.
@@ -93,6 +98,35 @@ __noinline int add_memory(u64 css)
 	return 0;
 }
 
+__noinline int add_more_memory(u64 css)
+{
+	struct mem_cgroup *memcg = (void *)css;
+	struct header *header = header_of(OOM_DRAFT);
+	struct more_memory_entry *entry = header ? next_entry(OOM_DRAFT, header) : NULL;
+	if (!entry)
+		return 0;
+	*entry = (struct more_memory_entry){.tag = ENTRY_MORE_MEMORY};
+	entry->is_v1 = BPF_CORE_READ(memcg, css.cgroup, root, hierarchy_id) != 0;
+	entry->swap = BPF_CORE_READ(memcg, swap.usage.counter);
+	entry->swap_max = BPF_CORE_READ(memcg, swap.max);
+	if (bpf_core_field_exists(memcg->kmem))
+		entry->kmem = BPF_CORE_READ(memcg, kmem.usage.counter);
+	if (bpf_core_field_exists(memcg->swappiness))
+		entry->never_swaps = entry->is_v1 && !BPF_CORE_READ(memcg, swappiness);
+
+	u64 stats = stats_address(memcg);
+#pragma unroll
+	for (u32 i = 0; i < MORE_STAT_COUNT; i++) {
+		s32 slot = stat_slots[STAT_COUNT + i];
+		if (slot < 0 || !stats)
+			continue;
+		entry->stats[i] = read_word(stats + slot * sizeof(long));
+		entry->stats_read |= 1 << i;
+	}
+	header->size += sizeof(*entry);
+	return 0;
+}
+
 // add_level returns 0 if the path cannot go on below this level.
 __noinline int add_level(u64 draft, u64 css)
 {
@@ -109,7 +143,7 @@ __noinline int add_level(u64 draft, u64 css)
 	u32 whole = size < NAME_SIZE;
 	// A cut name gets no id, so that the reader sees a path that ends early.
 	*entry = (struct level_entry){.tag = ENTRY_LEVEL, .name_size = size - 1, .id = whole ? id : 0};
-	header->size += sizeof(*entry) + ((size - 1 + 7) & ~7);
+	header->size += sizeof(*entry) + padded(size - 1);
 	return whole;
 }
 
@@ -122,8 +156,10 @@ __noinline int add_path(u64 draft, u64 css, u64 with_memory)
 		u64 ancestor = climb(css, depth - level);
 		if (!add_level(draft, ancestor))
 			break;
-		if (with_memory)
+		if (with_memory) {
 			add_memory(ancestor);
+			add_more_memory(ancestor);
+		}
 	}
 	return 0;
 }
@@ -145,9 +181,11 @@ __noinline u64 thread_with_memory(u64 address)
 	return 0;
 }
 
-__noinline u64 rss_pages(u64 address)
+enum mm_counter { FILE_PAGES, ANON_PAGES, SWAP_ENTRIES, SHMEM_PAGES };
+
+// counted_pages is one of a task's counters, without what the CPUs have yet to add. The kernel judges by the same.
+__noinline u64 counted_pages(u64 address, u64 counter)
 {
-	const u32 file = 0, anon = 1, shmem = 3;
 	struct mm_struct *mm = BPF_CORE_READ((struct task_struct *)address, mm);
 	u64 first, stride;
 	if (bpf_core_type_exists(struct mm_rss_stat)) {
@@ -157,8 +195,21 @@ __noinline u64 rss_pages(u64 address)
 		first = address_of(mm, rss_stat[0].count);
 		stride = bpf_core_type_size(struct percpu_counter);
 	}
-	s64 pages = read_word(first + file * stride) + read_word(first + anon * stride) + read_word(first + shmem * stride);
+	s64 pages = read_word(first + counter * stride);
 	return pages > 0 ? pages : 0;
+}
+
+static __always_inline u64 rss_pages(u64 task)
+{
+	return counted_pages(task, FILE_PAGES) + counted_pages(task, ANON_PAGES) + counted_pages(task, SHMEM_PAGES);
+}
+
+static __always_inline void read_footprint(struct footprint *to, u64 task)
+{
+	to->anon_pages = counted_pages(task, ANON_PAGES);
+	to->shmem_pages = counted_pages(task, SHMEM_PAGES);
+	to->swap_pages = counted_pages(task, SWAP_ENTRIES);
+	to->page_table_bytes = BPF_CORE_READ((struct task_struct *)task, mm, pgtables_bytes.counter);
 }
 
 // innermost_pid is the process's pid in its own namespace, and that namespace.
@@ -182,6 +233,23 @@ __noinline int role_of(u64 address)
 	return BPF_CORE_READ(task, signal, leader) ? ROLE_MAIN : ROLE_UNKNOWN;
 }
 
+__noinline int add_detail(u64 draft, u64 address)
+{
+	struct task_struct *task = (void *)address, *parent = BPF_CORE_READ(task, real_parent, group_leader);
+	struct header *header = header_of(draft);
+	struct detail_entry *entry = header ? next_entry(draft, header) : NULL;
+	if (!entry)
+		return 0;
+	entry->tag = ENTRY_DETAIL;
+	entry->ppid = BPF_CORE_READ(parent, tgid);
+	entry->start_boot_ns = BPF_CORE_READ(task, group_leader, start_boottime);
+	BPF_CORE_READ_INTO(&entry->parent_comm, parent, comm);
+	read_footprint(&entry->footprint, address);
+	entry->cmdline_size = copy_cmdline(entry + 1, address);
+	header->size += sizeof(*entry) + padded(entry->cmdline_size);
+	return 0;
+}
+
 // add_task returns 0 if there is no room.
 __noinline int add_task(u64 draft, u64 address, u64 tag, u64 with_memory)
 {
@@ -203,6 +271,8 @@ __noinline int add_task(u64 draft, u64 address, u64 tag, u64 with_memory)
 	entry->cgroup_id = cgroup_id(css);
 	BPF_CORE_READ_INTO(&entry->comm, leader, comm);
 	header->size += sizeof(*entry);
+	if (tag == ENTRY_VICTIM && header->size < DETAILED_SIZE)
+		add_detail(draft, address);
 
 	if (entry->cgroup_id != header->last_cgroup_id) {
 		header->last_cgroup_id = entry->cgroup_id;

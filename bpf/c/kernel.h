@@ -18,7 +18,7 @@ enum {
 	BPF_MAP_TYPE_LRU_HASH = 9,
 	BPF_MAP_TYPE_RINGBUF = 27,
 };
-enum { BPF_NOEXIST = 1 };
+enum { BPF_ANY, BPF_NOEXIST };
 enum { BPF_RB_AVAIL_DATA, BPF_RB_RING_SIZE };
 enum { BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2 };
 
@@ -32,11 +32,14 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 enum cgroup_subsys_id { memory_cgrp_id };
 
 typedef struct { s64 counter; } atomic_long_t;
+typedef struct { int counter; } atomic_t;
 typedef struct { u32 val; } kuid_t;
+typedef struct { unsigned long bits[1]; } nodemask_t;
 struct list_head { struct list_head *next; };
 
 struct kernfs_node { const char *name; u64 id; };
-struct cgroup { int level; struct kernfs_node *kn; };
+struct cgroup_root { int hierarchy_id; };
+struct cgroup { int level; struct kernfs_node *kn; struct cgroup_root *root; };
 struct cgroup_subsys_state {
 	struct cgroup *cgroup;
 	struct list_head sibling, children;
@@ -53,14 +56,23 @@ struct memcg_vmstats { long state[1]; };
 struct mem_cgroup {
 	struct cgroup_subsys_state css;
 	struct page_counter memory;
-	unsigned long soft_limit; // absent without CONFIG_MEMCG_V1
+	// On v1 this is the counter of memory and swap together.
+	struct page_counter swap;
+	// These three are absent without CONFIG_MEMCG_V1.
+	struct page_counter kmem;
+	unsigned long soft_limit;
+	int swappiness;
 	struct memcg_vmstats *vmstats;
 };
 struct mem_cgroup___5_13 { struct memcg_vmstats vmstats; };
 struct mem_cgroup___5_10 { atomic_long_t vmstats[1]; };
 
 struct percpu_counter { s64 count; };
-struct mm_struct { struct percpu_counter rss_stat[4]; };
+struct mm_struct {
+	struct percpu_counter rss_stat[4];
+	atomic_long_t pgtables_bytes;
+	unsigned long arg_start, arg_end;
+};
 struct mm_rss_stat { atomic_long_t count[4]; };
 struct mm_struct___6_1 { struct mm_rss_stat rss_stat; };
 
@@ -77,25 +89,38 @@ struct cred {
 };
 struct signal_struct {
 	struct list_head thread_head;
+	atomic_t live;
 	int leader;
 	short oom_score_adj;
 };
 struct task_struct {
 	int pid, tgid;
 	char comm[16];
-	u64 start_time;
+	u64 start_time, start_boottime;
 	struct mm_struct *mm;
 	struct task_struct *real_parent, *group_leader;
 	struct pid *thread_pid;
-	struct list_head thread_node;
+	struct list_head thread_node, children, sibling;
+	nodemask_t mems_allowed; // absent without CONFIG_CPUSETS
 	const struct cred *real_cred;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
 };
 
+struct pglist_data { int node_id; atomic_long_t vm_stat[1]; };
+struct zone {
+	struct pglist_data *zone_pgdat;
+	atomic_long_t managed_pages, vm_stat[1];
+};
+struct zoneref { struct zone *zone; };
+struct zonelist { struct zoneref _zonerefs[1]; };
+
 enum oom_constraint { CONSTRAINT_NONE, CONSTRAINT_CPUSET, CONSTRAINT_MEMORY_POLICY };
 struct oom_control {
+	struct zonelist *zonelist;
+	nodemask_t *nodemask;
 	struct mem_cgroup *memcg;
+	unsigned int gfp_mask;
 	int order;
 	enum oom_constraint constraint;
 };

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 // One record for each OOM decision, and for each signal from a memory killer.
-#include "capture.h"
+#include "node.h"
+#include "scan.h"
 
-// Which word of the context holds a function's first argument.
-const volatile u32 first_argument;
 // Whether mark_victim is given the task, or only its thread id.
 const volatile u32 mark_has_task;
 
@@ -98,6 +97,9 @@ int oom_decided(void *ctx)
 	header->cause = cause_of(oc);
 	if (header->cause == CAUSE_CGROUP)
 		header->domain_id = cgroup_id((void *)BPF_CORE_READ(oc, memcg));
+	else
+		add_node((u64)oc);
+	add_scan((u64)oc);
 	return 0;
 }
 

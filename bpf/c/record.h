@@ -6,15 +6,24 @@
 
 enum record_kind { RECORD_OOM = 1, RECORD_MARK, RECORD_SIGNAL };
 enum record_cause { CAUSE_HOST = 1, CAUSE_CGROUP, CAUSE_NUMA, CAUSE_SYSRQ };
-enum entry_tag { ENTRY_VICTIM = 1, ENTRY_ACTOR, ENTRY_LEVEL, ENTRY_MEMORY };
+enum entry_tag {
+	ENTRY_VICTIM = 1, ENTRY_ACTOR, ENTRY_LEVEL, ENTRY_MEMORY,
+	// Layout 2 is layout 1 and these.
+	ENTRY_DETAIL, ENTRY_MORE_MEMORY, ENTRY_DECISION, ENTRY_PROCESS, ENTRY_GROUP, ENTRY_NODE,
+};
 enum task_role { ROLE_UNKNOWN, ROLE_MAIN, ROLE_WORKER };
 
 #define STAT_COUNT 12
+#define MORE_STAT_COUNT 4
+// The statistics after those two sets are kept by the node only.
+#define ALL_STAT_COUNT 19
 #define NAME_SIZE 512
+#define CMDLINE_SIZE 512
 
 // A record is this header and then entries, each a multiple of 8 bytes long.
-// A task is followed by the levels of its cgroup's path, root first, unless the
-// task before it had the same cgroup. A level may be followed by its memory.
+// A task may be followed by its detail. Then come the levels of its cgroup's path,
+// root first, unless the task before it had the same cgroup. A level may be followed
+// by its memory, and that by more memory. The other entries stand between tasks.
 struct header {
 	u64 boot_ns;
 	u64 domain_id;
@@ -65,6 +74,72 @@ struct memory_entry {
 	s64 stats[STAT_COUNT];
 };
 
+struct more_memory_entry {
+	u32 tag;
+	u32 stats_read;
+	// On cgroup v1 the two swap figures include the memory.
+	u32 is_v1;
+	// never_swaps is v1's memory.swappiness of 0.
+	u32 never_swaps;
+	u64 swap;
+	u64 swap_max;
+	u64 kmem;
+	s64 stats[MORE_STAT_COUNT];
+};
+
+struct footprint {
+	u64 anon_pages;
+	u64 shmem_pages;
+	u64 swap_pages;
+	u64 page_table_bytes;
+};
+
+// A detail is followed by the command line, padded to 8 bytes, as a process is.
+struct detail_entry {
+	u32 tag;
+	u32 cmdline_size;
+	u64 ppid;
+	u64 start_boot_ns;
+	u8 parent_comm[16];
+	struct footprint footprint;
+};
+
+struct decision_entry {
+	u32 tag;
+	// processes is how many the kernel weighed.
+	u32 processes;
+	s32 order;
+	u32 gfp_mask;
+};
+
+struct process_entry {
+	u32 tag;
+	u32 cmdline_size;
+	u32 pid;
+	s32 oom_score_adj;
+	u64 cgroup_id;
+	u64 rss_pages;
+	u8 comm[16];
+	struct footprint footprint;
+};
+
+// A group is the processes of one name in one cgroup. Its pages are their anonymous memory and swap.
+struct group_entry {
+	u32 tag;
+	u32 count;
+	u64 cgroup_id;
+	u64 pages;
+	u8 comm[16];
+};
+
+struct node_entry {
+	u32 tag;
+	u32 stats_read;
+	u64 nodes; // a bit for each NUMA node that is counted
+	u64 managed_pages;
+	s64 stats[ALL_STAT_COUNT];
+};
+
 // What a full ring has cost.
 struct losses {
 	u64 records;
@@ -72,9 +147,21 @@ struct losses {
 };
 
 #define LARGEST_ENTRY (sizeof(struct level_entry) + NAME_SIZE + sizeof(struct memory_entry))
+_Static_assert(sizeof(struct process_entry) + CMDLINE_SIZE <= LARGEST_ENTRY, "a process must fit");
+
+static __always_inline u64 padded(u64 size)
+{
+	return (size + 7) & ~7;
+}
 
 // Keeps the types in the object for bpf2go.
 const struct header *unused_header;
 const struct task_entry *unused_task;
 const struct level_entry *unused_level;
 const struct memory_entry *unused_memory;
+const struct more_memory_entry *unused_more_memory;
+const struct detail_entry *unused_detail;
+const struct decision_entry *unused_decision;
+const struct process_entry *unused_process;
+const struct group_entry *unused_group;
+const struct node_entry *unused_node;
