@@ -17,9 +17,11 @@ func pages(n uint64) *uint64 { return new(n * uint64(os.Getpagesize())) }
 
 // groupKill is a record as the programs of layout 1 left it on Linux 6.1. A
 // pinned ring outlives its binary, so the file must never be made anew.
-func groupKill(t testing.TB) []byte {
+func groupKill(t testing.TB) []byte { return fixture(t, "layout1-group-kill.hex") }
+
+func fixture(t testing.TB, name string) []byte {
 	t.Helper()
-	text, err := os.ReadFile("testdata/layout1-group-kill.hex")
+	text, err := os.ReadFile("testdata/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -137,6 +139,7 @@ func TestStatsThatWereNotReadAreUnknown(t *testing.T) {
 
 func FuzzDecode(f *testing.F) {
 	f.Add(groupKill(f))
+	f.Add(fixture(f, "layout2-hog-and-sleeper.hex"))
 	f.Add(encode(f, killsHeader{Kind: uint32(Mark)}))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		before := bytes.Clone(raw)
