@@ -1,0 +1,119 @@
+package procs
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func write(t *testing.T, dir, name, text string) {
+	t.Helper()
+	must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+	must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
+}
+
+// madeUp has a kernel thread, and workers 10 to 21 that hold as many KiB as their pid. The odd ones are in /a/b.
+func madeUp(t *testing.T) (string, *Scanner) {
+	dir := t.TempDir()
+	write(t, dir, "2/status", "Name:\tkthreadd\nPPid:\t0\n")
+	for pid := 10; pid < 22; pid++ {
+		for name, text := range map[string]string{
+			"status":  fmt.Sprintf("Name:\tworker\nPPid:\t2\nVmRSS:\t  %d kB\nRssAnon:\t  %[1]d kB\nVmSwap:\t 1 kB\n", pid),
+			"cgroup":  "3:cpu,memory:/v1\n0::" + []string{"/ab", "/a/b"}[pid%2] + "\n",
+			"cmdline": fmt.Sprintf("worker\x00%d\x00", pid),
+			"stat":    fmt.Sprintf("%d (worker) S%s 700%s\n", pid, strings.Repeat(" 0", 18), strings.Repeat(" 0", 30)),
+		} {
+			write(t, dir, fmt.Sprint(pid, "/", name), text)
+		}
+	}
+	s := New(dir, &cgroupfs.Hierarchy{Layout: cgroupfs.V2})
+	t.Cleanup(s.Close)
+	return dir, s
+}
+
+func TestReading(t *testing.T) {
+	dir, s := madeUp(t)
+	if r := s.Await("/", time.Minute); r.Count != 12 || len(r.Tasks) != 10 || len(r.Groups) != 2 || r.Tasks[0].Cmdline != "worker\x0021\x00" {
+		t.Errorf("the node: %+v", r)
+	}
+	want := event.ProcessGroup{Comm: "worker", Cgroup: "/a/b", Count: 6, Bytes: 102 << 10}
+	if r := s.Await("/a", time.Minute); r.Count != 6 || len(r.Groups) != 1 || r.Groups[0].ProcessGroup != want {
+		t.Errorf("/a: %+v", r)
+	}
+	must(t, os.RemoveAll(filepath.Join(dir, "21")))
+	s.AwaitProcesses([]int{21}, time.Minute)
+	got, _ := s.Known(21)
+	if diff := cmp.Diff(Process{"worker", "worker\x0021\x00", "/a/b", "kthreadd", 2, 7 * time.Second}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestBlockedReadCostsOneValue(t *testing.T) {
+	dir, s := madeUp(t)
+	pipe := filepath.Join(dir, "21/cmdline")
+	must(t, os.Remove(pipe))
+	must(t, unix.Mkfifo(pipe, 0o600))
+	writer, err := os.OpenFile(pipe, os.O_RDWR, 0)
+	must(t, err)
+	defer writer.Close()
+
+	r := s.Await("/", time.Minute)
+	if p, _ := s.Known(21); r.Tasks[0].PID != 21 || r.Tasks[0].Cmdline != "" || r.Tasks[1].Cmdline == "" || p.Started == 0 {
+		t.Errorf("got %+v and %+v", r.Tasks[:2], p)
+	}
+	var pids []int
+	EachCmdline(t.Context(), dir, func(pid int, ticks uint64, _ string) {
+		if ticks == 700 {
+			pids = append(pids, pid)
+		}
+	})
+	if len(pids) != 11 || slices.Contains(pids, 21) {
+		t.Errorf("yielded %v", pids)
+	}
+}
+
+func TestResolve(t *testing.T) {
+	for _, c := range [][3]string{
+		{"/", "/", "/"}, {"/", "/a", "/a"}, {"/pods/me", "/../you", "/pods/you"}, {"/pods/me", "/../..", "/"},
+		{"/", "/../outside", ""}, {"", "/a", ""}, {"/a", "", ""},
+	} {
+		if got := resolve(c[0], c[1]); got != c[2] {
+			t.Errorf("%q: got %q", c, got)
+		}
+	}
+}
+
+func TestSlabsAndSegments(t *testing.T) {
+	dir, _ := madeUp(t)
+	write(t, dir, "slabinfo", "slabinfo - version: 2.1\n# name\n"+
+		"small 1 1 8 1 1 : tunables 0 0 0 : slabdata 1 1 0\ndentry 9 9 192 21 2 : tunables 0 0 0 : slabdata 5 5 0\n")
+	if got := Slabs(dir); len(got) != 2 || got[0] != (event.SlabCache{Name: "dentry", Bytes: 10 * uint64(os.Getpagesize())}) {
+		t.Errorf("got %+v", got)
+	}
+	write(t, dir, "sysvipc/shm", "key shmid perms\n"+
+		"0 1 600 9999 10 10 1 0 0 0 0 0 0 0 100 0\n-2 7 600 9999 99 99 0 0 0 0 0 0 0 0 200 50\n")
+	want := []event.Segment{
+		{ID: 7, Key: "0xfffffffe", Bytes: 250, CreatorPID: 99, CreatorGone: true},
+		{ID: 1, Key: "0x00000000", Bytes: 100, Attached: 1, CreatorPID: 10},
+	}
+	if diff := cmp.Diff(want, Segments(dir)); diff != "" {
+		t.Error(diff)
+	}
+}
