@@ -43,6 +43,10 @@ func parseHostEvents(text string) (HostEvents, error) {
 type HostMemory struct {
 	Total, Usage uint64
 	Stat         Stat
+	// Available is the kernel's estimate of what can be had without swapping.
+	Available, SwapTotal *uint64
+	// UnusedHugePages is the part of Stat.HugePages, the reserved pool, that nobody uses.
+	UnusedHugePages *uint64
 }
 
 // ReadHostMemory reads meminfo below procfs.
@@ -76,7 +80,15 @@ func parseHostMemory(text string) (HostMemory, error) {
 	memory := HostMemory{Total: *total, Usage: *total - *free, Stat: Stat{
 		Anon: sum("AnonPages"), File: sum("Cached", "Buffers"), Shmem: sum("Shmem"), Dirty: sum("Dirty"),
 		InactiveFile: sum("Inactive(file)"), Kernel: sum("Slab", "KernelStack", "PageTables"),
-	}}
+		Writeback: sum("Writeback"), Locked: sum("Unevictable"), PageTables: sum("PageTables"), Slab: sum("Slab"),
+		Zswap: sum("Zswap"), HugePages: sum("Hugetlb"),
+	}, Available: sum("MemAvailable"), SwapTotal: sum("SwapTotal")}
+	if memory.Stat.Kernel != nil {
+		memory.Stat.Kernel = sumKnown(memory.Stat.Kernel, memory.Stat.Zswap)
+	}
+	if size := sum("Hugepagesize"); size != nil {
+		memory.UnusedHugePages = new(kib["HugePages_Free"] * *size)
+	}
 	if swap, unused := sum("SwapTotal"), sum("SwapFree"); swap != nil && unused != nil && *unused <= *swap {
 		memory.Stat.Swap = new(*swap - *unused)
 	}

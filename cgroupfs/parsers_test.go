@@ -68,8 +68,9 @@ func TestParseStat(t *testing.T) {
 	}
 	v2 := v1
 	v1.Swap, v2.Socket, v2.Kernel = known(6), known(6), known(1100)
+	v2.PageTables, v2.Slab = known(200), known(400)
 	checkParser(t, parseStatV1, map[string]Stat{statV1: v1, "": {}, "total_rss 0\n": {Anon: known(0)}}, "total_rss many\n")
-	checkParser(t, parseStatV2, map[string]Stat{statV2: v2, "": {}, kernelParts: {Kernel: known(1000)}}, "anon\n", "file -4096\n")
+	checkParser(t, parseStatV2, map[string]Stat{statV2: v2, "": {}, kernelParts: {Kernel: known(1000), PageTables: known(200), Slab: known(400)}}, "anon\n", "file -4096\n")
 }
 
 const pressure = "some avg10=1.50 avg60=0.30 avg300=0.06 total=2500000\nfull avg10=1.00 avg60=0.20 avg300=0.04 total=1000\n"
@@ -91,9 +92,12 @@ func TestParseHostFiles(t *testing.T) {
 	checkParser(t, parseHostMemory, map[string]HostMemory{
 		meminfo: {Total: 1000 << 10, Usage: 600 << 10, Stat: Stat{
 			Anon: known(300 << 10), File: known(110 << 10), Shmem: known(20 << 10), Dirty: known(2 << 10),
-			InactiveFile: known(50 << 10), Kernel: known(38 << 10), Swap: known(4 << 10),
-		}},
-		"MemTotal: 8 kB\nMemFree: 8 kB\nSlab: 1 kB\nSwapTotal: 1 kB\nSwapFree: 2 kB\n": {Total: 8 << 10},
+			InactiveFile: known(50 << 10), Kernel: known(38 << 10), Swap: known(4 << 10), PageTables: known(5 << 10), Slab: known(30 << 10),
+		}, Available: known(500 << 10), SwapTotal: known(64 << 10)},
+		"MemTotal: 8 kB\nMemFree: 0 kB\nHugePages_Free: 1\nHugepagesize: 2 kB\nHugetlb: 6 kB\n": {
+			Total: 8 << 10, Usage: 8 << 10, Stat: Stat{HugePages: known(6 << 10)}, UnusedHugePages: known(2 << 10),
+		},
+		"MemTotal: 8 kB\nMemFree: 8 kB\nSlab: 1 kB\nSwapTotal: 1 kB\nSwapFree: 2 kB\n": {Total: 8 << 10, Stat: Stat{Slab: known(1 << 10)}, SwapTotal: known(1 << 10)},
 	}, "", "MemTotal: 8 kB\n", "MemTotal: 8 kB\nMemFree: 9 kB\n", "MemTotal: 8 MB\nMemFree: 1 MB\n")
 }
 

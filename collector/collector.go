@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/episodes"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
@@ -51,6 +52,8 @@ type Options struct {
 	Limits       ledger.Limits
 	Stream       Stream
 	Log          zerolog.Logger
+	// Cmdlines says how much of a command line an event may hold.
+	Cmdlines cmdline.Mode
 }
 
 // Collector is the loop, and the parts that it owns. Restore and then Run may be

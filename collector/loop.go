@@ -24,6 +24,7 @@ func (c *Collector) Run(ctx context.Context, sources Sources) {
 	defer close(c.stopped)
 	c.assemble(ctx, sources)
 	defer c.tree.Close()
+	defer c.kills.Close()
 	if !c.start(ctx) {
 		return
 	}
@@ -53,8 +54,8 @@ func (c *Collector) assemble(ctx context.Context, sources Sources) {
 		Host: c.host, Names: c.options.Names, Listener: listener{c},
 		Sweep: sources.Sweep, ReadPeaks: c.sources.role.Infers, NodeBytes: c.nodeBytes,
 	})
-	c.tally, c.kills = tally.New(c.ledger, c.cgroups), kills.NewBuilder(c.cgroups)
-	c.episodes = episodes.New(c.host, c.cgroups, c.sources.role.Pressure, c.emit)
+	c.tally, c.kills = tally.New(c.ledger, c.cgroups), kills.NewBuilder(c.cgroups, kills.Options{Processes: c.host.Processes(), Cmdlines: c.options.Cmdlines})
+	c.episodes = episodes.New(c.host, c.cgroups, c.sources.role.Pressure, c.emitEpisode)
 	c.tree = c.host.Follow(untilStopped{c.cgroups, ctx})
 }
 
@@ -149,6 +150,9 @@ func (c *Collector) tick() {
 	c.reconcile()
 	c.cgroups.Tick()
 	c.episodes.Tick()
+	if c.sources.role.Infers {
+		c.kills.ReadAhead()
+	}
 	c.tally.Tick()
 	c.wakeOn(c.sources.newFiles()...)
 	if c.ticks%ticksPerSourceCheck == 0 {

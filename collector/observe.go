@@ -43,6 +43,7 @@ func (c *Collector) observePressure(p *source.Pressure) {
 	}
 	cgroup.ListenerErr = p.Err
 	if p.Windows.Low > 0 {
+		c.cgroups.Reclaiming(cgroup)
 		c.episodes.Reclaiming(cgroup)
 		c.tally.CountPressure(cgroup, c.sources.role.PressureCounts, p.Windows)
 	}
@@ -70,6 +71,13 @@ func (c *Collector) reconcile() {
 func (c *Collector) emit(e *event.Event) {
 	e.Time, e.Node, e.BootID = e.Time.UTC(), c.options.Node, c.options.BootID
 	c.position.batch = append(c.position.batch, e)
+}
+
+func (c *Collector) emitEpisode(e *event.Event) {
+	if e.Pressure.Phase == event.PhaseStart {
+		c.kills.AddEvidence(e, c.cgroups.Find(e.Domain.Cgroup, 0))
+	}
+	c.emit(e)
 }
 
 func (c *Collector) emitGap(cause event.GapCause, lost uint64) {

@@ -15,12 +15,14 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/daemon"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/size"
+	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/journal"
 )
 
 var (
 	sourceChoices    = []daemon.Source{daemon.Auto, daemon.EBPF, daemon.Fallback}
 	attachChoices    = []bpf.Attach{bpf.Auto, bpf.Fentry, bpf.Kprobe, bpf.Tracepoint}
+	cmdlineChoices   = []cmdline.Mode{cmdline.Redacted, cmdline.Full, cmdline.Off}
 	logLevelChoices  = []string{"debug", "info", "warn", "error"}
 	logFormatChoices = []string{"auto", "console", "json"}
 )
@@ -48,6 +50,7 @@ func newRunCommand() *cobra.Command {
 	f.register(cmd)
 	completeChoices(cmd, "source", sourceChoices)
 	completeChoices(cmd, "ebpf.attach", attachChoices)
+	completeChoices(cmd, "cmdline", cmdlineChoices)
 	completeChoices(cmd, "log.level", logLevelChoices)
 	completeChoices(cmd, "log.format", logFormatChoices)
 	return cmd
@@ -57,9 +60,10 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar((*string)(&f.Source), "source", string(daemon.Auto), "auto, ebpf (fail instead of falling back) or fallback")
 	flags.StringVar((*string)(&f.EBPF.Attach), "ebpf.attach", string(bpf.Auto), "auto, fentry, kprobe or tracepoint")
-	flags.Var(&f.ringSize, "ebpf.ring-size", "room for kills that are not yet stored, a power of two; each takes about 1 KiB")
+	flags.Var(&f.ringSize, "ebpf.ring-size", "room for kills that are not yet stored, a power of two; each takes 1 to 6 KiB")
 	flags.StringVar(&f.EBPF.PinDir, "pin-dir", "", "keep recording kills while the daemon is down, pinned here (such as "+defaultPinDir+")")
 	flags.Var(flagvalue.NewList(&f.EBPF.Killers, "systemd-oomd", "oomd", "earlyoom"), "userspace-killers", "process names whose signals are memory kills; empty for none")
+	flags.StringVar((*string)(&f.Cmdlines), "cmdline", string(cmdline.Redacted), "command lines in events: redacted (secrets masked), full or off")
 	flags.BoolVar(&f.Pressure, "pressure", true, "count memory pressure and report its episodes")
 
 	flags.StringVar(&f.Socket, "socket", defaultSocket, "where status and events are served")
@@ -95,9 +99,10 @@ func registerPaths(cmd *cobra.Command, cgroupfs, procfs *string) {
 func (f *runFlags) complete() error {
 	_, sourceErr := checkChoices("source", sourceChoices, string(f.Source))
 	_, attachErr := checkChoices("ebpf.attach", attachChoices, string(f.EBPF.Attach))
+	_, cmdlineErr := checkChoices("cmdline", cmdlineChoices, string(f.Cmdlines))
 	_, levelErr := checkChoices("log.level", logLevelChoices, f.logLevel)
 	_, formatErr := checkChoices("log.format", logFormatChoices, f.LogFormat)
-	if err := cmp.Or(sourceErr, attachErr, levelErr, formatErr, f.checkBounds(), f.checkPaths()); err != nil {
+	if err := cmp.Or(sourceErr, attachErr, cmdlineErr, levelErr, formatErr, f.checkBounds(), f.checkPaths()); err != nil {
 		return err
 	}
 	f.LogLevel, _ = zerolog.ParseLevel(f.logLevel)

@@ -69,7 +69,7 @@ func TestRunDefaults(t *testing.T) {
 		"source": "auto", "ebpf.attach": "auto", "pressure": "true", "userspace-killers": "[systemd-oomd,oomd,earlyoom]",
 		"kubernetes.requests": "false", "kubernetes.events": "false", "node-name": "",
 		"metrics.max-workloads": "20000", "metrics.retention": "1h", "journal.max-age": "30d", "journal.max-size": "64M",
-		"socket-group": "", "socket": "/run/oomwhy/oomwhy.sock", "state-dir": "/var/lib/oomwhy", "pin-dir": "",
+		"cmdline": "redacted", "socket-group": "", "socket": "/run/oomwhy/oomwhy.sock", "state-dir": "/var/lib/oomwhy", "pin-dir": "",
 		"web.listen-address": "127.0.0.1:9733", "web.config.file": "",
 		"path.cgroupfs": "", "path.procfs": "/proc", "path.rootfs": "/", "log.level": "info", "log.format": "auto",
 	} {

@@ -31,7 +31,7 @@ type Kill struct {
 	Domain string
 	// CgroupID is that of the first victim's cgroup, 0 if unknown.
 	CgroupID uint64
-	// Victims has at least the chosen one, with at least its cgroup.
+	// Victims has at least the chosen one, with at least its cgroup. Their command lines are not yet masked.
 	Victims []event.Victim
 	Omitted int
 	Trigger *event.Process

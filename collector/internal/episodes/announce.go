@@ -52,7 +52,7 @@ func (e *Watcher) eventOf(w *watch, edge event.Pressure) *event.Event {
 		if stat, err := subject.Files.FullStat(); err == nil {
 			made.Memory.Split = registry.SplitOf(stat, "")
 		}
-		made.History = e.cgroups.History(subject, made.Time, made.Memory.UsageBytes)
+		made.History = e.cgroups.History(subject, made.Time, made.Memory)
 	}
 	return made
 }

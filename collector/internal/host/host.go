@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/procs"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
@@ -20,6 +22,21 @@ type Host interface {
 	Events() (cgroupfs.HostEvents, error)
 	Memory() (cgroupfs.HostMemory, error)
 	Uptime() time.Duration
+	// Processes returns a new reader of /proc, or nil if there is none.
+	Processes() Processes
+}
+
+// Processes is procs.Scanner, and the two files of the node that can be slow to read.
+type Processes interface {
+	Want(cgroupPath string)
+	Last(cgroupPath string) *procs.Reading
+	Await(cgroupPath string, limit time.Duration) *procs.Reading
+	Known(pid int) (procs.Process, bool)
+	AwaitProcesses(pids []int, limit time.Duration)
+	Close()
+	// These two block, and are safe for concurrent use.
+	Slabs() []event.SlabCache
+	Segments() []event.Segment
 }
 
 // Tree is the part of cgroupfs.Tree that the loop uses.
@@ -69,6 +86,16 @@ func (l linux) Files(cgroup cgroupfs.Cgroup) Files   { return files{cgroup} }
 func (l linux) Events() (cgroupfs.HostEvents, error) { return cgroupfs.ReadHostEvents(l.procfs) }
 func (l linux) Memory() (cgroupfs.HostMemory, error) { return cgroupfs.ReadHostMemory(l.procfs) }
 func (l linux) Uptime() time.Duration                { return source.Uptime() }
+
+func (l linux) Processes() Processes { return processes{procs.New(l.procfs, l.Hierarchy), l.procfs} }
+
+type processes struct {
+	*procs.Scanner
+	procfs string
+}
+
+func (p processes) Slabs() []event.SlabCache  { return procs.Slabs(p.procfs) }
+func (p processes) Segments() []event.Segment { return procs.Segments(p.procfs) }
 
 type files struct{ cgroupfs.Cgroup }
 

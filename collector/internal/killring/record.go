@@ -28,6 +28,7 @@ func observationOf(record *bpf.Record) source.Observation {
 	if len(record.Victims) > 0 {
 		addCgroups(&kill, &record.Victims[0], record.DomainID)
 	}
+	addEvidence(&kill, record)
 	if record.Kind == bpf.Mark {
 		return &source.Marked{TID: record.MarkedTID, Kill: kill}
 	}
@@ -51,6 +52,10 @@ func causeOf(cause bpf.Cause) source.Cause {
 func addCgroups(kill *source.Kill, chosen *bpf.Task, domainID uint64) {
 	kill.CgroupID, kill.Memory = chosen.CgroupID, make(map[string]event.Memory, len(chosen.Levels))
 	for _, level := range chosen.Levels {
+		// The swap limits of the domain and of all above it apply.
+		if m := level.Memory; kill.Cause == source.CauseLimit && kill.Domain == "" && m != nil && m.SwapMax != nil {
+			kill.SwapLimit = new(min(*m.SwapMax, *cmp.Or(kill.SwapLimit, m.SwapMax)))
+		}
 		if kill.Cause == source.CauseLimit && level.ID == domainID {
 			kill.Domain = level.Path
 		}
@@ -69,10 +74,7 @@ func memoryOf(m *bpf.Memory) event.Memory {
 	memory := event.Memory{
 		UsageBytes: &m.Usage, PeakBytes: &m.Peak, LimitBytes: m.Max, HighBytes: m.High,
 		WorkingSetBytes: source.WorkingSet(m.Usage, stats.InactiveFile),
-		Split: event.Split{
-			AnonBytes: stats.Anon, FileBytes: stats.File, ShmemBytes: stats.Shmem, KernelBytes: stats.Kernel,
-			SocketBytes: stats.Socket, DirtyBytes: stats.Dirty, SwapBytes: stats.Swap,
-		},
+		Split:           splitOf(stats),
 	}
 	if request := cmp.Or(m.Low, m.Min, m.Soft); request != nil {
 		memory.Request = event.Request{RequestBytes: request, RequestSource: event.RequestFromCgroup}
@@ -93,6 +95,10 @@ func victimOf(task *bpf.Task) event.Victim {
 	}
 	if task.Role != bpf.RoleUnknown {
 		victim.Main = new(task.Role == bpf.RoleMain)
+	}
+	if d := task.Detail; d != nil {
+		victim.Cmdline, victim.PPID, victim.ParentComm = d.Cmdline, d.PPID, d.ParentComm
+		victim.StartTime, victim.Footprint = source.TimeAt(d.Started).UTC(), footprintOf(d.Footprint)
 	}
 	return victim
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
+var known = registry.Known
+
 // knownMemory is what the source read at the kill. Where that is not the whole
 // story, the registry fills in the settings.
 func knownMemory(kill *source.Kill, cgroupPath string, c *registry.Cgroup) event.Memory {
@@ -117,6 +119,10 @@ func (b *Builder) chooseSplit(memory *event.Memory, c *registry.Cgroup, killed t
 	consider := func(stat cgroupfs.Stat, moment event.Moment) {
 		split := registry.SplitOf(stat, moment)
 		if stat.Anon != nil && (memory.AnonBytes == nil || distance(split, usage) < distance(memory.Split, usage)) {
+			if memory.SwapBytes != nil && memory.AnonBytes != nil {
+				// The source's figure for swap is a counter, which is never late.
+				split.SwapBytes = memory.SwapBytes
+			}
 			memory.Split, memory.WorkingSetBytes = split, source.WorkingSet(usage, stat.InactiveFile)
 		}
 	}
@@ -135,21 +141,24 @@ func (b *Builder) chooseSplit(memory *event.Memory, c *registry.Cgroup, killed t
 
 // distance is by how much a split fails to add up to a usage.
 func distance(split event.Split, usage uint64) uint64 {
-	var sum uint64
-	for _, part := range []*uint64{split.AnonBytes, split.FileBytes, split.KernelBytes, split.SocketBytes} {
-		if part != nil {
-			sum += *part
-		}
-	}
+	sum := known(split.AnonBytes) + known(split.FileBytes) + known(split.KernelBytes) + known(split.SocketBytes) + known(split.HugePageBytes)
 	return max(sum, usage) - min(sum, usage)
 }
 
-// hostMemory has no usage: the host's can only be read once the victim's memory is free again.
-func (b *Builder) hostMemory(killed time.Time) *event.Memory {
-	memory := &event.Memory{}
-	if host, err := b.cgroups.ReadHostMemory(); err == nil && Recent(killed) {
-		memory.Split = registry.SplitOf(host.Stat, event.AfterKill)
+// loweringTime is how long a lowered limit is worth telling of.
+const loweringTime = time.Minute
+
+// lowering says whether a domain's limit was lowered just before a kill. The write
+// that lowers it kills before it returns, so the registry may still have the old one.
+func lowering(domain *registry.Cgroup, kill *source.Kill) *event.LimitChange {
+	if domain == nil || !domain.Configured || !Recent(kill.Time) {
+		return nil
 	}
-	memory.LimitBytes = new(b.cgroups.NodeBytes())
-	return memory
+	if limit := kill.Memory[kill.Domain].LimitBytes; limit != nil && domain.HasUsage && (domain.Limit == nil || *limit < *domain.Limit) {
+		return domain.Lowering(kill.Time)
+	}
+	if domain.Lowered != nil && kill.Time.Sub(domain.Lowered.Time) < loweringTime {
+		return domain.Lowered
+	}
+	return nil
 }

@@ -23,7 +23,7 @@ func onNode(t *testing.T, name string, test func(*testing.T, *registrytest.Node,
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			n := registrytest.New(t, registry.Options{ReadPeaks: true})
-			test(t, n, NewBuilder(n.Cgroups))
+			test(t, n, NewBuilder(n.Cgroups, Options{}))
 		})
 	})
 }

@@ -1,14 +1,16 @@
 // Package kills makes the event of a kill: it joins what a source saw with what
-// the registry knows, and has the classifier judge it.
+// the registry knows, and has it classified and diagnosed.
 package kills
 
 import (
 	"cmp"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/classify"
+	"github.com/oomwhy/oomwhy/collector/cmdline"
+	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/workload"
@@ -20,18 +22,35 @@ const (
 	passWait = 250 * time.Millisecond
 )
 
+// Options configure a Builder.
+type Options struct {
+	// Processes is nil where /proc cannot be read.
+	Processes host.Processes
+	Cmdlines  cmdline.Mode
+}
+
 // Builder is used by the collector's loop only.
 type Builder struct {
+	Options
 	cgroups *registry.Registry
-	// waitUntil is when this pass of the loop must stop waiting for names.
+	node    nodeDetails
+	// scanned holds when each workload's processes were last read ahead of a kill.
+	scanned map[*registry.Cgroup]time.Time
+	// waitUntil is when this pass of the loop must stop waiting.
 	waitUntil time.Time
 }
 
 // NewBuilder returns a Builder over a registry.
-func NewBuilder(cgroups *registry.Registry) *Builder { return &Builder{cgroups: cgroups} }
+func NewBuilder(cgroups *registry.Registry, options Options) *Builder {
+	return &Builder{Options: options, cgroups: cgroups, scanned: map[*registry.Cgroup]time.Time{}}
+}
 
-// BeginPass renews the time that may be spent waiting for names.
+// BeginPass renews the time that may be spent waiting for names and processes.
 func (b *Builder) BeginPass() { b.waitUntil = time.Now().Add(passWait) }
+
+func (b *Builder) mayWait(limit time.Duration) time.Duration {
+	return max(0, min(limit, time.Until(b.waitUntil)))
+}
 
 // Recent says whether files that are read now tell anything about a kill at that time.
 func Recent(killed time.Time) bool { return time.Since(killed) < 5*time.Second }
@@ -45,8 +64,7 @@ type subject struct {
 
 func (b *Builder) subjectOf(victim event.Process, cgroupID uint64) subject {
 	identity := workload.Identify(victim.Cgroup)
-	wait := max(0, min(nameWait, time.Until(b.waitUntil)))
-	s := subject{b.cgroups.AwaitNames(identity, wait), b.cgroups.Find(identity.Cgroup, cgroupID)}
+	s := subject{b.cgroups.AwaitNames(identity, b.mayWait(nameWait)), b.cgroups.Find(identity.Cgroup, cgroupID)}
 	s.CgroupCut = victim.CgroupCut && s.Cgroup == victim.Cgroup
 	return s
 }
@@ -57,19 +75,20 @@ func (b *Builder) OOMKill(kill *source.Kill) (*event.Event, *registry.Cgroup) {
 	s := b.subjectOf(chosen.Process, kill.CgroupID)
 	e := &event.Event{
 		Time: kill.Time, Kind: event.KindOOMKill, Source: kill.Source, Workload: &s.Workload,
-		Victims: kill.Victims, VictimsOmitted: kill.Omitted, Trigger: kill.Trigger,
+		Victims: kill.Victims, VictimsOmitted: kill.Omitted, Trigger: kill.Trigger, Allocation: kill.Allocation,
 	}
 	facts := classify.Facts{Cause: kill.Cause, Certainty: kill.Certainty, Name: registry.NameOf(e.Workload), Cgroup: s.Cgroup, Domain: kill.Domain}
 
 	var domain *registry.Cgroup
+	var node *source.Node
 	switch {
 	case kill.Domain != "":
 		domain = b.cgroups.Find(kill.Domain, kill.CgroupID)
 		facts.DomainMemory = b.domainMemory(kill, domain)
-		e.Domain = &event.Domain{Cgroup: kill.Domain, Memory: &facts.DomainMemory}
+		e.Domain = &event.Domain{Cgroup: kill.Domain, Memory: &facts.DomainMemory, LimitLowered: lowering(domain, kill)}
 	case kill.Cause != source.CauseLimit && kill.Cause != source.CauseUnknown:
-		domain = b.cgroups.Find("/", 0)
-		e.Domain = &event.Domain{Cgroup: "/", Memory: b.hostMemory(kill.Time)}
+		domain, node = b.cgroups.Find("/", 0), b.nodeAt(kill)
+		e.Domain = &event.Domain{Cgroup: "/", Memory: b.nodeMemory(node, kill.Time)}
 	}
 
 	if kill.Domain == s.Cgroup {
@@ -81,39 +100,10 @@ func (b *Builder) OOMKill(kill *source.Kill) (*event.Event, *registry.Cgroup) {
 	facts.Memory.Request = b.cgroups.RequestOf(s.Details, facts.Memory.RequestBytes, facts.Memory.LimitBytes, chosen.OOMScoreAdj)
 
 	e.Memory, e.Limitation = &facts.Memory, new(classify.Classify(facts))
-	e.History = b.cgroups.History(s.cgroup, kill.Time, facts.Memory.UsageBytes)
-	if cgroupfs.Within(kill.Domain, s.Cgroup) {
-		domain = nil
-	}
-	e.Consumers = b.consumers(domain, s, e)
+	e.History = b.cgroups.History(s.cgroup, kill.Time, e.Memory)
+	e.Consumers = b.consumers(e, domain)
+	b.addProcesses(e, kill)
+	b.addAccount(e, domain, node, kill)
+	e.Diagnosis = diagnose.Diagnose(e)
 	return e, cmp.Or(b.cgroups.Find(chosen.Cgroup, kill.CgroupID), s.cgroup)
-}
-
-// UserspaceKills returns one event for each workload that a memory killer signalled.
-func (b *Builder) UserspaceKills(signalled *source.Signalled) (events []*event.Event) {
-	byWorkload := map[string]*event.Event{}
-	for _, victim := range signalled.Victims {
-		cgroup := workload.Identify(victim.Cgroup).Cgroup
-		e := byWorkload[cgroup]
-		if e == nil {
-			e = b.userspaceKill(signalled, victim)
-			byWorkload[cgroup], events = e, append(events, e)
-		}
-		e.Victims = append(e.Victims, victim)
-	}
-	return events
-}
-
-func (b *Builder) userspaceKill(signalled *source.Signalled, first event.Victim) *event.Event {
-	s := b.subjectOf(first.Process, 0)
-	e := &event.Event{
-		Time: signalled.Time, Kind: event.KindUserspaceKill, Source: event.SourceEBPF, Workload: &s.Workload,
-		Sender: &signalled.Sender, Signal: signalled.Signal, History: b.cgroups.History(s.cgroup, signalled.Time, nil),
-	}
-	if len(e.History) > 0 {
-		e.Memory = new(s.cgroup.Settings())
-		e.Memory.UsageBytes = &e.History[len(e.History)-1].UsageBytes
-		e.Memory.Request = b.cgroups.RequestOf(s.Details, s.cgroup.Request, s.cgroup.Limit, first.OOMScoreAdj)
-	}
-	return e
 }

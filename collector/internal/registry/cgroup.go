@@ -23,6 +23,8 @@ type Cgroup struct {
 	Limit, High, Request *uint64
 	// Configured is false if the last attempt to read those three failed.
 	Configured bool
+	// Lowered is the last lowering of Limit, if there was one.
+	Lowered *event.LimitChange
 	Sampled
 
 	// Pressure counts the windows of reclaim, for an owner. ListenerErr is why this cgroup's are not counted.
@@ -60,9 +62,22 @@ func (c *Cgroup) Listed() bool {
 }
 
 // NearLimit says whether the last sample was within a tenth of memory.max or memory.high.
-func (c *Cgroup) NearLimit() bool {
-	near := func(limit *uint64) bool { return limit != nil && c.HasUsage && c.Usage >= *limit/10*9 }
+func (c *Cgroup) NearLimit() bool { return c.HasUsage && c.WouldBeNearLimit(c.Usage) }
+
+// WouldBeNearLimit is NearLimit for another usage.
+func (c *Cgroup) WouldBeNearLimit(usage uint64) bool {
+	near := func(limit *uint64) bool { return limit != nil && usage >= *limit/10*9 }
 	return near(c.Limit) || near(c.High)
+}
+
+// Lowering describes a change, at a moment, from the limit that the registry has.
+func (c *Cgroup) Lowering(moment time.Time) *event.LimitChange {
+	var need uint64
+	for _, w := range c.Workloads() {
+		own := w.OwnUsage()
+		need += own - min(own, w.Cache)
+	}
+	return &event.LimitChange{Time: moment.UTC(), FromBytes: c.Limit, NeedBytes: &need}
 }
 
 // Settings is the cgroup's limits and request as last read. A nil cgroup has none.

@@ -13,22 +13,14 @@ func (r *Registry) Describe(owner *Cgroup) workload.Details {
 	return r.options.Names.Describe(*owner.Identity)
 }
 
-// AwaitNames is Describe for a workload that may not be in the registry. It waits at most limit for a runtime's files.
+// AwaitNames is Describe for a workload that may not be in the registry. It waits at most limit for a
+// runtime's files. A registry without Names knows only what the path says.
 func (r *Registry) AwaitNames(identity workload.Identity, limit time.Duration) workload.Details {
+	if r.options.Names == nil {
+		return workload.Details{Workload: identity.Workload}
+	}
 	return r.options.Names.Await(identity, limit)
 }
-
-// ReadHostMemory reads the node's memory, and keeps its size, which hotplug can change.
-func (r *Registry) ReadHostMemory() (cgroupfs.HostMemory, error) {
-	memory, err := r.options.Host.Memory()
-	if err == nil {
-		r.options.NodeBytes = memory.Total
-	}
-	return memory, err
-}
-
-// NodeBytes is the node's RAM as last read.
-func (r *Registry) NodeBytes() uint64 { return r.options.NodeBytes }
 
 // RequestOf is what a workload was promised, given its cgroup's files and a victim's oom_score_adj.
 func (r *Registry) RequestOf(details workload.Details, cgroupRequest, limit *uint64, score *int) event.Request {
@@ -45,6 +37,9 @@ func (r *Registry) Memory(owner *Cgroup, details workload.Details) *event.Memory
 	if owner.HasUsage && owner.HasStat {
 		memory.WorkingSetBytes = new(owner.WorkingSet())
 	}
+	if owner.Swap > 0 {
+		memory.SwapBytes = new(owner.Swap)
+	}
 	if owner.ID == cgroupfs.RootID {
 		memory.LimitBytes = new(r.NodeBytes())
 	}
@@ -59,6 +54,20 @@ func SplitOf(stat cgroupfs.Stat, moment event.Moment) event.Split {
 		WritebackBytes: stat.Writeback, LockedBytes: stat.Locked, PageTableBytes: stat.PageTables, SlabBytes: stat.Slab,
 		ZswapBytes: stat.Zswap, HugePageBytes: stat.HugePages,
 	}
+}
+
+// Known is a size, or 0 if it is unknown, for sums in which the unknown joins a remainder.
+func Known(size *uint64) uint64 {
+	if size == nil {
+		return 0
+	}
+	return *size
+}
+
+// CacheOf is the page cache that reclaim could drop.
+func CacheOf(split event.Split) uint64 {
+	file := Known(split.FileBytes)
+	return file - min(file, Known(split.ShmemBytes)+Known(split.LockedBytes))
 }
 
 // NameOf is what a sentence calls a workload.

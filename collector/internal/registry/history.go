@@ -16,8 +16,8 @@ const (
 )
 
 type sample struct {
-	at                time.Duration
-	usage, workingSet uint64
+	at                             time.Duration
+	usage, workingSet, cache, swap uint64
 }
 
 // history is a cgroup's last minute: a step function, oldest first.
@@ -43,11 +43,22 @@ func (h *history) add(s sample) {
 	h.samples = append(h.samples, s)
 }
 
-// addStat also corrects the last sample, whose working set was made with the stat before.
-func (h *history) addStat(stat cgroupfs.Stat, at time.Duration, workingSet uint64) {
-	h.stat, h.statAt = stat, at
-	if len(h.samples) > 0 {
-		h.samples[len(h.samples)-1].workingSet = workingSet
+// addStat takes a memory.stat, and the sample that it gives. If the usage was read just
+// before, that sample was made with the stat before, and is corrected.
+func (h *history) addStat(stat cgroupfs.Stat, s sample) {
+	h.stat, h.statAt = stat, s.at
+	if len(h.samples) == 0 {
+		return
+	}
+	last := &h.samples[len(h.samples)-1]
+	switch {
+	case s.at-last.at < closestSamples:
+		s.at = last.at
+		*last = s
+	case s.cache != last.cache || s.swap != last.swap:
+		h.add(s)
+	default:
+		last.workingSet = s.workingSet
 	}
 }
 
@@ -58,7 +69,7 @@ func (c *Cgroup) samplesUntil(until time.Duration) []sample {
 		samples = c.recent.samples
 	}
 	if len(samples) == 0 && c.HasUsage {
-		samples = []sample{{c.changedAt, c.Usage, c.WorkingSet()}}
+		samples = []sample{c.asSample(c.changedAt)}
 	}
 	if after := slices.IndexFunc(samples, func(s sample) bool { return s.at > until }); after >= 0 {
 		return samples[:after]
@@ -83,23 +94,32 @@ func (c *Cgroup) StatBefore(until time.Duration) (cgroupfs.Stat, bool) {
 	return c.recent.stat, true
 }
 
-// History is the minute before a moment, ending with the usage then if that is known.
-func (r *Registry) History(c *Cgroup, moment time.Time, usage *uint64) (series []event.Sample) {
+// History is the minute before a moment, ending with the memory then if its usage is known.
+func (r *Registry) History(c *Cgroup, moment time.Time, final *event.Memory) (series []event.Sample) {
 	if c == nil {
 		return nil
 	}
 	end := r.At(moment)
 	for _, s := range c.samplesUntil(end) {
-		point := event.Sample{Time: moment.Add(max(s.at-end, -historyTime)).UTC(), UsageBytes: s.usage}
+		point := event.Sample{Time: moment.Add(max(s.at-end, -historyTime)).UTC(), UsageBytes: s.usage, CacheBytes: s.cache, SwapBytes: s.swap}
 		if len(series) > 0 && !point.Time.After(series[len(series)-1].Time) {
 			series = series[:len(series)-1]
 		}
 		series = append(series, point)
 	}
-	if len(series) > 0 && usage != nil {
-		series = append(series, event.Sample{Time: moment.UTC(), UsageBytes: *usage})
+	if len(series) == 0 || final == nil || final.UsageBytes == nil {
+		return series
 	}
-	return series
+	last := series[len(series)-1]
+	last.Time, last.UsageBytes = moment.UTC(), *final.UsageBytes
+	if final.FileBytes != nil {
+		last.CacheBytes = CacheOf(final.Split)
+	}
+	if final.SwapBytes != nil && final.SplitRead != event.AfterKill {
+		last.SwapBytes = *final.SwapBytes
+	}
+	last.CacheBytes = min(last.CacheBytes, last.UsageBytes)
+	return append(series, last)
 }
 
 // Growth is the working set's change each second over the last few, nil if it is too early to say.

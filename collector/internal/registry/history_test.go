@@ -21,7 +21,7 @@ func sampled(usages map[int]uint64) *Cgroup {
 	for second := range 1000 {
 		if usage, ok := usages[second]; ok {
 			n.Usage, n.HasUsage, n.changedAt = usage*mib, true, time.Duration(second)*time.Second
-			n.recent.add(sample{n.changedAt, n.Usage, n.Usage})
+			n.recent.add(n.asSample(n.changedAt))
 		}
 	}
 	return n
@@ -34,7 +34,7 @@ func TestHistoryIsOrderedBoundedAndCoversTheMinute(t *testing.T) {
 		h.add(sample{})
 		for i := range uint64(2000) {
 			at += 1 + time.Duration(random.Int64N(int64(longestPause)))
-			latest := sample{at, i, i}
+			latest := sample{at: at, usage: i}
 			h.add(latest)
 			h.add(sample{at: at - time.Duration(i%2)})
 			kept := h.samples
@@ -67,7 +67,7 @@ func TestHistoryUntilAKill(t *testing.T) {
 		"never read":                            {sampled(nil), hosttest.Size(32), nil},
 		"never seen":                            {nil, hosttest.Size(32), nil},
 	} {
-		if diff := cmp.Diff(test.want, c.History(test.cgroup, at(100, 0).Time, test.usage)); diff != "" {
+		if diff := cmp.Diff(test.want, c.History(test.cgroup, at(100, 0).Time, &event.Memory{UsageBytes: test.usage})); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}

@@ -51,6 +51,8 @@ type Registry struct {
 	// removed is oldest first. Expiry looks at its head, so no cgroup has a timer.
 	removed []*Cgroup
 	adopted bool
+	// host holds the last two readings of the node's memory, the latest first.
+	host [2]*hostReading
 	sampler
 }
 
@@ -80,6 +82,14 @@ func (r *Registry) ByID(id uint64) *Cgroup {
 		return c
 	}
 	return nil
+}
+
+// PathOf returns the path of a live or lately removed cgroup, or "".
+func (r *Registry) PathOf(id uint64) string {
+	if c := r.byID[id]; c != nil {
+		return c.Path
+	}
+	return ""
 }
 
 // Find returns the cgroup at a path that is, or is above, the one with that id.
@@ -130,6 +140,9 @@ func (r *Registry) Reconfigured(cgroup cgroupfs.Cgroup) {
 	request, requestErr := c.Files.Request()
 	c.Configured = limitErr == nil && highErr == nil && requestErr == nil
 	if c.Configured {
+		if c.HasUsage && limit != nil && (c.Limit == nil || *limit < *c.Limit) {
+			c.Lowered = c.Lowering(time.Now())
+		}
 		c.Limit, c.High, c.Request = limit, high, request
 		r.tellIfNearLimit(c)
 	}

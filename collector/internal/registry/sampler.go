@@ -2,6 +2,8 @@ package registry
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"time"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
@@ -24,10 +26,10 @@ const (
 // Sampled is what sampling keeps for a cgroup.
 type Sampled struct {
 	Usage uint64
-	// Cache is what reclaim can drop. It and inactiveFile are from the last memory.stat.
-	Cache, inactiveFile          uint64
-	HasUsage, HasStat, HasPeak   bool
-	sampledAt, changedAt, statAt time.Duration
+	// These are from the last memory.stat. Cache is what reclaim can drop, and Kernel includes sockets.
+	Cache, Shmem, Kernel, Swap, inactiveFile uint64
+	HasUsage, HasStat, HasPeak               bool
+	sampledAt, changedAt, statAt             time.Duration
 	// Peak is read only with Options.ReadPeaks. It last rose between PeakFlatAt and PeakRoseAt.
 	Peak                               uint64
 	peakReadAt, PeakFlatAt, PeakRoseAt time.Duration
@@ -37,6 +39,13 @@ type Sampled struct {
 
 // WorkingSet is the usage less inactive file pages.
 func (s *Sampled) WorkingSet() uint64 { return s.Usage - min(s.Usage, s.inactiveFile) }
+
+// Need is the memory that cannot be dropped, with its swap.
+func (s *Sampled) Need() uint64 { return s.Usage - min(s.Usage, s.Cache) + s.Swap }
+
+func (s *Sampled) asSample(at time.Duration) sample {
+	return sample{at: at, usage: s.Usage, workingSet: s.WorkingSet(), cache: min(s.Cache, s.Usage), swap: s.Swap}
+}
 
 // ChangedWithin says whether the usage was seen to change in that long before now. It looks back a minute at most.
 func (s *Sampled) ChangedWithin(span, now time.Duration) bool {
@@ -106,6 +115,20 @@ func (r *Registry) sample() {
 			r.readStat(c)
 		}
 	}
+	if usages < usagesPerTick {
+		// Should the node run out, this is how it stood just before. A failure leaves the last reading.
+		_, _ = r.ReadHostMemory()
+	}
+}
+
+// Changing yields the cgroups whose usage has changed in the last minute, in no order.
+func (r *Registry) Changing() iter.Seq[*Cgroup] { return maps.Keys(r.changing) }
+
+// Reclaiming has a cgroup sampled for a while. Its usage may stand still while its heap displaces cache or goes to swap.
+func (r *Registry) Reclaiming(c *Cgroup) {
+	if c.HasUsage {
+		r.noteChange(c)
+	}
 }
 
 func (r *Registry) nextTurn() *Cgroup {
@@ -164,11 +187,11 @@ func (r *Registry) noteUsage(c *Cgroup, usage uint64) {
 	if c.HasUsage {
 		r.noteChange(c)
 		// This sample says where the flat stretch ended.
-		c.recent.add(sample{c.sampledAt, c.Usage, c.WorkingSet()})
+		c.recent.add(c.asSample(c.sampledAt))
 	}
 	c.Usage, c.HasUsage, c.sampledAt = usage, true, now
 	if c.recent != nil {
-		c.recent.add(sample{now, usage, c.WorkingSet()})
+		c.recent.add(c.asSample(now))
 	}
 	r.tellIfNearLimit(c)
 }
@@ -187,12 +210,17 @@ func (r *Registry) readStat(c *Cgroup) {
 		return
 	}
 	c.statAt = r.Now()
-	stat, err := c.Files.Stat()
+	stat, err := c.Files.FullStat()
 	if err != nil || stat.InactiveFile == nil || stat.File == nil || stat.Shmem == nil {
 		return
 	}
-	c.inactiveFile, c.Cache, c.HasStat = *stat.InactiveFile, *stat.File-min(*stat.File, *stat.Shmem), true
+	split := SplitOf(stat, "")
+	if c.HasStat && Known(stat.Swap) != c.Swap {
+		r.noteChange(c)
+	}
+	c.inactiveFile, c.Cache, c.Shmem, c.HasStat = *stat.InactiveFile, CacheOf(split), *stat.Shmem, true
+	c.Kernel, c.Swap = Known(stat.Kernel)+Known(stat.Socket), Known(stat.Swap)
 	if c.recent != nil {
-		c.recent.addStat(stat, c.statAt, c.WorkingSet())
+		c.recent.addStat(stat, c.asSample(c.statAt))
 	}
 }

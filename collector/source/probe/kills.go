@@ -30,6 +30,7 @@ type Kills struct {
 	reader   *killring.Reader
 	repair   repair
 	ticks    uint64
+	seeding  seeding
 	// retireErr is why a replaced ring could not be removed.
 	retireErr error
 }
@@ -125,6 +126,12 @@ func (k *Kills) Status() source.Status {
 	if programs.PinErr != nil {
 		status.Warnings = append(status.Warnings, "pinning failed: "+source.OneLine(programs.PinErr))
 	}
+	if programs.ScanErr != nil {
+		status.Warnings = append(status.Warnings, "kills list the domain's processes from /proc, afterwards: "+source.OneLine(programs.ScanErr))
+	}
+	if programs.CmdlineErr != nil {
+		status.Warnings = append(status.Warnings, "victims may have no command lines: "+source.OneLine(programs.CmdlineErr))
+	}
 	for _, err := range []error{k.reader.Err, k.retireErr} {
 		if err != nil {
 			status.Warnings = append(status.Warnings, "kill ring: "+source.OneLine(err))
@@ -140,6 +147,7 @@ func attached(signal event.Signal, how bpf.Attach, refusals error) event.SourceS
 // Close implements source.Source. Pinned programs go on recording.
 func (k *Kills) Close() {
 	k.repair.abandon()
+	k.seeding.stop()
 	_ = k.file.Close()
 	k.programs.Close()
 }

@@ -107,6 +107,7 @@ func (k *Kills) replacePrograms(fresh *bpf.Kills) error {
 	k.file = file
 	k.programs.Replace(fresh)
 	k.reader.Add(k.programs.Ring)
+	k.SeedCmdlines(k.seeding.procfs)
 	return nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/hostpaths"
 	"github.com/oomwhy/oomwhy/collector"
+	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/collector/kube"
 	"github.com/oomwhy/oomwhy/collector/ledger"
@@ -32,6 +33,7 @@ type Config struct {
 	Source   Source
 	EBPF     bpf.KillOptions
 	Pressure bool
+	Cmdlines cmdline.Mode
 
 	Socket, SocketGroup string
 	Journal             journal.Options
@@ -90,7 +92,7 @@ func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 	var stored stream
 	d.Collector, err = collector.New(collector.Options{
 		Hierarchy: hierarchy, Procfs: config.Procfs, Node: config.Kubernetes.Node, BootID: d.config.Journal.BootID,
-		Names: names, Limits: config.Limits, Stream: &stored, Log: d.log.Logger,
+		Names: names, Limits: config.Limits, Stream: &stored, Log: d.log.Logger, Cmdlines: config.Cmdlines,
 	})
 	if err != nil {
 		return fmt.Errorf("%w; name the host's with --path.procfs", err)

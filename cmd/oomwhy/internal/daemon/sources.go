@@ -8,6 +8,7 @@ import (
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector"
+	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/notify"
 	"github.com/oomwhy/oomwhy/collector/source/probe"
@@ -72,8 +73,11 @@ func (d *daemon) attach(s *sources, hierarchy *cgroupfs.Hierarchy) {
 		s.killsErr, s.pressureErr = err, err
 		return
 	}
-	s.kills, s.killsErr = probe.NewKills(loader, d.config.EBPF, probe.Resume{})
+	options := d.config.EBPF
+	options.Cmdlines = d.config.Cmdlines != cmdline.Off
+	s.kills, s.killsErr = probe.NewKills(loader, options, probe.Resume{})
 	if s.killsErr == nil {
+		s.kills.SeedCmdlines(d.config.Procfs)
 		s.closers = append(s.closers, s.kills.Close)
 	}
 	if d.config.Pressure {

@@ -11,9 +11,10 @@ import (
 
 // Cgroup is a made-up cgroup. Its sizes are its own; as in the kernel, its files add those below it.
 type Cgroup struct {
-	Path       string
-	ID         uint64
-	Anon, File uint64
+	Path string
+	ID   uint64
+	// Shmem is a part of File, and Swap is outside the usage.
+	Anon, File, Shmem, Swap uint64
 	// Watermark is memory.peak. Zero stands for a kernel without that file.
 	Watermark           uint64
 	Counts              cgroupfs.Events
@@ -92,8 +93,13 @@ func (c *Cgroup) Request() (*uint64, error) { return read(c, c.request) }
 // Stat implements host.Files. All page cache is inactive.
 func (c *Cgroup) Stat() (cgroupfs.Stat, error) {
 	anon, file := c.sum(func(c *Cgroup) uint64 { return c.Anon }), c.sum(func(c *Cgroup) uint64 { return c.File })
+	shmem := c.sum(func(c *Cgroup) uint64 { return c.Shmem })
+	var swap *uint64
+	if c.host.RAM.SwapTotal != nil {
+		swap = new(c.sum(func(c *Cgroup) uint64 { return c.Swap }))
+	}
 	return read(c, cgroupfs.Stat{
-		Anon: &anon, File: &file, InactiveFile: &file, Shmem: Size(0), Refaults: new(c.Refaults), Reclaimed: new(c.Reclaimed),
+		Anon: &anon, File: &file, InactiveFile: new(file - shmem), Shmem: &shmem, Swap: swap, Refaults: new(c.Refaults), Reclaimed: new(c.Reclaimed),
 	})
 }
 

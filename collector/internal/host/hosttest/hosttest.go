@@ -85,6 +85,9 @@ func (h *Host) Memory() (cgroupfs.HostMemory, error) { return h.RAM, nil }
 // Uptime implements host.Host.
 func (h *Host) Uptime() time.Duration { return time.Since(booted) }
 
+// Processes implements host.Host. The machine has no /proc.
+func (*Host) Processes() host.Processes { return nil }
+
 type tree struct{ *Host }
 
 func (t tree) Start() {
