@@ -38,11 +38,13 @@ type Event struct {
 	Schema   int       `json:"schema"`
 	StreamID string    `json:"stream_id"`
 	Seq      uint64    `json:"seq"`
-	Time     time.Time `json:"time"`
+	Time     time.Time `json:"time,omitzero"`
 	Node     string    `json:"node,omitempty"`
 	BootID   string    `json:"boot_id,omitempty"`
 	Kind     Kind      `json:"kind"`
 	Source   Source    `json:"source,omitempty"`
+	// LogStamp is set in an event from a kernel log, whose Time is zero if the log does not give it.
+	LogStamp *LogStamp `json:"log_stamp,omitempty"`
 
 	Workload   *Workload   `json:"workload,omitempty"`
 	Limitation *Limitation `json:"limitation,omitempty"`

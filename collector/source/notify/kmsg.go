@@ -5,13 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/oomwhy/oomwhy/collector/source/notify/internal/matcher"
+	"github.com/oomwhy/oomwhy/collector/source/oomlog"
 )
 
 const kernelLogPath = "/dev/kmsg"
@@ -74,31 +73,24 @@ func (l *kernelLog) lines(yield func(matcher.LogLine) bool) {
 
 func (l *kernelLog) close() { _ = unix.Close(l.fd) }
 
-// parseRecord reads "priority,seq,microseconds,flags;text". ok is false for what
-// a process wrote to the log, which never has facility 0.
-func parseRecord(record string) (text string, stamp time.Duration, ok bool) {
-	prefix, rest, found := strings.Cut(record, ";")
-	fields := strings.Split(prefix, ",")
-	if !found || len(fields) < 3 {
-		return "", 0, false
+// ReadKernelLog yields the kernel's own lines that its log still holds, oldest first, each with
+// its time since the boot. A line that a process wrote is left out. lost stands in place of
+// lines that were overwritten during the read.
+func ReadKernelLog(yield func(text string, stamp time.Duration, lost bool) bool) error {
+	log, err := openKernelLog()
+	if err != nil {
+		return err
 	}
-	priority, priorityErr := strconv.ParseUint(fields[0], 10, 32)
-	microseconds, stampErr := strconv.ParseInt(fields[2], 10, 64)
-	text, _, _ = strings.Cut(rest, "\n")
-	return unescapeHex(text), time.Duration(microseconds) * time.Microsecond, priorityErr == nil && stampErr == nil && priority>>3 == 0
+	defer log.close()
+	if _, err := unix.Seek(log.fd, 0, io.SeekStart); err != nil {
+		return &os.PathError{Op: "seek", Path: kernelLogPath, Err: err}
+	}
+	log.lines(func(line matcher.LogLine) bool { return yield(line.Text, line.Stamp, line.Lost) })
+	return nil
 }
 
-// unescapeHex undoes the \xNN that stands for a backslash or an unprintable byte.
-func unescapeHex(text string) string {
-	var out strings.Builder
-	for {
-		before, after, found := strings.Cut(text, `\x`)
-		b, err := strconv.ParseUint(after[:min(2, len(after))], 16, 8)
-		if !found || len(after) < 2 || err != nil {
-			return out.String() + text
-		}
-		out.WriteString(before)
-		out.WriteByte(byte(b))
-		text = after[2:]
-	}
+// parseRecord reads a record. ok is false for what a process wrote to the log.
+func parseRecord(text string) (message string, stamp time.Duration, ok bool) {
+	record, ok := oomlog.ParseRecord(text)
+	return record.Text, record.Stamp, ok && record.FromKernel
 }

@@ -44,6 +44,8 @@ type Decision struct {
 	AnonBytes uint64
 	// Continues marks the rest of a group kill whose start was given to Parser.Finish. It may have no victims.
 	Continues bool
+	// CutShort says that an excerpt lacks the line of the kill.
+	CutShort bool
 	// Panic is set if the kernel panicked where it would have killed.
 	Panic Panic
 

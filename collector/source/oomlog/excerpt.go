@@ -14,6 +14,9 @@ const reportPause = 2 * time.Minute
 // Fruitless counts the reports that led to no kill, or whose end is missing and which name no victim.
 func (p *Parser) Fruitless() int { return p.fruitless }
 
+// InReport says whether a report has begun and not yet led to anything.
+func (p *Parser) InReport() bool { return p.report != nil && !p.report.fruitless }
+
 // End says that an excerpt is over. It returns the decision of a report that was
 // cut short, or nil. That decision has no victim if the excerpt ends before one is named.
 func (p *Parser) End() *Decision {
@@ -22,6 +25,7 @@ func (p *Parser) End() *Decision {
 		// The rest of the table is missing too, so its largest processes are unknown.
 		r.tasks = taskTable{}
 		p.begin(&Decision{Stamp: r.stamp})
+		p.latest.CutShort = true
 	}
 	p.abandon()
 	if p.latest == before {
@@ -66,6 +70,7 @@ func (p *Parser) abandon() {
 		line := &Decision{Stamp: r.stamp, Victims: []event.Victim{{Process: *r.chosen}}}
 		p.begin(line)
 		p.latest.addLine(line)
+		p.latest.CutShort = true
 	case r.showsOOM():
 		p.fruitless++
 	}
