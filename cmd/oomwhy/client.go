@@ -24,6 +24,17 @@ func (f *clientFlags) history(notices io.Writer) *history.History {
 	return &history.History{Client: f.client(), StateDir: f.stateDir, Notice: func(text string) { say(notices, text) }}
 }
 
+// fromFlag names a source of events in place of the daemon.
+type fromFlag struct{ from string }
+
+func (f *fromFlag) registerFrom(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.from, "from", "", "read a kernel log or saved events from this `source`: a file, - for stdin, or kernel")
+}
+
+func savedEvents(cmd *cobra.Command, source string) *history.Saved {
+	return &history.Saved{Source: source, Stdin: cmd.InOrStdin(), Notice: func(text string) { say(cmd.ErrOrStderr(), text) }}
+}
+
 // printJSON writes v as one line, in one write.
 func printJSON(out io.Writer, v any) error {
 	line, err := render.JSON(v)

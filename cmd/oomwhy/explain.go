@@ -9,12 +9,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/explain"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/saved"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
 type explainOptions struct {
 	clientFlags
+	fromFlag
 	format string
 	json   bool
 }
@@ -27,12 +30,16 @@ func newExplainCommand() *cobra.Command {
 		Use:   "explain [SEQ or NAME]",
 		Short: "Print the post-mortem of a kill",
 		Long: "Print the post-mortem of the latest kill, of the event SEQ, or of the latest\n" +
-			"kill in the workload NAME. With the daemon down it is read from the journal.",
-		Example: "  oomwhy explain\n  oomwhy explain 41\n  oomwhy explain shop/api-0",
-		Args:    cobra.MaximumNArgs(1),
-		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd, strings.Join(args, "")) },
+			"kill in the workload NAME. With the daemon down it is read from the journal.\n" +
+			"If no kill is on record, or no daemon has ever run, it is read from this boot's\n" +
+			"kernel log.",
+		Example: "  oomwhy explain\n  oomwhy explain 41\n  oomwhy explain shop/api-0\n  oomwhy explain --from /var/log/kern.log.2.gz\n" +
+			"  journalctl -k -b -1 | oomwhy explain --from -",
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, strings.Join(args, "")) },
 	}
 	o.register(cmd)
+	o.registerFrom(cmd)
 	cmd.Flags().StringVar(&o.format, "format", "text", "text, or mesos for Apache Mesos's message")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the whole event as JSON")
 	completeChoices(cmd, "format", explainFormats())
@@ -46,7 +53,7 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 	if o.json && cmd.Flags().Changed("format") {
 		return errors.New("give --json or --format, not both")
 	}
-	e, err := o.history(cmd.ErrOrStderr()).Find(cmd.Context(), subject)
+	e, err := o.find(cmd, subject)
 	out := cmd.OutOrStdout()
 	switch {
 	case err != nil:
@@ -58,6 +65,32 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 	}
 	_, err = fmt.Fprintln(out, strings.Join(explain.Lines(e, render.StyleOf(out)), "\n"))
 	return err
+}
+
+// bootLog is the source that explain turns to by itself. Tests replace it.
+var bootLog = saved.Kernel
+
+func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event, error) {
+	if cmd.Flags().Changed("from") {
+		return savedEvents(cmd, o.from).Find(cmd.Context(), subject)
+	}
+	e, err := o.history(cmd.ErrOrStderr()).Find(cmd.Context(), subject)
+	missing, mayBeLogged := errors.AsType[history.NotOnRecord](err)
+	if !mayBeLogged {
+		return e, err
+	}
+	// The log's own notices make sense only after the one that says why it was read.
+	var notices []string
+	log := &history.Saved{Source: bootLog, Notice: func(text string) { notices = append(notices, text) }}
+	e, logErr := log.Find(cmd.Context(), subject)
+	if logErr != nil {
+		return nil, fmt.Errorf("%w; %w", err, logErr)
+	}
+	say(cmd.ErrOrStderr(), missing.Why+", so this is read from this boot's kernel log")
+	for _, notice := range notices {
+		say(cmd.ErrOrStderr(), notice)
+	}
+	return e, nil
 }
 
 func printMesos(out, notices io.Writer, e *event.Event) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 
 type tailOptions struct {
 	clientFlags
+	fromFlag
 	query          history.Query
 	kinds, reasons []string
 	since          string
@@ -30,14 +32,16 @@ func newTailCommand() *cobra.Command {
 		Use:   "tail",
 		Short: "Print recent events, and follow new ones",
 		Long: "Print the last 10 events, or with --after or --since all that match. With the\n" +
-			"daemon down they are read from its journal.\n\n" +
+			"daemon down they are read from its journal. With --from, print all those of a\n" +
+			"kernel log or of saved JSON.\n\n" +
 			"Kinds: " + render.Choices(event.Kinds()) + ".\n" +
 			strings.Join(render.Wrap("Reasons: "+render.Choices(event.Reasons())+".", 80), "\n"),
-		Example: "  oomwhy tail -f\n  oomwhy tail --since 1h --reason limit_exceeded\n  oomwhy tail --json -f --after 41",
+		Example: "  oomwhy tail -f\n  oomwhy tail --since 1h --reason limit_exceeded\n  oomwhy tail --json -f --after 41\n  oomwhy tail --from /var/log/syslog",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return o.run(cmd) },
 	}
 	o.register(cmd)
+	o.registerFrom(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&o.json, "json", false, "print JSON Lines")
 	flags.IntVarP(&o.query.Last, "lines", "n", 10, "print only the last `N` past events")
@@ -57,6 +61,9 @@ func (o *tailOptions) run(cmd *cobra.Command) error {
 	if err := o.completeQuery(cmd.Flags().Changed); err != nil {
 		return err
 	}
+	if cmd.Flags().Changed("from") {
+		return o.runSaved(cmd)
+	}
 	out, printed := cmd.OutOrStdout(), false
 	err := o.history(cmd.ErrOrStderr()).Tail(cmd.Context(), o.query, func(e *event.Event) error {
 		printed = true
@@ -75,12 +82,25 @@ func (o *tailOptions) run(cmd *cobra.Command) error {
 	return err
 }
 
+func (o *tailOptions) runSaved(cmd *cobra.Command) error {
+	if o.query.Follow {
+		return errors.New("--from reads its source to the end, and cannot follow: leave out -f, or follow the daemon")
+	}
+	source, out := savedEvents(cmd, o.from), cmd.OutOrStdout()
+	if o.json {
+		return source.Tail(cmd.Context(), o.query, func(e *event.Event) error { return printJSON(out, e) })
+	}
+	list := render.NewList(out, render.StyleOf(out))
+	err := source.Tail(cmd.Context(), o.query, list.Add)
+	return cmp.Or(err, list.Flush())
+}
+
 func (o *tailOptions) completeQuery(given func(flag string) bool) (err error) {
 	q := &o.query
 	if q.Last < 0 {
 		return errors.New("-n cannot be negative: --after 0 prints everything")
 	}
-	if !given("lines") && (given("after") || given("since")) {
+	if !given("lines") && (given("after") || given("since") || given("from")) {
 		q.Last = history.All
 	}
 	if q.Kinds, err = checkChoices("kind", event.Kinds(), o.kinds...); err != nil {

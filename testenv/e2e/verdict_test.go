@@ -89,6 +89,7 @@ func TestVerdicts(t *testing.T) {
 	for _, w := range witnesses {
 		t.Run("one event each/"+w.name, func(t *testing.T) { w.expectOnly(t, kills) })
 	}
+	t.Run("the kernel's log agrees", func(t *testing.T) { scene.ExpectLogAgrees(t, witnesses[0].In(t).Events(nil)) })
 }
 
 // markWithoutKill has the OOM killer choose a task that is dying already, and cannot, being frozen.

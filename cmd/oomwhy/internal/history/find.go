@@ -7,25 +7,43 @@ import (
 	"strconv"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/api"
 )
+
+// NotOnRecord is Find's error if the daemon never saw what was asked for, which may yet have happened before it ran.
+type NotOnRecord struct {
+	error
+	// Why says it in a few words.
+	Why string
+}
+
+func (e NotOnRecord) Unwrap() error { return e.error }
 
 // Find returns the event that a user means by subject: with none, the latest
 // kill; a seq; or a workload's latest kill, and failing that its latest event.
 func (h *History) Find(ctx context.Context, subject string) (*event.Event, error) {
 	s, err := h.open(ctx)
+	if errors.Is(s.down, api.ErrNoDaemon) && s.noJournal {
+		return nil, NotOnRecord{err, "no daemon is running and there is no journal"}
+	}
 	if err != nil {
 		return nil, err
 	}
 	if subject == "" {
-		return s.latest(ctx, errors.New("no kill is on record; oomwhy tail lists the events that are"), isKill)
+		return s.latest(ctx, NotOnRecord{errors.New("no kill is on record; oomwhy tail lists the events that are"), "no kill is on record"}, isKill)
 	}
-	missing := fmt.Errorf("no event is on record for a workload named %q; oomwhy tail shows the names", subject)
+	var missing error = NotOnRecord{
+		fmt.Errorf("no event is on record for a workload named %q; oomwhy tail shows the names", subject), "nothing is on record under that name",
+	}
 	if seq, err := strconv.ParseUint(subject, 10, 64); err == nil {
 		if seq > 0 && seq <= s.last {
 			return s.bySeq(ctx, seq)
 		}
 		// It may yet be a name: container ids and jobs can be all digits.
 		missing = fmt.Errorf("there is no event %d: the latest is %d", seq, s.last)
+		if s.last == 0 {
+			missing = NotOnRecord{missing, "no event is on record"}
+		}
 	}
 	named := func(e *event.Event) bool { return Named(e.Workload, subject) }
 	return s.latest(ctx, missing, func(e *event.Event) bool { return isKill(e) && named(e) }, named)

@@ -1,10 +1,11 @@
-// Package history finds past events: at the daemon if it answers, else in its journal.
+// Package history finds past events: at the daemon if it answers, else in its journal, or in a saved log.
 package history
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -26,6 +27,8 @@ type stream struct {
 	last uint64
 	// down is why the daemon is not the source, or nil when it is.
 	down error
+	// noJournal says that the daemon is down and has left none.
+	noJournal bool
 }
 
 // errEnough ends a read early.
@@ -40,6 +43,7 @@ func (h *History) open(ctx context.Context) (s stream, err error) {
 	}
 	s.down = err
 	if s.last, err = journal.LastSeq(h.StateDir); err != nil {
+		s.noJournal = errors.Is(err, fs.ErrNotExist)
 		return s, fmt.Errorf("%w; %w", s.down, err)
 	}
 	why := flaghint.Text(s.down)
