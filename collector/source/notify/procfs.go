@@ -3,24 +3,18 @@ package notify
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/procs"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
 )
 
-// The kernel gives its first cgroup namespace this fixed name.
-const hostCgroupNamespace = "cgroup:[4026531835]"
-
 // InHostCgroupNamespace says whether this process sees cgroup paths as the host does.
-func InHostCgroupNamespace(procfsDir string) bool {
-	namespace, err := os.Readlink(filepath.Join(procfsDir, "self/ns/cgroup"))
-	return err != nil || namespace == hostCgroupNamespace
-}
+func InHostCgroupNamespace(procfsDir string) bool { return procs.InHostCgroupNamespace(procfsDir) }
 
 // procfs implements matcher.Processes. A victim is often reaped before /proc is
 // read, so every answer is optional.
@@ -82,18 +76,7 @@ func (p procfs) claimedCgroup(pid int) string {
 	if !p.hostPaths {
 		return ""
 	}
-	unified := p.listeners.hierarchy.Unified()
-	for line := range strings.Lines(p.read(pid, "cgroup")) {
-		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
-		switch {
-		case len(fields) != 3:
-		case unified && fields[0] == "0":
-			return strings.TrimSuffix(fields[2], " (deleted)")
-		case !unified && slices.Contains(strings.Split(fields[1], ","), "memory"):
-			return fields[2]
-		}
-	}
-	return ""
+	return procs.MemoryCgroup(p.read(pid, "cgroup"), p.listeners.hierarchy.Unified())
 }
 
 // Inspect adds to a decision. The name has to match, since the pid may be
