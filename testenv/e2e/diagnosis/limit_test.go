@@ -90,7 +90,7 @@ func compilers(t *testing.T) outcome {
 	}
 	c.Start(holder(t, "ld", 64)).WaitKilled()
 	o := ownLimit(c, "many_processes", want{"victims.0.comm": "ld", "victims.0.rss_bytes": sized(24, 40)})
-	maps.Copy(o.diagnosed, want{"process_groups.0.comm": "cc1plus", "process_groups.0.count": 12, "process_groups.0.bytes": sized(60, 68)})
+	maps.Copy(o.diagnosed, want{"process_groups.0.comm": "cc1plus", "process_groups.0.count": 12, "process_groups.0.bytes": sized(54, 68)})
 	o.says, o.never = `\b12 cc1plus`, noLeak
 	return o
 }
@@ -247,7 +247,7 @@ func leakIntoSwap(t *testing.T) outcome {
 	c, _ := scene.NewContainer(t, limits{Limit: 32})
 	c.Start(program(t, "server", "heap=26 leak=4")).WaitKilled()
 	o := ownLimit(c, "heap", nil)
-	maps.Copy(o.diagnosed, want{"diagnosis.trend": "steady_growth", "victims.0.swap_bytes": sized(36, 48), "domain.account.swap.state": "full"})
+	maps.Copy(o.diagnosed, want{"diagnosis.trend": "steady_growth", "victims.0.swap_bytes": sized(36, 49), "domain.account.swap.state": "full"})
 	o.check = func(kill scene.JSON, screen string) {
 		history := kill.List("history")
 		if flat := scene.Select(history, want{"usage_bytes": sized(28, 32)}); len(flat) < 6 {

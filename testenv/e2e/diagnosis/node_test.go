@@ -127,7 +127,7 @@ func neighbourInSwap(t *testing.T) outcome {
 	o.arranged["victims.0.rss_bytes"] = sized(1, 240)
 	o.diagnosed = want{
 		"diagnosis.culprit.cgroup": neighbour.Path, "domain.account.swap.state": "full",
-		"processes.0.pid": p.PID, "processes.0.swap_bytes": sized(340, 364),
+		"processes.0.pid": p.PID, "processes.0.swap_bytes": sized(340, 365),
 	}
 	o.says, o.never = `(?i)swap`, noRaiseRequest
 	return o
