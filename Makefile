@@ -72,11 +72,11 @@ test-rules: go
 	testenv/promtool.sh test rules deploy/prometheus/alerts_test.yml
 
 test-guests: setup build
-	$(call in_guest,-machine 6.1-v2) ./testenv/e2e ./testenv/e2e/job
+	$(call in_guest,-machine 6.1-v2 -limit 20m) ./testenv/e2e ./testenv/e2e/job
 	$(call in_guest,-machine 6.1-v2) -run TestDiagnoses ./testenv/e2e/diagnosis
 	$(call in_guest,-machine 5.10-v1) -run 'Verdicts|Eventfd|IdleCgroups|^TestEpisodes' ./testenv/e2e
 	$(call in_guest,-machine newest-v2) -run Verdicts ./testenv/e2e
-	$(call in_guest,-machine 6.1-v1) -run '^TestGuest' ./cgroupfs ./collector/source/notify
+	$(call in_guest,-machine 6.1-v1) -run '^TestGuest' ./bpf ./cgroupfs ./collector/source/notify
 
 test-refused: setup build
 	$(call in_guest,-machine 6.12-v2 -append lockdown=confidentiality) -run Lockdown ./testenv/e2e/refused
@@ -90,7 +90,7 @@ test-storm: setup build
 
 test-matrix: setup build ## The guest tests on every kernel and cgroup layout, or on MACHINES
 	@failed=; for machine in $(MACHINES); do echo "== $$machine"; \
-		$(call in_guest,-machine $$machine) ./testenv/e2e ./testenv/e2e/job || failed="$$failed $$machine"; done; \
+		$(call in_guest,-machine $$machine -limit 20m) ./testenv/e2e ./testenv/e2e/job || failed="$$failed $$machine"; done; \
 		[ -z "$$failed" ] || { echo "failed on$$failed"; exit 1; }
 	$(call in_guest,-machine 6.18-v2 -append psi=0) -skip Lockdown ./testenv/e2e/refused
 
