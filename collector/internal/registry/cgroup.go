@@ -70,12 +70,16 @@ func (c *Cgroup) WouldBeNearLimit(usage uint64) bool {
 	return near(c.Limit) || near(c.High)
 }
 
-// Lowering describes a change, at a moment, from the limit that the registry has.
+// Lowering describes a change, at a moment, from the limit that the registry has. It is nil for
+// a cgroup that holds nothing, as one does whose first limit is being set.
 func (c *Cgroup) Lowering(moment time.Time) *event.LimitChange {
 	var need uint64
 	for _, w := range c.Workloads() {
 		own := w.OwnUsage()
 		need += own - min(own, w.Cache)
+	}
+	if need == 0 {
+		return nil
 	}
 	return &event.LimitChange{Time: moment.UTC(), FromBytes: c.Limit, NeedBytes: &need}
 }

@@ -16,6 +16,7 @@ func (v *View) Snapshot() *event.Snapshot {
 			Request:    readingOf(v.Cgroups.RequestOf(details, c.Request, c.Limit, nil).RequestBytes),
 			Usage:      event.Reading{Bytes: c.Usage, Known: c.HasUsage},
 			WorkingSet: event.Reading{Bytes: c.WorkingSet(), Known: c.HasUsage && c.HasStat},
+			Swap:       event.Reading{Bytes: c.Swap, Known: c.Swap > 0},
 		}
 		if v.Tally.Overflows(c) {
 			gauges.Labels = event.OverflowLabels()
