@@ -348,3 +348,24 @@ func TestWhyASmallVictimWasChosen(t *testing.T) {
 		}
 	}
 }
+
+func TestKernelLogsPlaceOnlyTheVictim(t *testing.T) {
+	asLog := func(e *event.Event) {
+		for _, loss := range words("only RSS", "no cgroups", "no consumers", "no command lines") {
+			losses[loss](e)
+		}
+		e.Memory = &event.Memory{UsageBytes: e.Victims[0].AnonBytes}
+	}
+	php := func(anon float64) task { return task{comm: "php", anon: anon} }
+	check(t, map[string]row{
+		"the victim held most": {incident: onNode(running("app", php(900), php(50), php(50))), change: asLog, cause: "heap", culprit: "app"},
+		"others of its name held more": {
+			incident: onNode(running("app", php(420), php(300), php(150), php(130))), change: asLog,
+			cause: "heap", says: words("2 php processes"), never: words("the others"),
+		},
+		"a runtime": {
+			incident: alone(running("", task{comm: "java", anon: 1024})), change: asLog,
+			cause: "unknown", culprit: "app", says: words("java (pid 100) held", "no more than 768 MiB"),
+		},
+	})
+}

@@ -114,7 +114,8 @@ func (f *finding) fixSize(who string) string {
 	case f.movement.trend == event.TrendFlat && h.request != nil:
 		return fmt.Sprintf("Raise its request to %s, which it steadily uses: memory above a request is only lent.", sized(roundUp(h.held)))
 	}
-	return fmt.Sprintf("Make %s use less, or run it where more than %s is free for it.", who, sized(h.held))
+	_, held := f.describeHeap()
+	return fmt.Sprintf("Make %s use less, or run it where more than %s is free for it.", who, sized(max(held, h.held)))
 }
 
 func (f *finding) fixMany() string {
@@ -156,6 +157,10 @@ func (f *finding) fixCrowding() string {
 }
 
 func (f *finding) fixUnknown() string {
+	if p, found := f.uncheckedRuntime(); found && f.alone && f.state() == "" {
+		return fmt.Sprintf("Check that the largest heap of %s is set to no more than %s, and if it is, look at what fills it.",
+			p.Comm, sized(f.fitting(p, heapOption{}).bytes))
+	}
 	switch {
 	case f.isNeighbour():
 		return f.fixNeighbour()

@@ -27,7 +27,8 @@ type holder struct {
 func (h *holder) has(p process) bool {
 	switch {
 	case h.comm != "":
-		return p.Comm == h.comm && p.Cgroup == h.workload.Cgroup
+		// A kernel log places the victim alone, and the others of its name may well be beside it.
+		return p.Comm == h.comm && (p.Cgroup == h.workload.Cgroup || h.workload.Cgroup == "")
 	case p.Cgroup == "":
 		return h.everything
 	}
@@ -70,8 +71,8 @@ func (v *evidence) listHolders() []*holder {
 			h.heap = sums[h].cappedAt(v.heap().most)
 			for _, g := range v.e.ProcessGroups {
 				if h.has(memberOf(g)) {
-					group := v.groupHeap(g)
-					h.heap = bounds{max(h.heap.least, group.least), max(h.heap.most, group.most)}
+					group, elsewhere := v.groupHeap(g), v.placedElsewhere(g, h, holders)
+					h.heap = bounds{max(h.heap.least, group.least-elsewhere.most), max(h.heap.most, group.most-elsewhere.least)}
 				}
 			}
 		}
@@ -80,6 +81,16 @@ func (v *evidence) listHolders() []*holder {
 	}
 	slices.SortStableFunc(holders, func(a, b *holder) int { return cmp.Compare(b.heap.least, a.heap.least) })
 	return holders
+}
+
+// placedElsewhere is the heap of a group's processes that are already counted for another holder.
+func (v *evidence) placedElsewhere(g event.ProcessGroup, h *holder, holders []*holder) (heap bounds) {
+	for _, p := range v.processes.listed {
+		if p.Comm == g.Comm && (g.Cgroup == "" || g.Cgroup == p.Cgroup) && innermost(holders, p) != h {
+			heap = heap.plus(p.heap)
+		}
+	}
+	return heap
 }
 
 func (v *evidence) ownHolder() *holder {

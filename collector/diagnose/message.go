@@ -223,8 +223,20 @@ func (f *finding) describeFragmentation() string {
 	return fmt.Sprintf("%s was free, but not as the %d contiguous pages that were asked for", free, 1<<min(f.e.Allocation.Order, 30))
 }
 
+// uncheckedRuntime is a runtime that held most of the memory, and whose command line is missing.
+func (f *finding) uncheckedRuntime() (process, bool) {
+	large := f.large()
+	if f.culprit == nil || len(large) == 0 || large[0].Comm == "" || !f.outweighsTheRest(event.CauseHeap) {
+		return process{}, false
+	}
+	return large[0], large[0].heap.least >= f.total()*runtimeShare && f.allowsTooMuch(large[0]) == maybe
+}
+
 // describeUnknown says as much as is certain.
 func (f *finding) describeUnknown() string {
+	if p, found := f.uncheckedRuntime(); found {
+		return fmt.Sprintf("%s held %s%s; its heap setting is not known", f.processName(p), f.share(p.heap.least), f.trendClause())
+	}
 	switch h := f.culprit; {
 	case h != nil && !f.alone:
 		name := h.name()

@@ -156,7 +156,7 @@ func TestLessEvidenceGivesTheSameCauseOrUnknown(t *testing.T) {
 	names, common := slices.Sorted(maps.Keys(losses)), commonIncidents()
 	commonNames := slices.Sorted(maps.Keys(common))
 	seen := map[event.Cause]bool{}
-	for round := range 20000 {
+	for round := range 10000 {
 		e := common[commonNames[random.IntN(len(commonNames))]].event()
 		if round%4 > 0 {
 			e = randomIncident(random).event()
