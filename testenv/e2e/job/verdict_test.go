@@ -13,19 +13,21 @@ const mib = scene.MiB
 
 func TestBalloonOverItsLimit(t *testing.T) {
 	p := start(t, "oomwhy exec --memory-limit 48M --name big --report "+reportFile+" -- oomwhy balloon 256M")
-	expect(t, p, 137, "limit_exceeded", "big reached its own memory limit of 48 MiB")
+	expect(t, p, 137, "limit_exceeded", "big reached its own memory limit of 48 MiB", "Killed oomwhy (pid ", "cause: heap", "fix: ")
 	t.Log(p.Stderr())
 	report(t).Expect(t, scene.Want{
 		"job": "big", "cgroup": "/oomwhy-exec-big", "exit_status": 137, "signal": "SIGKILL", "oom_killed": true,
 		"limitation.reason": "limit_exceeded", "limitation.scope": "own", "limitation.certainty": "inferred",
 		"domain.cgroup": "/oomwhy-exec-big", "memory.limit_bytes": 48 * mib, "memory.peak_bytes": scene.Between{16 * mib, 49 * mib},
+		"diagnosis.cause": "heap", "diagnosis.culprit.job": "big", "victims.0.comm": "oomwhy", "victims.0.cmdline": nil,
+		"peak_without_cache_bytes": scene.Between{32 * mib, 49 * mib},
 	})
 	expectNoCgroups(t)
 }
 
 func TestBalloonThatFits(t *testing.T) {
 	p := start(t, "oomwhy exec --memory-limit 96M --report "+reportFile+" -- oomwhy balloon 32M --hold 300ms")
-	expect(t, p, 0, "peak memory", "of 96 MiB, CPU time")
+	expect(t, p, 0, "peak memory", "of 96 MiB, CPU time", "peak without page cache")
 	t.Log(p.Stderr())
 	probe := scene.NewCgroup(t, "/probe", scene.Limits{})
 	var sampled any
@@ -35,13 +37,15 @@ func TestBalloonThatFits(t *testing.T) {
 	report(t).Expect(t, scene.Want{
 		"exit_status": 0, "oom_killed": false, "limitation": nil, "command.1": "balloon", "peak_sampled": sampled,
 		"memory.peak_bytes": scene.Between{32 * mib, 64 * mib}, "cpu_seconds": scene.Between{0.001, 60},
+		"peak_without_cache_bytes": scene.Between{30 * mib, 64 * mib}, "diagnosis": nil, "victims": nil,
 	})
 	expectNoCgroups(t)
 }
 
 func TestOneKillEndsTheWholeJob(t *testing.T) {
 	p := start(t, "oomwhy exec --memory-limit 16M -- sh -c 'setsid sleep 601 & "+scene.Hog(64)+"; sleep 601'")
-	expect(t, p, 137, "limit_exceeded")
+	expect(t, p, 137, "limit_exceeded", "Killed ")
+	t.Log(p.Stderr())
 	scene.Shell(t, "! ps | grep 'slee[p] 601'")
 	expectNoCgroups(t)
 }

@@ -25,12 +25,17 @@ type Report struct {
 	OOMKilled  bool              `json:"oom_killed"`
 	Limitation *event.Limitation `json:"limitation,omitempty"`
 	Domain     *event.Domain     `json:"domain,omitempty"`
+	Diagnosis  *event.Diagnosis  `json:"diagnosis,omitempty"`
+	// Victims has the process that the kernel chose first, where that is known.
+	Victims []event.Victim `json:"victims,omitempty"`
 	// Memory has a usage only after a kill.
 	Memory event.Memory `json:"memory"`
 	// PeakSampled marks a peak that is only the highest usage read.
-	PeakSampled bool    `json:"peak_sampled,omitempty"`
-	CPUSeconds  float64 `json:"cpu_seconds"`
-	WallSeconds float64 `json:"wall_seconds"`
+	PeakSampled bool `json:"peak_sampled,omitempty"`
+	// PeakWithoutCacheBytes is the highest reading of what the kernel could not have dropped.
+	PeakWithoutCacheBytes *uint64 `json:"peak_without_cache_bytes,omitempty"`
+	CPUSeconds            float64 `json:"cpu_seconds"`
+	WallSeconds           float64 `json:"wall_seconds"`
 }
 
 // lines is the report for people.
@@ -40,7 +45,17 @@ func (r *Report) lines() []string {
 	}
 	var lines, figures []string
 	if l := r.Limitation; l != nil {
-		lines = append(lines, fmt.Sprintf("OOM kill, %s (%s): %s", l.Reason, l.Certainty, l.Message))
+		line := fmt.Sprintf("OOM kill, %s (%s): %s", l.Reason, l.Certainty, l.Message)
+		if len(r.Victims) > 0 {
+			line += fmt.Sprintf(" Killed %s (pid %d).", r.Victims[0].Comm, r.Victims[0].PID)
+		}
+		lines = append(lines, line)
+	}
+	if d := r.Diagnosis; d != nil {
+		lines = append(lines, "cause: "+render.Cause(d)+": "+d.Message)
+		if d.Fix != "" {
+			lines = append(lines, "fix: "+d.Fix)
+		}
 	}
 	if r.Memory.PeakBytes != nil {
 		peak := render.Bytes(r.Memory.PeakBytes)
@@ -53,6 +68,9 @@ func (r *Report) lines() []string {
 		figures = append(figures, "peak memory "+peak)
 	}
 	figures = append(figures, fmt.Sprintf("CPU time %.2f s in %.2f s", r.CPUSeconds, r.WallSeconds))
+	if r.PeakWithoutCacheBytes != nil {
+		figures = append(figures, "peak without page cache at least "+render.Bytes(r.PeakWithoutCacheBytes))
+	}
 	return append(lines, "job "+r.Job+": "+strings.Join(figures, ", "))
 }
 

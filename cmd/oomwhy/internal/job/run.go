@@ -78,7 +78,7 @@ func (j Job) runIn(g *group, signals *relay) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer w.counters.close()
+	defer w.close()
 	report := &Report{Schema: event.Schema, Job: j.Name, Cgroup: g.dirs[memory].path, Command: j.Command}
 	return report, supervise(w, signals, report)
 }

@@ -26,7 +26,9 @@ func (w *watcher) measure(report *Report) {
 	}
 	if e.killed {
 		w.judge(report, limitErr != nil)
+		w.diagnose(report)
 	}
+	report.PeakWithoutCacheBytes = w.usage.peak
 }
 
 func (w *watcher) judge(report *Report, limitUnknown bool) {

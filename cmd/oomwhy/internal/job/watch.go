@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/collector/event"
 )
 
 const (
@@ -20,6 +22,11 @@ type watcher struct {
 	counters *counters
 	evidence *evidence
 	reserve  *reserve
+	// These are for the diagnosis.
+	usage     usageRecord
+	processes processTable
+	victims   []event.Victim
+	log       kernelLog
 }
 
 func newWatcher(g *group) (*watcher, error) {
@@ -32,7 +39,12 @@ func newWatcher(g *group) (*watcher, error) {
 		c.close()
 		return nil, err
 	}
-	return &watcher{group: g, counters: c, evidence: newEvidence(first)}, nil
+	return &watcher{group: g, counters: c, evidence: newEvidence(first), log: openKernelLog()}, nil
+}
+
+func (w *watcher) close() {
+	w.counters.close()
+	w.log.close()
 }
 
 // watch returns at an OOM kill, or once ended is readable.
@@ -49,9 +61,26 @@ func (w *watcher) watch(ended *os.File) {
 		_, _ = unix.Poll(fds, int(pause.Milliseconds()))
 		if r, err := w.counters.read(); err == nil {
 			w.evidence.add(r)
+			// What is left once the command has ended says nothing of its peak.
+			if fds[0].Revents == 0 || w.evidence.killed {
+				w.sample(r)
+			}
 		} else {
 			// The alarm of a cgroup that someone removed never stops.
 			fds = fds[:1]
 		}
+	}
+}
+
+// sample reads what the memory is made of. That costs more than the counters do, so it keeps the slower pace.
+func (w *watcher) sample(r reading) {
+	switch {
+	case w.evidence.killed:
+		w.victims = w.processes.likelyVictim(orZero(w.evidence.usage))
+	case r.usage != nil && r.at.Sub(w.usage.latest.Time) >= interval/2:
+		if stat, err := w.counters.levels[0].FullStat(); err == nil {
+			w.usage.add(r.at, *r.usage, stat)
+		}
+		w.processes.scan(w.group.dirs[memory])
 	}
 }

@@ -1,0 +1,75 @@
+package job
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source/oomlog"
+)
+
+func TestThePeakWithoutCacheKeepsTmpfsAndIgnoresALaggingCount(t *testing.T) {
+	var u usageRecord
+	for i := range 1000 {
+		u.add(time.Unix(0, 0).Add(time.Duration(i)*interval), 96<<20, cgroupfs.Stat{Anon: mib(10), File: mib(uint64(20 + i%60)), Shmem: mib(4), Kernel: mib(1)})
+	}
+	if *u.peak != 15<<20 || len(u.history) != historyLength {
+		t.Errorf("a peak of %d and %d samples", *u.peak, len(u.history))
+	}
+}
+
+func TestAProcessIsDyingWithSIGKILLPendingOrNoMemory(t *testing.T) {
+	const live = "Name:\tweb: a\nVmRSS:\t    2048 kB\nRssAnon:\t    1024 kB\nShdPnd:\t0000000000004000\n"
+	for text, want := range map[string]bool{live: false, live + "SigPnd:\t0000000000000100": true, "Name:\tzombie": true, "": true} {
+		if _, dying := parseStatus(text); dying != want {
+			t.Errorf("%q: dying is %t", text, dying)
+		}
+	}
+	if p, _ := parseStatus(live); p.Comm != "web: a" || p.RSSBytes != 2<<20 || *p.AnonBytes != 1<<20 || p.SwapBytes != nil {
+		t.Errorf("got %+v", p)
+	}
+}
+
+func TestWhichKillsAreTheJobs(t *testing.T) {
+	w := &watcher{}
+	w.processes.list = []event.ProcessUsage{{Process: event.Process{PID: 9}}}
+	for _, c := range []struct {
+		cgroup, domain string
+		pid            int
+		want           bool
+	}{
+		{"/hidden/oomwhy-exec-a", "/hidden/oomwhy-exec-a", 1, true}, {"/oomwhy-exec-a/inner", "/oomwhy-exec-a", 1, true}, {"", "", 9, true},
+		{"/oomwhy-exec-ab", "", 9, false}, {"/oomwhy-exec-a/inner", "/oomwhy-exec-a/inner", 9, false}, {"", "", 1, false},
+	} {
+		d := &oomlog.Decision{Cgroup: c.cgroup, Domain: c.domain, Victims: []event.Victim{{Process: event.Process{PID: c.pid}}}}
+		if got := w.isOurs(d, "/oomwhy-exec-a"); got != c.want {
+			t.Errorf("%+v: got %t", c, got)
+		}
+	}
+}
+
+func TestADiagnosisWithoutTheKernelLog(t *testing.T) {
+	java := event.ProcessUsage{Process: event.Process{PID: 9, Comm: "java", Cgroup: "/j"}, RSSBytes: 130 << 20, Footprint: event.Footprint{AnonBytes: mib(120)}}
+	w := &watcher{log: -1, evidence: &evidence{}, victims: []event.Victim{{Process: java.Process, RSSBytes: &java.RSSBytes}}}
+	w.processes.list = []event.ProcessUsage{java}
+	java.Cmdline = "java -Xmx512m -Dtoken=hunter2 Main"
+	w.processes.largest.Store(&java)
+	report := &Report{
+		Job: "j", Cgroup: "/j", Limitation: &event.Limitation{Scope: event.ScopeOwn},
+		Domain: &event.Domain{Cgroup: "/j", Memory: &event.Memory{LimitBytes: mib(128)}},
+	}
+	w.diagnose(report)
+	said := strings.Join(report.lines(), "\n")
+	stored, err := json.Marshal(report)
+	if err != nil || strings.Contains(string(stored), "hunter2") {
+		t.Errorf("%s, %v", stored, err)
+	}
+	for _, want := range []string{"Killed java (pid 9).", "cause: heap_setting: ", "fix: Set -Xmx64m"} {
+		if !strings.Contains(said, want) {
+			t.Errorf("no %q in\n%s", want, said)
+		}
+	}
+}

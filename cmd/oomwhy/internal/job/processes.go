@@ -1,0 +1,120 @@
+package job
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// scanPause keeps the scans of a job with many processes to a fiftieth of exec's time.
+const scanPause = 50
+
+// processTable is the job's processes as they were last read, largest first.
+type processTable struct {
+	list   []event.ProcessUsage
+	nextAt time.Time
+	// largest is the latest largest process, with its command line.
+	largest atomic.Pointer[event.ProcessUsage]
+	reading atomic.Bool
+}
+
+// scan reads the processes unless that was done too recently.
+func (t *processTable) scan(job dir) {
+	began := time.Now()
+	if began.Before(t.nextAt) {
+		return
+	}
+	var list []event.ProcessUsage
+	for _, pid := range job.allPIDs() {
+		if p, dying := readProcess(pid); !dying {
+			p.Cgroup = job.path
+			list = append(list, p)
+		}
+	}
+	t.nextAt = time.Now().Add(time.Since(began) * scanPause)
+	if len(list) == 0 {
+		return
+	}
+	slices.SortFunc(list, func(a, b event.ProcessUsage) int { return cmp.Compare(b.RSSBytes, a.RSSBytes) })
+	t.list = list
+	// Reading a command line waits for the process's memory lock, which must not hold up the watch.
+	if p := list[0]; t.cmdlineOf(p.Process) == "" && t.reading.CompareAndSwap(false, true) {
+		go func() {
+			defer t.reading.Store(false)
+			p.Cmdline = strings.ReplaceAll(readText("/proc/"+strconv.Itoa(p.PID)+"/cmdline"), "\x00", " ")
+			t.largest.Store(&p)
+		}()
+	}
+}
+
+func (t *processTable) cmdlineOf(p event.Process) string {
+	if largest := t.largest.Load(); largest != nil && largest.PID == p.PID && largest.Comm == p.Comm {
+		return largest.Cmdline
+	}
+	return ""
+}
+
+func (t *processTable) has(pid int) bool {
+	return slices.ContainsFunc(t.list, func(p event.ProcessUsage) bool { return p.PID == pid })
+}
+
+// likelyVictim is for the moment when a kill shows. It is the largest process, if that
+// held most of the job's memory and is now dying.
+func (t *processTable) likelyVictim(usage uint64) []event.Victim {
+	if len(t.list) == 0 || orZero(t.list[0].AnonBytes) <= usage/2 {
+		return nil
+	}
+	p := t.list[0]
+	if _, dying := readProcess(p.PID); !dying {
+		return nil
+	}
+	return []event.Victim{{Process: p.Process, RSSBytes: &p.RSSBytes, Footprint: p.Footprint}}
+}
+
+// groups adds the processes up by name.
+func (t *processTable) groups() (groups []event.ProcessGroup) {
+	places := map[string]int{}
+	for _, p := range t.list {
+		if _, seen := places[p.Comm]; !seen {
+			places[p.Comm], groups = len(groups), append(groups, event.ProcessGroup{Comm: p.Comm, Cgroup: p.Cgroup})
+		}
+		g := &groups[places[p.Comm]]
+		g.Count, g.Bytes = g.Count+1, g.Bytes+orZero(p.AnonBytes)+orZero(p.SwapBytes)
+	}
+	return groups
+}
+
+func readProcess(pid int) (p event.ProcessUsage, dying bool) {
+	p, dying = parseStatus(readText("/proc/" + strconv.Itoa(pid) + "/status"))
+	p.PID = pid
+	return p, dying
+}
+
+// parseStatus reads /proc/PID/status. A process is dying if it has no memory left, or SIGKILL is pending.
+func parseStatus(text string) (p event.ProcessUsage, dying bool) {
+	var rss *uint64
+	sizes := map[string]**uint64{"VmRSS": &rss, "RssAnon": &p.AnonBytes, "RssShmem": &p.ShmemBytes, "VmSwap": &p.SwapBytes, "VmPTE": &p.PageTableBytes}
+	for line := range strings.SplitSeq(text, "\n") {
+		key, value, _ := strings.Cut(line, ":\t")
+		switch {
+		case key == "Name":
+			p.Comm = strings.Clone(value)
+		case key == "SigPnd", key == "ShdPnd":
+			pending, _ := strconv.ParseUint(value, 16, 64)
+			dying = dying || pending&(1<<(unix.SIGKILL-1)) != 0
+		case sizes[key] != nil:
+			if kib, err := strconv.ParseUint(strings.Trim(value, " kB"), 10, 54); err == nil {
+				*sizes[key] = new(kib << 10)
+			}
+		}
+	}
+	p.RSSBytes = orZero(rss)
+	return p, dying || rss == nil
+}

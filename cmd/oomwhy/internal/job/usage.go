@@ -1,0 +1,56 @@
+package job
+
+import (
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// historyLength is how many samples are kept, one for each second.
+const historyLength = 60
+
+// usageRecord is what the job's memory was made of over time. It does no I/O.
+type usageRecord struct {
+	latest  event.Sample
+	split   event.Split
+	history []event.Sample
+	// peak is the most that was seen without page cache.
+	peak *uint64
+}
+
+func (u *usageRecord) add(at time.Time, usage uint64, stat cgroupfs.Stat) {
+	if stat.Anon == nil || stat.File == nil {
+		return
+	}
+	u.split = event.Split{
+		AnonBytes: stat.Anon, FileBytes: stat.File, ShmemBytes: stat.Shmem, KernelBytes: stat.Kernel, SocketBytes: stat.Socket,
+		DirtyBytes: stat.Dirty, WritebackBytes: stat.Writeback, LockedBytes: stat.Locked, PageTableBytes: stat.PageTables,
+		SlabBytes: stat.Slab, ZswapBytes: stat.Zswap, SwapBytes: stat.Swap, SplitRead: event.BeforeKill,
+	}
+	u.latest = event.Sample{Time: at, UsageBytes: usage, CacheBytes: cacheOf(u.split), SwapBytes: orZero(stat.Swap)}
+	u.notePeak(usage, u.split)
+	if n := len(u.history); n == 0 || at.Sub(u.history[n-1].Time) >= time.Second {
+		u.history = append(u.history[max(n+1-historyLength, 0):], u.latest)
+	}
+}
+
+// notePeak adds up the kinds that are not cache. The usage less the cache would
+// overstate the peak whenever the kernel's count of the cache lags.
+func (u *usageRecord) notePeak(usage uint64, s event.Split) {
+	held := orZero(s.AnonBytes) + orZero(s.FileBytes) - cacheOf(s) + orZero(s.KernelBytes) + orZero(s.SocketBytes)
+	u.peak = greatest(u.peak, new(min(held, usage)))
+}
+
+// cacheOf is the file pages that the kernel can drop: all but shared memory and locked pages.
+func cacheOf(s event.Split) uint64 {
+	file := orZero(s.FileBytes)
+	return file - min(file, orZero(s.ShmemBytes)+orZero(s.LockedBytes))
+}
+
+func orZero[T any](p *T) (value T) {
+	if p != nil {
+		value = *p
+	}
+	return value
+}
