@@ -17,11 +17,11 @@ balloon() {
 	sh -c 'echo 0 >"$0/cgroup.procs"; echo 0 >/proc/self/oom_score_adj; exec setsid oomwhy balloon "$@"' "$@" >/dev/null
 } 2>/dev/null
 
-# explain N waits for the Nth event.
+# explain N waits for the Nth kill.
 explain() {
-	until oomwhy explain "$1" >/dev/null 2>&1; do sleep 0.2; done
+	until [ "$(oomwhy tail --json --kind oom_kill | wc -l)" -ge "$1" ]; do sleep 0.2; done
 	echo "\$ oomwhy explain"
-	oomwhy explain "$1"
+	oomwhy explain
 }
 
 oomwhy run --log.level warn >/dev/null &
@@ -30,7 +30,7 @@ echo "oomwhy is running on Linux $(uname -r)."
 
 printf '\n== 1. A service leaks its way to its own limit\n'
 cgroup system.slice/cache.service 64M
-balloon system.slice/cache.service 99M --step 8M || true
+balloon system.slice/cache.service 99M --step 4M --interval 500ms || true
 explain 1
 
 printf '\n== 2. Two services share a parent that is too small for both\n'

@@ -112,16 +112,14 @@ func TestStormWithTheDaemonKilledAtRandom(t *testing.T) {
 	}
 }
 
-// The fallback may lose a kill whose cgroup is gone, but must say so, and must never name the wrong one.
-func TestFallbackAccountsForAStorm(t *testing.T) {
-	const kills = 200
-	d := scene.StartDaemon(t, "--source=fallback")
+// killInARow has that many containers die as fast as they can, and returns their ids.
+func killInARow(t *testing.T, kills int) map[string]bool {
 	scene.NewCgroup(t, "/docker/first", scene.Limits{})
-	unreported := map[string]bool{}
+	ids := map[string]bool{}
 	var list strings.Builder
 	for range kills {
 		id := scene.ContainerID()
-		unreported[id] = true
+		ids[id] = true
 		list.WriteString(id + "\n")
 	}
 	storm := scene.Storm()
@@ -129,6 +127,34 @@ func TestFallbackAccountsForAStorm(t *testing.T) {
 	if err := storm.Run(); err != nil {
 		t.Fatal(err)
 	}
+	return ids
+}
+
+// The daemon reads nothing until the storm is over, so the default ring must hold all of it.
+func TestTheRingHoldsAStormWithItsEvidence(t *testing.T) {
+	const kills = 200
+	d := scene.StartDaemon(t, "--source=ebpf")
+	d.Signal(syscall.SIGSTOP)
+	unreported := killInARow(t, kills)
+	d.Signal(syscall.SIGCONT)
+	scene.Eventually(t, "every kill", func() bool { return strings.Count(d.Stdout(), "\n") >= kills })
+	for _, e := range d.Events(nil) {
+		e.Expect(t, scene.Want{"limitation.reason": "limit_exceeded", "processes.0.pid": e.Int("victims.0.pid"), "process_count": 1})
+		if !strings.Contains(e.Text("victims.0.cmdline"), "dd if=/dev/zero") {
+			t.Errorf("no command line in %s", e)
+		}
+		delete(unreported, e.Text("workload.container_id"))
+	}
+	if len(unreported) > 0 {
+		t.Errorf("%d of %d kills have no event", len(unreported), kills)
+	}
+}
+
+// The fallback may lose a kill whose cgroup is gone, but must say so, and must never name the wrong one.
+func TestFallbackAccountsForAStorm(t *testing.T) {
+	const kills = 200
+	d := scene.StartDaemon(t, "--source=fallback")
+	unreported := killInARow(t, kills)
 	accounted := func() float64 {
 		metrics := d.Metrics()
 		return scene.Sum(t, metrics, "oomwhy_node_oom_events_total") + scene.Sum(t, metrics, "oomwhy_unattributed_kills_total")
