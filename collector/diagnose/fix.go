@@ -125,7 +125,7 @@ func (f *finding) fixMany() string {
 	}
 	// They had not all reached their full size, so the suggestion leaves room.
 	fewer := max(group.Count*2/3, 1)
-	return fmt.Sprintf("Run at most %d at once, or allow at least %s for each.", fewer, sized(held/float64(group.Count)*headroom))
+	return fmt.Sprintf("Run at most %d at once, or give them more memory: each held about %s.", fewer, sized(held/float64(group.Count)))
 }
 
 func (f *finding) fixSharedMemory() string {
