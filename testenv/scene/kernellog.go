@@ -31,7 +31,7 @@ func ExpectLogAgrees(t testing.TB, live []JSON) {
 		for _, field := range []string{"limitation.scope", "diagnosis.cause"} {
 			got, want := fromLog.Text(field), kill.Text(field)
 			t.Logf("%s (pid %d): %s is %s live and %s in the log", victim.Text("comm"), victim.Int("pid"), field, want, got)
-			if !agrees(got, want) {
+			if got != want && got != "unknown" {
 				t.Errorf("the log gives %s %q, and the live event %q\nlog:  %s\nlive: %s", field, got, want, fromLog, kill)
 			}
 		}
@@ -39,9 +39,4 @@ func ExpectLogAgrees(t testing.TB, live []JSON) {
 	if compared == 0 {
 		t.Errorf("none of %d live events is among the log's %d", len(live), len(logged))
 	}
-}
-
-// agrees allows heap for heap_setting, which is heap with a command line that the log does not have.
-func agrees(fromLog, live string) bool {
-	return fromLog == live || fromLog == "unknown" || fromLog == "heap" && live == "heap_setting"
 }

@@ -208,6 +208,7 @@ func TestDiagnoses(t *testing.T) {
 		{name: "secrets", arrange: d.secrets},
 		{name: "cmdline flag", arrange: cmdlineFlag},
 	})
+	t.Run("the kernel's log agrees", func(t *testing.T) { scene.ExpectLogAgrees(t, d.ebpf.In(t).Events(want{"kind": "oom_kill"})) })
 	scene.ValidateEvents(t, d.ebpf.Stdout())
 	scene.ValidateEvents(t, d.fallback.Stdout())
 }
