@@ -107,7 +107,7 @@ func TestAnInterruptEndsFollowingWell(t *testing.T) {
 func TestClientsRefuseBadInput(t *testing.T) {
 	d := screentest.NewDaemon(t).Start(screentest.Thrashing())
 	for args, want := range map[string]string{
-		"tail --kind oom":               "use oom_kill, pressure, userspace_kill or gap",
+		"tail --kind oom":               "use oom_kill, pressure, userspace_kill",
 		"tail --reason limit":           "limit_exceeded, request_exceeded",
 		"tail --since yesterday":        "such as 90s",
 		"tail --since -1h":              "such as 90s",

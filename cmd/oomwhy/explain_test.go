@@ -64,6 +64,19 @@ func TestSelectingKillsOfALog(t *testing.T) {
 	}
 }
 
+func TestAScreenShowsTheTimeThatTheLogGives(t *testing.T) {
+	const killed = "Out of memory: Killed process 9 (hog) total-vm:8kB\n"
+	for prefix, want := range map[string]string{
+		"": "Event 1, source log", "[ 200.1] ": "Event 1, uptime 200 s,", "Mar  4 10:00:00 web kernel: ": "Event 1, Mar 4 10:00:00, node web",
+		"2026-03-04T10:00:00+01:00 web kernel: ": "Event 1, 2026-03-04 09:00:00 UTC",
+	} {
+		screen := pipe(t, prefix+killed, "explain").stdout + pipe(t, prefix+killed, "tail").stdout
+		if !strings.Contains(screen, "OOM kill of hog") || !strings.Contains(screen, want) || strings.Contains(screen, "0001") {
+			t.Errorf("%q gives\n%s", prefix, screen)
+		}
+	}
+}
+
 func TestSavedEventsOfSeveralNodes(t *testing.T) {
 	on := func(node string, age time.Duration) *event.Event {
 		e := screentest.Events()[0]
@@ -71,6 +84,9 @@ func TestSavedEventsOfSeveralNodes(t *testing.T) {
 		return e
 	}
 	text := jsonLines(on("node-a", 0), on("node-b", time.Hour))
+	if several, one := pipe(t, text, "tail"), pipe(t, text, "tail -n 1"); !strings.Contains(several.stdout, "node-a: shop/") || strings.Contains(one.stdout, "node-") {
+		t.Errorf("several nodes give\n%sand one gives\n%s", several.stdout, one.stdout)
+	}
 	pipe(t, text, "explain 1").refused(t, "node-a/1 or node-b/1")
 	for args, want := range map[string]string{"explain": "node-a", "explain node-b/1": "node-b", "explain node-b": "node-b"} {
 		if got := pipe(t, text, args); !strings.Contains(got.stdout, want) {

@@ -20,7 +20,9 @@ const (
 )
 
 // Kinds lists every Kind.
-func Kinds() []Kind { return []Kind{KindOOMKill, KindPressure, KindUserspaceKill, KindGap} }
+func Kinds() []Kind {
+	return []Kind{KindOOMKill, KindPressure, KindUserspaceKill, KindGap, KindOOMPanic}
+}
 
 // Source says how the daemon learned of something.
 type Source string

@@ -118,7 +118,9 @@ func fill(value reflect.Value, enums map[string][]string) {
 	case kind == reflect.Slice:
 		value.Set(reflect.MakeSlice(value.Type(), 1, 1))
 		fill(value.Index(0), enums)
-	case kind == reflect.Struct && value.Type() != reflect.TypeFor[time.Time]():
+	case value.Type() == reflect.TypeFor[time.Time]():
+		value.Set(reflect.ValueOf(time.Unix(1, 0)))
+	case kind == reflect.Struct:
 		for _, field := range value.Fields() {
 			fill(field, enums)
 		}

@@ -44,3 +44,18 @@ func TestExplainWithoutADaemon(t *testing.T) {
 		}
 	})
 }
+
+func TestTheFallbackPassesOnTheKernelsReport(t *testing.T) {
+	// As above, the kill must not be past the log's rate limit.
+	time.Sleep(5 * time.Second)
+	d := scene.NewDaemon(t, "--source=fallback")
+	d.Start()
+	c, _ := scene.NewContainer(t, limits{Limit: 32})
+	survivor := c.Start("echo in; exec sleep 1000")
+	scene.Eventually(t, "the survivor", func() bool { return survivor.Stdout() != "" })
+	c.Start("exec " + scene.Balloon(64)).WaitKilled()
+	d.WaitEvent(want{"kind": "oom_kill"}).Expect(t, want{
+		"process_count": 2, "processes.0.comm": "oomwhy", "processes.1.comm": "sleep", "processes.1.cgroup": c.Path,
+		"process_groups.1.cgroup": c.Path, "victims.0.swap_bytes": 0, "memory.split_read": "at_kill", "diagnosis.cause": "heap",
+	})
+}

@@ -103,6 +103,10 @@ func (c *cgroupMemory) readStats(text string) (found bool) {
 }
 
 func (c *cgroupMemory) memory() event.Memory {
+	// Without the counters, which come first, some of the cgroups' lines may be missing too.
+	if c.usage == nil && c.own != nil {
+		return event.Memory{}
+	}
 	memory := event.Memory{UsageBytes: c.usage, LimitBytes: c.limit, Split: splitOf(c.stats)}
 	if inactive := cmp.Or(c.stats.sum("total_inactive_file"), c.stats.sum("inactive_file")); c.usage != nil {
 		memory.WorkingSetBytes = source.WorkingSet(*c.usage, inactive)

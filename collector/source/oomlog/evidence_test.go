@@ -179,6 +179,9 @@ func TestEveryCutOfAReportGivesItsKillOrLess(t *testing.T) {
 			if tail := excerpt(lines[cut:]...); len(tail) != 1 || tail[0].Cause != whole.Cause || tail[0].Victims[0].PID != whole.Victims[0].PID {
 				t.Errorf("from %q on: got %+v", lines[cut], tail)
 			}
+			if memory := excerpt(lines[cut:]...)[0].DomainMemory; memory.AnonBytes != nil {
+				expect(t, "anon from "+lines[cut], memory.AnonBytes, whole.Memory[whole.Domain].AnonBytes)
+			}
 			head := excerpt(lines[:cut]...)
 			if len(head) > 1 || cut > 4 && len(head) == 0 || len(head) == 1 && (head[0].Cause != whole.Cause || head[0].Victims != nil || head[0].Tasks != nil) {
 				t.Errorf("up to %q: got %+v", lines[cut], head)

@@ -210,7 +210,8 @@ func (m *nodeMemory) whole(pageSize uint64) *source.Node {
 func (m *nodeMemory) ofNodes(list string) *source.Node {
 	sizes := m.sum(list)
 	node := m.describe(cmp.Or(sizes["managed"], sizes["present"]), sizes, nil)
-	if node == nil || list == "" {
+	// Without the host's totals, which come first, some of the nodes' lines may be missing too.
+	if node == nil || list == "" || m.pages == nil {
 		return nil
 	}
 	node.NUMANodes = list

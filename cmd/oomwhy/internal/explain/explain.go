@@ -61,7 +61,7 @@ type page struct {
 }
 
 func (p page) heading(e *event.Event) []string {
-	when := fmt.Sprintf("Event %d, %s", e.Seq, e.Time.Local().Format("2006-01-02 15:04:05 MST"))
+	when := join(fmt.Sprint("Event ", e.Seq), render.When(e, "2006-01-02 15:04:05 MST"))
 	if e.Node != "" {
 		when += ", node " + render.Text(e.Node)
 	}
@@ -73,11 +73,18 @@ func (p page) heading(e *event.Event) []string {
 
 func title(e *event.Event) string {
 	name := render.Elide(render.Name(e.Workload), widest)
+	// An old kernel's log names the process and not its cgroup.
+	place := "in " + name
+	if e.Workload == nil && len(e.Victims) > 0 && e.Victims[0].Comm != "" {
+		place = "of " + render.Elide(render.Text(e.Victims[0].Comm), widest)
+	}
 	switch {
+	case e.Kind == event.KindOOMPanic:
+		return "Kernel panic for lack of memory"
 	case e.Kind == event.KindOOMKill && e.Limitation != nil:
-		return render.Text(fmt.Sprintf("OOM kill in %s: %s (%s)", name, e.Limitation.Reason, e.Limitation.Certainty))
+		return render.Text(fmt.Sprintf("OOM kill %s: %s (%s)", place, e.Limitation.Reason, e.Limitation.Certainty))
 	case e.Kind == event.KindOOMKill:
-		return "OOM kill in " + name
+		return "OOM kill " + place
 	case e.Kind == event.KindUserspaceKill:
 		return "Userspace kill in " + name
 	case e.Pressure != nil:

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -10,13 +11,18 @@ import (
 
 // Event writes one entry of the tail, with its newline. It is one line in a
 // pipe, for grep, and a heading with wrapped text below on a terminal.
-func Event(e *event.Event, style Style) string {
+func Event(e *event.Event, style Style) string { return entry(e, style, false) }
+
+func entry(e *event.Event, style Style, withNode bool) string {
 	const indent, whatWidth, nameWidth = 7, 16, 28
 	what, color := headline(e)
-	lead := fmt.Sprintf("%5d  %s  ", e.Seq, e.Time.Local().Format(time.DateTime))
+	lead := fmt.Sprintf("%5d  %s  ", e.Seq, Pad(cmp.Or(When(e, time.DateTime), None), len(time.DateTime)))
 	name := None
 	if e.Workload != nil {
 		name = Name(e.Workload)
+	}
+	if withNode && e.Node != "" {
+		name = Text(e.Node) + ": " + name
 	}
 	text := Summary(e) + killed(e) + diagnosed(e)
 	what = Pad(Text(what), whatWidth)
@@ -33,7 +39,7 @@ func headline(e *event.Event) (string, Color) {
 	switch {
 	case e.Kind == event.KindOOMKill && e.Limitation != nil:
 		return string(e.Limitation.Reason), Red
-	case e.Kind == event.KindOOMKill, e.Kind == event.KindUserspaceKill:
+	case e.Kind == event.KindOOMKill, e.Kind == event.KindUserspaceKill, e.Kind == event.KindOOMPanic:
 		return string(e.Kind), Red
 	case e.Pressure != nil && e.Pressure.Phase == event.PhaseEnd:
 		return string(e.Pressure.State) + " end", Green

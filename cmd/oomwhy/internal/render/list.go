@@ -48,5 +48,3 @@ func (l *List) Flush() error {
 	}
 	return nil
 }
-
-func entry(e *event.Event, style Style, _ bool) string { return Event(e, style) }

@@ -1,10 +1,12 @@
 package saved
 
 import (
+	"github.com/oomwhy/oomwhy/collector/classify"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/postmortem"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
+	"github.com/oomwhy/oomwhy/collector/workload"
 )
 
 // logStream is the stream_id of every event that is made from a kernel log.
@@ -16,6 +18,9 @@ func eventOf(d *oomlog.Decision, dated message) *event.Event {
 	kill.Time = dated.time
 	if kill.Time.IsZero() {
 		kill.Time = parseTime(dated.date)
+	}
+	if mayHaveFilledItsPod(kill) {
+		kill.AnonBytes = 0
 	}
 	e := postmortem.Event(kill)
 	e.Schema, e.StreamID = event.Schema, logStream
@@ -30,6 +35,9 @@ func eventOf(d *oomlog.Decision, dated message) *event.Event {
 	if e.Workload.Cgroup == "" {
 		e.Workload = nil
 	}
+	if e.Memory != nil && *e.Memory == (event.Memory{}) {
+		e.Memory = nil
+	}
 	if len(d.Victims) == 0 {
 		e.Victims, e.Limitation.Message = nil, whatRanOut(d)+whyNoVictim(d)
 	}
@@ -37,6 +45,15 @@ func eventOf(d *oomlog.Decision, dated message) *event.Event {
 		e.Kind = event.KindOOMPanic
 	}
 	return e
+}
+
+// mayHaveFilledItsPod says that a pod's limit ran out, and that the victim's own memory is too little to stand for its
+// container's. Most pods have one container, which would be told that it shared the limit if it has several processes.
+func mayHaveFilledItsPod(kill *source.Kill) bool {
+	cgroup, usage := kill.Victims[0].Cgroup, kill.Memory[kill.Domain].UsageBytes
+	_, measured := kill.Memory[cgroup]
+	domain := workload.Identify(kill.Domain)
+	return domain.Group && domain.PodUID != "" && !measured && usage != nil && !classify.HoldsNearlyAll(kill.AnonBytes, *usage)
 }
 
 func whatRanOut(d *oomlog.Decision) string {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -52,6 +53,24 @@ func TestEventsAsLogStoresGiveThemBack(t *testing.T) {
 		if diff := cmp.Diff(marshal(want), marshal(got)); diff != "" || summary.Notices() != nil {
 			t.Errorf("%s: %q (-want +got):\n%s", name, summary.Notices(), diff)
 		}
+	}
+}
+
+func TestEventsOfALogFitTheSchema(t *testing.T) {
+	schema, err := jsonschema.NewCompiler().Compile("../../../../docs/event.schema.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	log := rewrite(captured(t, "newest-v2", "own", "limited-sysrq"), syslog) + "Kernel panic - not syncing: Out of memory: compulsory panic_on_oom is enabled"
+	events, _ := read(t, log)
+	for _, e := range events {
+		value, _ := jsonschema.UnmarshalJSON(strings.NewReader(marshal(e)))
+		if err := schema.Validate(value); err != nil {
+			t.Errorf("%v\nin %s", err, marshal(e))
+		}
+	}
+	if len(events) != 19 || events[18].Kind != event.KindOOMPanic {
+		t.Errorf("got %q", gist(events))
 	}
 }
 

@@ -15,6 +15,9 @@ func (r *reader) readKernel() error {
 	r.summary.Source = Kernel
 	// Without a name, the events merely have no node.
 	name, _ := os.Hostname()
+	if name == "(none)" {
+		name = ""
+	}
 	running, suspended := clock(unix.CLOCK_MONOTONIC), clock(unix.CLOCK_BOOTTIME)-clock(unix.CLOCK_MONOTONIC)
 	booted := time.Now().Add(-running)
 	err := notify.ReadKernelLog(func(text string, stamp time.Duration, lost bool) bool {

@@ -241,6 +241,16 @@ func TestAReportWithoutItsEnd(t *testing.T) {
 	}
 }
 
+func TestOneProcessOfAContainerDoesNotShowThatItsPodIsShared(t *testing.T) {
+	const pod = "/kubepods/burstable/pod11111111-2222-3333-4444-555555555555"
+	for domain, want := range map[string]string{pod: "unknown", "/kubepods": "parent"} {
+		events, _ := read(t, fmt.Sprintf("memory: usage 64000kB, limit 64000kB, failcnt 1\n"+
+			"oom-kill:constraint=CONSTRAINT_MEMCG,oom_memcg=%s,task_memcg=%s/%064d,task=app,pid=7,uid=0\n"+
+			"Memory cgroup out of memory: Killed process 7 (app) total-vm:30000kB, anon-rss:20000kB, file-rss:0kB", domain, pod, 1))
+		expectGist(t, events, "/1 oom_kill "+want+" app")
+	}
+}
+
 func TestWhatIsSkippedIsCounted(t *testing.T) {
 	long := strings.Repeat("x", 3*longestLine) + killed + "\n"
 	events, summary := read(t, long+killed+"\n"+strings.TrimSpace(long))
