@@ -14,8 +14,10 @@ import (
 
 func expectScreen(t *testing.T, screen string, texts ...string) {
 	t.Helper()
+	// A sentence may be wrapped anywhere.
+	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	for _, text := range texts {
-		if !strings.Contains(screen, text) {
+		if !strings.Contains(words(screen), words(text)) {
 			t.Errorf("no %q in\n%s", text, screen)
 		}
 	}
