@@ -109,8 +109,10 @@ type Memory struct {
 	Usage, Peak               uint64
 	Max, High, Low, Min, Soft *uint64
 	Stats                     Stats
-	// SwapMax is how much swap the cgroup's own settings allow, from layout 2 on.
+	// SwapMax is the cgroup's own limit on swap, from layout 2 on.
 	SwapMax *uint64
+	// NeverSwaps is v1's memory.swappiness of 0. It means nothing for the root, which goes by vm.swappiness.
+	NeverSwaps bool
 }
 
 // Cgroup returns the task's cgroup. A path that was too long or too deep is cut at its end.
@@ -259,10 +261,8 @@ func (m *Memory) addCounters(more *killsMoreMemoryEntry, entry *killsMemoryEntry
 	m.Stats.Kernel = new(inBytes(more.Kmem))
 	// v1 charges sockets to a counter of their own, outside the usage.
 	m.Stats.Socket = nil
-	switch {
-	case more.NeverSwaps != 0:
-		m.SwapMax = new(uint64)
-	case m.SwapMax != nil:
+	m.NeverSwaps = more.NeverSwaps != 0
+	if m.SwapMax != nil {
 		m.SwapMax = new(inBytes(more.SwapMax - min(more.SwapMax, entry.Max)))
 	}
 }

@@ -58,6 +58,9 @@ func addCgroups(kill *source.Kill, chosen *bpf.Task, domainID uint64) {
 		}
 		if kill.Cause == source.CauseLimit && level.ID == domainID {
 			kill.Domain = level.Path
+			if level.Memory != nil && level.Memory.NeverSwaps {
+				kill.SwapLimit = new(uint64)
+			}
 		}
 		if level.Memory != nil {
 			kill.Memory[level.Path] = memoryOf(level.Memory)
