@@ -27,7 +27,7 @@ type Ring interface {
 
 // Reader reads the present ring, after any that it replaced. It frees nothing.
 type Reader struct {
-	uptime func() time.Duration
+	uptime clock
 	// unread holds the ring being read, and those after it.
 	unread []Ring
 	// cursor is past all that was reported; next is also past the signals that are held.
@@ -103,14 +103,14 @@ func (r *Reader) read(now time.Time) (seen []source.Observation, more bool) {
 			return seen, false
 		case record.Uptime <= r.skipUntil, r.overlap.inLaterRing(record):
 		case r.signals != nil && record.Kind == bpf.Signal && record.Uptime <= r.signalsEnd && joins(r.signals, record):
-			r.signals.Victims = append(r.signals.Victims, victimOf(&record.Victims[0]))
+			r.signals.Victims = append(r.signals.Victims, r.uptime.victimOf(&record.Victims[0]))
 			r.signalsEnd = record.Uptime + signalPause
 		default:
 			seen, r.cursor.Offset = r.endSignals(seen), r.next
 			if record.Kind == bpf.Signal {
-				r.signals, r.signalsEnd = signalledOf(record), record.Uptime+signalPause
+				r.signals, r.signalsEnd = r.uptime.signalledOf(record), record.Uptime+signalPause
 			} else {
-				seen = append(seen, observationOf(record))
+				seen = append(seen, r.uptime.observationOf(record))
 			}
 		}
 		r.next = next

@@ -2,6 +2,7 @@ package killring
 
 import (
 	"cmp"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -13,13 +14,19 @@ import (
 // maxSignalled bounds the victims of one observation. More start another.
 const maxSignalled = 1024
 
-func observationOf(record *bpf.Record) source.Observation {
+// clock reads the uptime that records are stamped with.
+type clock func() time.Duration
+
+// timeAt goes by the wall clock as it is now, so a kill from before the clock was corrected gets its true time.
+func (c clock) timeAt(uptime time.Duration) time.Time { return time.Now().Add(uptime - c()) }
+
+func (c clock) observationOf(record *bpf.Record) source.Observation {
 	kill := source.Kill{
-		Time: source.TimeAt(record.Uptime), Source: event.SourceEBPF, Certainty: event.Observed,
+		Time: c.timeAt(record.Uptime), Source: event.SourceEBPF, Certainty: event.Observed,
 		Cause: causeOf(record.Cause), Omitted: record.Omitted, Visits: uint64(record.Visits),
 	}
 	for i := range record.Victims {
-		kill.Victims = append(kill.Victims, victimOf(&record.Victims[i]))
+		kill.Victims = append(kill.Victims, c.victimOf(&record.Victims[i]))
 	}
 	// Under SysRq the current task is a kernel worker that allocated nothing.
 	if record.Actor != nil && kill.Cause != source.CauseSysRq {
@@ -91,7 +98,7 @@ func processOf(task *bpf.Task) event.Process {
 	return process
 }
 
-func victimOf(task *bpf.Task) event.Victim {
+func (c clock) victimOf(task *bpf.Task) event.Victim {
 	victim := event.Victim{
 		Process: processOf(task), NSPID: task.NSPID,
 		UID: &task.UID, RSSBytes: &task.RSSBytes, OOMScoreAdj: &task.OOMScoreAdj,
@@ -101,15 +108,15 @@ func victimOf(task *bpf.Task) event.Victim {
 	}
 	if d := task.Detail; d != nil {
 		victim.Cmdline, victim.PPID, victim.ParentComm = d.Cmdline, d.PPID, d.ParentComm
-		victim.StartTime, victim.Footprint = source.TimeAt(d.Started).UTC(), footprintOf(d.Footprint)
+		victim.StartTime, victim.Footprint = c.timeAt(d.Started).UTC(), footprintOf(d.Footprint)
 	}
 	return victim
 }
 
-func signalledOf(record *bpf.Record) *source.Signalled {
+func (c clock) signalledOf(record *bpf.Record) *source.Signalled {
 	signalled := &source.Signalled{
-		Time: source.TimeAt(record.Uptime), Signal: unix.SignalName(record.Signal),
-		Victims: []event.Victim{victimOf(&record.Victims[0])},
+		Time: c.timeAt(record.Uptime), Signal: unix.SignalName(record.Signal),
+		Victims: []event.Victim{c.victimOf(&record.Victims[0])},
 	}
 	if record.Actor != nil {
 		signalled.Sender = processOf(record.Actor)

@@ -34,7 +34,7 @@ func podKill() *bpf.Record {
 	}
 }
 
-func killOf(record *bpf.Record) *source.Kill { return observationOf(record).(*source.Kill) }
+func killOf(record *bpf.Record) *source.Kill { return clock(source.Uptime).observationOf(record).(*source.Kill) }
 
 func TestARecordBecomesAnObservedKill(t *testing.T) {
 	want := &source.Kill{
@@ -105,8 +105,8 @@ func TestAMarkIsNoKill(t *testing.T) {
 	withTask := podKill()
 	withTask.Kind, withTask.MarkedTID = bpf.Mark, 44
 	for _, record := range []*bpf.Record{withTask, {Kind: bpf.Mark, MarkedTID: 44}} {
-		if got, ok := observationOf(record).(*source.Marked); !ok || got.TID != 44 || len(got.Kill.Victims) != len(record.Victims) {
-			t.Errorf("got %+v", observationOf(record))
+		if got, ok := clock(source.Uptime).observationOf(record).(*source.Marked); !ok || got.TID != 44 || len(got.Kill.Victims) != len(record.Victims) {
+			t.Errorf("got %+v", clock(source.Uptime).observationOf(record))
 		}
 	}
 }
@@ -114,7 +114,7 @@ func TestAMarkIsNoKill(t *testing.T) {
 func TestASignalledHasOneSenderAndABound(t *testing.T) {
 	record, other := podKill(), podKill()
 	record.Kind, record.Signal, other.Actor.PID = bpf.Signal, unix.SIGKILL, 641
-	signalled := signalledOf(record)
+	signalled := clock(source.Uptime).signalledOf(record)
 	if signalled.Signal != "SIGKILL" || signalled.Sender != (event.Process{PID: 640, Comm: "indexer", Cgroup: "/other"}) || signalled.Victims[0].PID != 812 {
 		t.Errorf("got %+v", signalled)
 	}
