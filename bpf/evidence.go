@@ -121,8 +121,10 @@ func decodeNode(raw *[]byte, into *Record) error {
 	entry, err := take[killsNodeEntry](raw)
 	page := uint64(os.Getpagesize())
 	stats := rawStats{entry.Stats, entry.StatsRead}
-	// The kernel counts the swap cache among the file pages, though it is anonymous memory.
+	// The kernel counts the swap cache among the file pages, though it is anonymous
+	// memory. How much of it is mapped, and so counted as that too, it does not say.
 	stats.values[statFile] -= stats.values[statSwapCache]
+	stats.values[statAnon] = max(stats.values[statAnon], stats.values[statSwapCache])
 	if free := stats.bytes(statFree, page); free != nil && entry.ManagedPages > 0 {
 		into.Node = &Node{Nodes: entry.Nodes, Size: inBytes(entry.ManagedPages), Free: *free, Stats: stats.decode(page)}
 	}

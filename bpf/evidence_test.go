@@ -46,10 +46,10 @@ func TestLayout2StillDecodes(t *testing.T) {
 }
 
 func TestTheNodesSwapCacheIsNotFilePages(t *testing.T) {
-	node := killsNodeEntry{Tag: entryNode, Nodes: 2, ManagedPages: 1000, StatsRead: 1<<statFile | 1<<statFree | 1<<statSwapCache | 1<<statSlabUnreclaimable}
+	node := killsNodeEntry{Tag: entryNode, Nodes: 2, ManagedPages: 1000, StatsRead: 1<<statAnon | 1<<statFile | 1<<statFree | 1<<statSwapCache | 1<<statSlabUnreclaimable}
 	node.Stats[statFile], node.Stats[statFree], node.Stats[statSwapCache], node.Stats[statSlabUnreclaimable] = 30, 7, 10, 5
 	record, err := decode(encode(t, killsHeader{Kind: uint32(OOM)}, node, killsTaskEntry{Tag: entryVictim}))
-	want := &Node{Nodes: 2, Size: *pages(1000), Free: *pages(7), Stats: Stats{File: pages(20), Slab: pages(5), Kernel: pages(5)}}
+	want := &Node{Nodes: 2, Size: *pages(1000), Free: *pages(7), Stats: Stats{Anon: pages(10), File: pages(20), Slab: pages(5), Kernel: pages(5)}}
 	if err != nil {
 		t.Fatal(err)
 	}
