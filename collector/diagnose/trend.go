@@ -13,8 +13,9 @@ const (
 	// pace of the calm before it. That calm is looked at for between leastCalm and mostCalm.
 	spikeTime, leastCalm, mostCalm = 3 * time.Second, 2 * time.Second, 10 * time.Second
 	spikeShare, spikeSpeedup       = 0.1, 5
+	// A program that merely starts can take a few seconds to fill its limit, and must not be told of a leak.
 	// Steady growth lasts leastGrowthTime and brings leastGrowthShare of the memory, and each third of it brings leastThird of the rise.
-	leastGrowthTime              = 3 * time.Second
+	leastGrowthTime              = 5 * time.Second
 	leastGrowthShare, leastThird = 0.02, 0.15
 	// Flat memory stays within flatShare for leastFlatTime.
 	leastFlatTime, flatShare = 10 * time.Second, 0.05
