@@ -113,9 +113,13 @@ func unkillableProcess(t *testing.T) outcome {
 func neighbourInSwap(t *testing.T) outcome {
 	swapOn(t, 364)
 	neighbour := scene.NewCgroup(t, "/system.slice/indexer.service", limits{})
-	// On v2 this makes it give up the pages that it has written to swap. On v1 it does so when the node fills.
-	scene.Write(t, neighbour.File("memory.soft_limit_in_bytes", "memory.high"), 48*mib)
+	// This makes it give up the pages that it has written to swap. Until then they would fill the node.
+	bound := neighbour.File("memory.limit_in_bytes", "memory.high")
+	scene.Write(t, bound, 48*mib)
 	p := waitReady(t, neighbour.Start(program(t, "indexer", "swapped=364 heap=24")))
+	if !scene.Unified() {
+		scene.Write(t, bound, -1)
+	}
 	if swapped := scene.Field(t, fmt.Sprintf("/proc/%d/status", p.PID), "VmSwap:") >> 10; swapped < 340 {
 		t.Errorf("the incident was not as arranged: the neighbour has %d MiB in swap", swapped)
 	}
