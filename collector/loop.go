@@ -150,9 +150,7 @@ func (c *Collector) tick() {
 	c.reconcile()
 	c.cgroups.Tick()
 	c.episodes.Tick()
-	if c.sources.role.Infers {
-		c.kills.ReadAhead()
-	}
+	c.kills.ReadAhead(c.sources.role.Infers)
 	c.tally.Tick()
 	c.wakeOn(c.sources.newFiles()...)
 	if c.ticks%ticksPerSourceCheck == 0 {

@@ -36,6 +36,8 @@ type Builder struct {
 	node    nodeDetails
 	// scanned holds when each workload's processes were last read ahead of a kill.
 	scanned map[*registry.Cgroup]time.Time
+	// scannedAvailable is the node's available memory when its processes were last read ahead.
+	scannedAvailable uint64
 	// waitUntil is when this pass of the loop must stop waiting.
 	waitUntil time.Time
 }

@@ -2,14 +2,11 @@ package kills
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/procs"
-	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
@@ -18,9 +15,6 @@ const (
 	maxGroups    = 8
 	// scanWait is how long an event that has no list of processes waits for one from /proc.
 	scanWait = 200 * time.Millisecond
-	// Workloads are read ahead of a kill this many a second, and each at most every readAheadPause.
-	readAheadPerTick = 2
-	readAheadPause   = 3 * time.Second
 )
 
 // addProcesses lists the domain's largest processes, and masks every command line in the event.
@@ -123,37 +117,6 @@ func (b *Builder) completeVictims(victims []event.Victim) {
 			v.PPID, v.ParentComm, v.StartTime = earlier.PPID, earlier.ParentComm, source.TimeAt(earlier.Started).UTC()
 		}
 	}
-}
-
-// ReadAhead has the processes of the workloads that grow towards a limit read in the
-// background. It is for sources that learn of a victim only once it has ended.
-func (b *Builder) ReadAhead() {
-	if b.Processes == nil {
-		return
-	}
-	maps.DeleteFunc(b.scanned, func(_ *registry.Cgroup, at time.Time) bool { return time.Since(at) >= readAheadPause })
-	left, now := readAheadPerTick, b.cgroups.Now()
-	for c := range b.cgroups.Changing() {
-		if _, lately := b.scanned[c]; lately || !c.IsWorkload() || !c.ChangedWithin(registry.SettleTime, now) || !b.atRisk(c) {
-			continue
-		}
-		b.scanned[c] = time.Now()
-		b.Processes.Want(c.Path)
-		left--
-		if left == 0 {
-			return
-		}
-	}
-}
-
-// atRisk says whether a workload holds a quarter of a limit above it, or a sixteenth of the node.
-func (b *Builder) atRisk(c *registry.Cgroup) bool {
-	for above := c; above != nil && above.ID != cgroupfs.RootID; above = above.Parent {
-		if above.Limit != nil && c.Need() >= *above.Limit/4 {
-			return true
-		}
-	}
-	return c.Need() >= b.cgroups.NodeBytes()/16
 }
 
 // Close ends the reading of /proc.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
@@ -35,6 +36,10 @@ func (s *Scanner) scan(cgroupPath string) (*Reading, []status) {
 	for _, pid := range pids {
 		if s.ctx.Err() != nil {
 			return nil, nil
+		}
+		// Most of a node's pids can be kernel threads, and this is the cheapest file that tells.
+		if strings.HasPrefix(s.dir.read(pid, "statm"), "0 ") {
+			continue
 		}
 		cgroup := s.cgroups.of(pid)
 		if cgroupPath != "/" && !cgroupfs.Within(cgroup, cgroupPath) {
