@@ -18,7 +18,7 @@ export PATH := $(PATH):$(CACHE)/go/bin
 LINT_VERSION := 2.12.2
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 # Every fuzz target's seeds run with the unit tests. For more: make test-fuzz FUZZED='./cgroupfs ./bpf' FUZZTIME=100000x
-FUZZED ?= ./collector/workload
+FUZZED ?= ./collector/workload ./cmd/oomwhy/internal/saved
 FUZZTIME ?= 2000x
 
 # A machine is a kernel series and a cgroup layout.

@@ -55,12 +55,12 @@ func judge(e *event.Event) *finding {
 }
 
 func aboutShortage(e *event.Event) bool {
-	switch {
-	case e.Kind == event.KindGap:
+	switch e.Kind {
+	case event.KindGap:
 		return false
-	case e.Kind == event.KindPressure:
+	case event.KindPressure:
 		return e.Pressure != nil && e.Pressure.Phase == event.PhaseStart
-	case e.Kind == event.KindOOMKill:
+	case event.KindOOMKill:
 		return e.Limitation == nil || e.Limitation.Reason != event.ReasonForced
 	}
 	return e.Kind == event.KindUserspaceKill || e.Domain != nil || len(e.Consumers) > 0

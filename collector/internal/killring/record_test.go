@@ -34,7 +34,9 @@ func podKill() *bpf.Record {
 	}
 }
 
-func killOf(record *bpf.Record) *source.Kill { return clock(source.Uptime).observationOf(record).(*source.Kill) }
+func killOf(record *bpf.Record) *source.Kill {
+	return clock(source.Uptime).observationOf(record).(*source.Kill)
+}
 
 func TestARecordBecomesAnObservedKill(t *testing.T) {
 	want := &source.Kill{

@@ -27,7 +27,7 @@ func (g *group) sharedMemory() uint64 {
 	var host unix.Sysinfo_t
 	// It fails only for a bad pointer.
 	_ = unix.Sysinfo(&host)
-	shared := new(uint64(host.Unit) * uint64(host.Totalram))
+	shared := new(uint64(host.Unit) * host.Totalram)
 	for _, d := range g.home.andAncestors() {
 		if g.dirs[memory].within(d) {
 			shared = lowest(shared, orUnset(d.cgroup().Limit()))
