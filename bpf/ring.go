@@ -15,8 +15,8 @@ type Ring struct {
 	ring   *ebpf.Map
 	losses *ebpf.Map
 	buffer *ringBuffer
-	// decode is for the layout of the programs that fill the ring.
-	decode func([]byte) (*Record, error)
+	// layout is that of the programs that fill the ring.
+	layout int
 	// dir is where the ring is pinned, if it is.
 	dir string
 }
@@ -30,9 +30,9 @@ type Losses struct {
 
 // newRing takes over both maps.
 func newRing(ring, losses *ebpf.Map, layout int) (*Ring, error) {
-	r := &Ring{ring: ring, losses: losses, decode: decoders[layout]}
+	r := &Ring{ring: ring, losses: losses, layout: layout}
 	info, err := ring.Info()
-	if r.decode == nil {
+	if decoders[layout] == nil {
 		err = fmt.Errorf("no decoder for layout %d", layout)
 	}
 	if err == nil {
@@ -63,7 +63,7 @@ func (r *Ring) Read(at uint64) (record *Record, next uint64, err error) {
 	if !ok {
 		return nil, next, nil
 	}
-	record, err = r.decode(raw)
+	record, err = decoders[r.layout](raw)
 	return record, next, err
 }
 
