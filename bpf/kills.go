@@ -18,6 +18,7 @@ type KillOptions struct {
 	// RingBytes is a power of two, and at least a page.
 	RingBytes uint32
 	// Killers are the process names whose signals are recorded, at most MaxKillers.
+	// With any, the kills that Talos's init makes through cgroup.kill are recorded too.
 	Killers []string
 	// Cmdlines has each process's arguments copied when it execs, so that records can hold them, unmasked.
 	Cmdlines bool
@@ -88,11 +89,7 @@ func (l *Loader) attachKills(k *Kills, options KillOptions) error {
 		return err
 	}
 	spec.Maps[killsMapRing].MaxEntries = options.RingBytes
-	for _, name := range options.Killers {
-		var comm [16]byte
-		copy(comm[:15], name)
-		spec.Maps[killsMapKillers].Contents = append(spec.Maps[killsMapKillers].Contents, ebpf.MapKV{Key: comm, Value: uint8(1)})
-	}
+	spec.Maps[killsMapKillers].Contents = killerEntries(options.Killers, kernelRelease())
 	if !options.Cmdlines {
 		spec.Maps[killsMapCmdlines].MaxEntries = 1
 	}

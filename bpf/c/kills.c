@@ -18,10 +18,11 @@ struct {
 	__type(value, struct losses);
 } losses SEC(".maps");
 
-// The process names whose signals are memory kills.
+// The process names whose signals are memory kills: 64 of the user's, and two for Talos.
+enum { EVERY_SIGNAL = 1, CGROUP_KILL_ONLY };
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(max_entries, 64);
+	__uint(max_entries, 66);
 	__uint(key_size, 16);
 	__uint(value_size, 1);
 } killers SEC(".maps");
@@ -41,6 +42,7 @@ struct {
 #define CAP_KILL 5
 #define SIGKILL 9
 #define SIGTERM 15
+#define SEND_SIG_NOINFO 0
 #define SEND_SIG_PRIV 1
 #define TRACE_SIGNAL_IGNORED 1
 #define SAME_KILL_NS (60 * 1000000000ULL)
@@ -161,12 +163,20 @@ int oom_marked(u64 *ctx)
 	return 0;
 }
 
-static __always_inline int is_killer(struct task_struct *task)
+// A system call that sends a signal always describes it. The kernel leaves that out for
+// cgroup.kill, and for the signal that a child gets when its parent, with no memory left, ends.
+static __always_inline int is_cgroup_kill(struct task_struct *sender, u32 signal, u64 info)
+{
+	return signal == SIGKILL && info == SEND_SIG_NOINFO && BPF_CORE_READ(sender, mm);
+}
+
+static __always_inline int is_killer(struct task_struct *task, u32 signal, u64 info)
 {
 	char name[16] = {};
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	BPF_CORE_READ_STR_INTO(&name, leader, comm);
-	if (!bpf_map_lookup_elem(&killers, name))
+	u8 *counts = bpf_map_lookup_elem(&killers, name);
+	if (!counts || (*counts == CGROUP_KILL_ONLY && !is_cgroup_kill(task, signal, info)))
 		return 0;
 	// Anyone can take a name. A real one may signal any process on the host.
 	const struct cred *cred = BPF_CORE_READ(task, real_cred);
@@ -196,7 +206,7 @@ int signal_sent(u64 *ctx)
 	if ((u32)ctx[4] == TRACE_SIGNAL_IGNORED)
 		return 0;
 	struct task_struct *sender = (void *)bpf_get_current_task();
-	if (!is_killer(sender))
+	if (!is_killer(sender, signal, ctx[1]))
 		return 0;
 	struct task_struct *victim = (void *)thread_with_memory(argument(ctx, 2));
 	// A killer that ends itself is not relieving memory.
