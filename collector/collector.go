@@ -18,10 +18,12 @@ import (
 	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/episodes"
+	"github.com/oomwhy/oomwhy/collector/internal/evictions"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/internal/kills"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/internal/tally"
+	"github.com/oomwhy/oomwhy/collector/kube"
 	"github.com/oomwhy/oomwhy/collector/ledger"
 	"github.com/oomwhy/oomwhy/collector/workload"
 )
@@ -54,6 +56,8 @@ type Options struct {
 	Log          zerolog.Logger
 	// Cmdlines says how much of a command line an event may hold.
 	Cmdlines cmdline.Mode
+	// Pods, if set, is where evictions are learned of.
+	Pods *kube.Pods
 }
 
 // Collector is the loop, and the parts that it owns. Restore and then Run may be
@@ -65,14 +69,16 @@ type Collector struct {
 	nodeBytes uint64
 	ledger    *ledger.Ledger
 	position  position
+	evicted   evictions.Reported
 
 	// Run makes these.
-	sources  sourceList
-	tree     host.Tree
-	cgroups  *registry.Registry
-	tally    *tally.Tally
-	kills    *kills.Builder
-	episodes *episodes.Watcher
+	sources   sourceList
+	tree      host.Tree
+	cgroups   *registry.Registry
+	tally     *tally.Tally
+	kills     *kills.Builder
+	episodes  *episodes.Watcher
+	evictions *evictions.Watcher
 
 	ticks    uint64
 	lastTick time.Time

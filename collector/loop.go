@@ -7,6 +7,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/episodes"
+	"github.com/oomwhy/oomwhy/collector/internal/evictions"
 	"github.com/oomwhy/oomwhy/collector/internal/kills"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/internal/tally"
@@ -56,7 +57,16 @@ func (c *Collector) assemble(ctx context.Context, sources Sources) {
 	})
 	c.tally, c.kills = tally.New(c.ledger, c.cgroups), kills.NewBuilder(c.cgroups, kills.Options{Processes: c.host.Processes(), Cmdlines: c.options.Cmdlines})
 	c.episodes = episodes.New(c.host, c.cgroups, c.sources.role.Pressure, c.emitEpisode)
+	c.evictions = c.watchEvictions()
 	c.tree = c.host.Follow(untilStopped{c.cgroups, ctx})
+}
+
+func (c *Collector) watchEvictions() *evictions.Watcher {
+	options := evictions.Options{Cgroups: c.cgroups, Reported: &c.evicted, AddProcesses: c.kills.AddSurvivors}
+	if c.options.Pods != nil {
+		options.Pods = c.options.Pods
+	}
+	return evictions.New(options)
 }
 
 // start returns false if ctx ended first. Nothing has been read from the sources then, so nothing need be stored.
@@ -151,6 +161,9 @@ func (c *Collector) tick() {
 	c.cgroups.Tick()
 	c.episodes.Tick()
 	c.kills.ReadAhead(c.sources.role.Infers)
+	for _, e := range c.evictions.Tick() {
+		c.emit(e)
+	}
 	c.tally.Tick()
 	c.wakeOn(c.sources.newFiles()...)
 	if c.ticks%ticksPerSourceCheck == 0 {

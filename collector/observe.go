@@ -106,6 +106,7 @@ func (c listener) Added(cgroup *registry.Cgroup, fresh bool) {
 
 func (c listener) Removing(cgroup *registry.Cgroup) {
 	c.episodes.Forget(cgroup)
+	c.evictions.Removing(cgroup)
 	c.tally.Remove(cgroup)
 	for _, s := range c.sources.all {
 		s.Forget(cgroup.ID)

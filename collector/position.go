@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/evictions"
 	"github.com/oomwhy/oomwhy/collector/internal/reconcile"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
@@ -31,6 +32,7 @@ type state struct {
 	// only then are its counts up to date; restoring older ones would make them fall.
 	Final    bool                    `json:"final,omitempty"`
 	Pressure map[uint64]event.Levels `json:"pressure,omitempty"`
+	Evicted  evictions.Reported      `json:"evicted,omitzero"`
 }
 
 // position ties the stream to the kill source.
@@ -59,10 +61,12 @@ func (c *Collector) Restore(checkpoint json.RawMessage, events iter.Seq[*event.E
 	if err != nil {
 		c.options.Log.Warn().Err(err).Msg("counters start again from the events that are kept")
 	}
+	c.evicted = saved.Evicted
 	if events != nil {
 		for e := range events {
 			c.beat()
 			c.ledger.Apply(e)
+			c.evicted.Apply(e)
 		}
 	}
 	var m mark
@@ -138,7 +142,7 @@ func (c *Collector) safeSeq() uint64 {
 
 func (c *Collector) checkpoint(final bool) {
 	c.flush()
-	saved := state{Final: final}
+	saved := state{Final: final, Evicted: c.evicted}
 	if final {
 		saved.Pressure = map[uint64]event.Levels{}
 		for _, cgroup := range c.cgroups.Live() {

@@ -57,7 +57,7 @@ func (c *Collector) health() *event.Status {
 
 func (c *Collector) status() *event.Status {
 	status := c.health()
-	status.Workloads = c.view().Workloads()
+	status.Memory, status.Workloads = view.NodeMemory(c.host), c.view().Workloads()
 	return status
 }
 

@@ -28,6 +28,7 @@ func mergeSeries(all []event.Series) []event.Series {
 func addSeries(sum, other *event.Series) {
 	sum.Victims += other.Victims
 	sum.UserspaceKills += other.UserspaceKills
+	sum.Evictions += other.Evictions
 	sum.Pressure = addMaps(sum.Pressure, other.Pressure, event.Levels.Plus)
 	sum.OOMEvents = addMaps(sum.OOMEvents, other.OOMEvents, func(a, b event.Tally) event.Tally {
 		if b.Last.After(a.Last) {
@@ -65,6 +66,8 @@ func writeCounters(t *textWriter, all []event.Series) {
 	writeNonZero(t, all, func(s *event.Series) uint64 { return s.Victims })
 	t.begin(counter("oomwhy_userspace_kills_total", "Kills of the workload by a userspace memory killer."))
 	writeNonZero(t, all, func(s *event.Series) uint64 { return s.UserspaceKills })
+	t.begin(counter("oomwhy_evictions_total", "Evictions of the pod by the kubelet for memory."))
+	writeNonZero(t, all, func(s *event.Series) uint64 { return s.Evictions })
 	t.begin(counter("oomwhy_pressure_events_total", "Windows of reclaim caused by the workload's own limit, each counted at one level."))
 	for i := range all {
 		writePressure(t, &all[i])

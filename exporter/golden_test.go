@@ -33,6 +33,7 @@ func fullSnapshot() *event.Snapshot {
 			OOMEvents:      map[event.Reason]uint64{event.ReasonLimitExceeded: 2, event.ReasonRequestExceeded: 1},
 			OOMCauses:      map[event.Cause]uint64{event.CauseHeap: 2, event.CauseSharedMemory: 1},
 			UserspaceKills: 1,
+			Evictions:      1,
 			Lost:           map[event.GapCause]uint64{event.GapRingFull: 5, event.GapUnattributed: 3},
 		},
 		Series: []event.Series{
@@ -40,6 +41,7 @@ func fullSnapshot() *event.Snapshot {
 				event.ReasonLimitExceeded:   {Count: 2, Last: killed},
 				event.ReasonRequestExceeded: {Count: 1, Last: killed.Add(time.Minute)},
 			}},
+			{Labels: event.Labels{Workload: "shop/cart-1", Namespace: "shop", Pod: "cart-1"}, Evictions: 1},
 			{Labels: unit, UserspaceKills: 1, Pressure: map[event.PressureSource]event.Levels{
 				event.FromVMPressure: {Low: 229, Medium: 7, Critical: 4},
 			}},

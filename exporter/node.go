@@ -21,6 +21,8 @@ func writeNode(t *textWriter, snapshot *event.Snapshot) {
 	}
 	t.begin(counter("oomwhy_node_userspace_kills_total", "Kills by a userspace memory killer on this node."))
 	t.node().value(totals.UserspaceKills)
+	t.begin(counter("oomwhy_node_evictions_total", "Pods that the kubelet evicted from this node for memory."))
+	t.node().value(totals.Evictions)
 
 	t.begin(counter("oomwhy_lost_events_total", "Events that were lost, by cause."))
 	for _, cause := range event.GapCauses() {

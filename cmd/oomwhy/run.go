@@ -78,7 +78,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.Var(flagvalue.NewDuration(&f.Limits.Retention, time.Hour), "metrics.retention", "how long a dead workload that had an event keeps its series")
 
 	flags.StringVar(&f.Kubernetes.Node, "node-name", "", "this node's name (default the host name)")
-	flags.BoolVar(&f.KubernetesRequests, "kubernetes.requests", false, "read exact requests from this node's pods")
+	flags.BoolVar(&f.KubernetesRequests, "kubernetes.requests", false, "read exact requests, owners and evictions from this node's pods")
 	flags.BoolVar(&f.KubernetesEvents, "kubernetes.events", false, "put a Warning on a pod for each kill in it")
 	flags.StringVar(&f.Kubernetes.Server, "kubernetes.server", "", "the API server's URL (default in-cluster)")
 	flags.StringVar(&f.Kubernetes.TokenFile, "kubernetes.token-file", "", "a bearer token, read again as it rotates (default in-cluster)")

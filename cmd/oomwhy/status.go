@@ -9,9 +9,11 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 )
 
+const allUsage = "also list idle mounts, sockets and pause containers"
+
 func newStatusCommand() *cobra.Command {
 	var where clientFlags
-	var asJSON bool
+	var asJSON, all bool
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the sources in use and each workload's memory",
@@ -27,11 +29,16 @@ func newStatusCommand() *cobra.Command {
 			if asJSON {
 				return printJSON(out, status)
 			}
-			_, err = io.WriteString(out, render.Status(status, time.Now(), render.StyleOf(out)))
+			screen := render.Status
+			if all {
+				screen = render.WholeStatus
+			}
+			_, err = io.WriteString(out, screen(status, time.Now(), render.StyleOf(out)))
 			return err
 		},
 	}
 	where.register(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&all, "all", false, allUsage+"; JSON always has them")
 	return cmd
 }

@@ -12,6 +12,7 @@ import (
 func newTopCommand() *cobra.Command {
 	var where clientFlags
 	var order, filter string
+	var all bool
 	cmd := &cobra.Command{
 		Use:   "top",
 		Short: "Watch workloads live, those most at risk first",
@@ -24,13 +25,17 @@ func newTopCommand() *cobra.Command {
 			}
 			// A notice on stderr would land in the middle of the screen.
 			past := where.history(io.Discard)
-			view := top.Top{Status: past.Client.Status, LastEvent: past.LastOf, Order: top.Order(order), Filter: filter}
+			view := top.Top{
+				Status: past.Client.Status, LastEvent: past.LastOf, Inspect: past.Client.Inspect,
+				Order: top.Order(order), Filter: filter, All: all,
+			}
 			return view.Run(cmd.Context(), cmd.InOrStdin(), cmd.OutOrStdout())
 		},
 	}
 	where.register(cmd)
 	cmd.Flags().StringVar(&order, "sort", string(top.ByRisk), render.Choices(top.Orders()))
 	cmd.Flags().StringVar(&filter, "filter", "", "only workloads with this `text` in their name or cgroup")
+	cmd.Flags().BoolVar(&all, "all", false, allUsage)
 	completeChoices(cmd, "sort", top.Orders())
 	return cmd
 }

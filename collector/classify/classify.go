@@ -3,10 +3,12 @@
 package classify
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/collector/workload"
 )
 
 // nearlyAllPercent leaves room for a pause container and for the page cache
@@ -21,12 +23,17 @@ type Facts struct {
 	Name, Cgroup string
 	// Memory is the workload's at the kill, with its request.
 	Memory event.Memory
+	// PodMemory, if set, is the whole pod's usage and request, which are weighed in place of the workload's.
+	PodMemory *event.Memory
 	// LimitUnknown tells a limit that could not be read from one that is not set.
 	LimitUnknown bool
 	// Domain is the cgroup whose limit was hit, empty if unknown.
 	Domain       string
 	DomainMemory event.Memory
 }
+
+// weighed is the memory whose usage is weighed against its request.
+func (f Facts) weighed() *event.Memory { return cmp.Or(f.PodMemory, &f.Memory) }
 
 // Classify gives the first verdict that fits.
 func Classify(f Facts) event.Limitation {
@@ -38,7 +45,7 @@ func Classify(f Facts) event.Limitation {
 	case event.ReasonRequestExceeded:
 		verdict.MesosReason = event.MesosRequestExceeded
 	}
-	if weighsRequest(verdict.Scope) && f.Memory.RequestBytes == nil && f.Memory.RequestMaxBytes != nil {
+	if weighsRequest(verdict.Scope) && f.weighed().RequestBytes == nil && f.weighed().RequestMaxBytes != nil {
 		verdict.Certainty = event.Inferred
 	}
 	verdict.Message = message(f, verdict)
@@ -67,6 +74,10 @@ func byLimit(f Facts) (event.Reason, event.Scope) {
 	if !within(f.Cgroup, f.Domain) {
 		return undecided()
 	}
+	// The kubelet gives pods all of the node but its reservations, so that limit is hit before the host runs out.
+	if workload.IsPodsRoot(f.Domain) {
+		return byRequest(f, event.ReasonNodeExhausted, event.ScopeNode)
+	}
 	own, parent := f.Memory.LimitBytes, f.DomainMemory.LimitBytes
 	higher := (own == nil && !f.LimitUnknown) || (own != nil && parent != nil && *own > *parent)
 	measured := f.Memory.UsageBytes != nil && f.DomainMemory.UsageBytes != nil
@@ -85,16 +96,14 @@ func HoldsNearlyAll(usage, ancestorUsage uint64) bool {
 }
 
 func byRequest(f Facts, otherwise event.Reason, scope event.Scope) (event.Reason, event.Scope) {
-	request := f.Memory.RequestBytes
-	if request == nil {
-		request = f.Memory.RequestMaxBytes
-	}
+	memory := f.weighed()
+	request := cmp.Or(memory.RequestBytes, memory.RequestMaxBytes)
 	switch {
 	case request == nil:
 		return otherwise, scope
-	case f.Memory.UsageBytes == nil:
+	case memory.UsageBytes == nil:
 		return undecided()
-	case *f.Memory.UsageBytes > *request:
+	case *memory.UsageBytes > *request:
 		return event.ReasonRequestExceeded, scope
 	}
 	return otherwise, scope

@@ -6,6 +6,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/collector/workload"
 )
 
 // message is one sentence. It names no other cgroup or process, so that it can
@@ -44,6 +45,10 @@ func shortage(f Facts) string {
 		return "The node ran out of memory"
 	case f.Cause == source.CauseNUMA:
 		return "The NUMA nodes that a cpuset or memory policy allows ran out of memory"
+	case workload.IsPodsRoot(f.Domain) && f.DomainMemory.LimitBytes != nil:
+		return "The node ran out of memory for pods (" + event.FormatBytes(*f.DomainMemory.LimitBytes) + ")"
+	case workload.IsPodsRoot(f.Domain):
+		return "The node ran out of memory for pods"
 	case within(f.Cgroup, f.Domain):
 		return "A parent cgroup reached its memory limit" + ofSize(f.DomainMemory.LimitBytes)
 	}
@@ -52,9 +57,12 @@ func shortage(f Facts) string {
 
 // standing says how the workload's usage stood to its request.
 func standing(f Facts, name string, reason event.Reason) string {
-	memory := f.Memory
+	memory := f.weighed()
 	if memory.UsageBytes == nil {
 		return name + ", which has no known request, was killed"
+	}
+	if f.PodMemory != nil {
+		name = "the pod of " + name
 	}
 	using := fmt.Sprintf("%s was using %s", name, event.FormatBytes(*memory.UsageBytes))
 	switch {

@@ -17,7 +17,7 @@ func (f *finding) fix() string {
 		return fmt.Sprintf("Put the limit back to %s or more, or shrink the workload before lowering it.", sized(roundUp(f.neededBefore())))
 	case event.CauseHeapSetting:
 		p, option := f.oversized()
-		if option.percent > 0 || f.onNode() {
+		if option.percent > 0 || f.isNodeLimit() {
 			return fmt.Sprintf("Set %s, which leaves room for the rest.", f.fitting(p, option))
 		}
 		return fmt.Sprintf("Set %s, or raise the limit to %s.", f.fitting(p, option), sized(roundUp(max(option.bytes/suggestedShare, option.bytes+runtimeOverhead))))
@@ -150,7 +150,7 @@ func (f *finding) fixCrowding() string {
 	switch {
 	case orZero(f.e.Limitation).Scope == event.ScopeNUMA:
 		return "Widen cpuset.mems or the memory policy: only the allowed NUMA nodes ran out."
-	case f.onNode():
+	case f.isNodeLimit():
 		return "Move work off the node, or set requests and limits that add up to what it has."
 	}
 	return "Raise the shared limit, or lower the limits of those who share it."
@@ -164,6 +164,8 @@ func (f *finding) fixUnknown() string {
 	switch {
 	case f.isNeighbour():
 		return f.fixNeighbour()
+	case f.e.Kind == event.KindEviction:
+		return f.fixEviction()
 	case f.state() != "":
 		return f.fixPressure()
 	case f.likelyOneHeap():
@@ -184,7 +186,7 @@ func (f *finding) likelyOneHeap() bool {
 
 func (f *finding) fixPressure() string {
 	switch {
-	case f.onNode():
+	case f.isNodeLimit():
 		return f.fixCrowding()
 	case f.state() == event.Thrashing:
 		return "Raise the limit, or shrink the heap to leave room for the files in use."

@@ -96,6 +96,10 @@ func (v *evidence) placedElsewhere(g event.ProcessGroup, h *holder, holders []*h
 func (v *evidence) ownHolder() *holder {
 	h := &holder{workload: v.workload, own: true, everything: v.alone, request: v.own.RequestBytes, limit: v.own.LimitBytes, history: v.e.History}
 	usage := known(v.own.UsageBytes)
+	if pod := orZero(v.e.PodMemory); pod.RequestBytes != nil && pod.UsageBytes != nil {
+		// It was promised whatever its pod's other containers left of the pod's request.
+		h.request = new(whole(less(known(pod.RequestBytes), less(known(pod.UsageBytes), usage))))
+	}
 	for _, c := range v.e.Consumers {
 		if c.Workload.Cgroup == v.workload.Cgroup {
 			usage = max(usage, float64(c.UsageBytes))

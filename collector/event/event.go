@@ -17,11 +17,12 @@ const (
 	KindPressure      Kind = "pressure"
 	KindUserspaceKill Kind = "userspace_kill"
 	KindGap           Kind = "gap"
+	KindEviction      Kind = "eviction"
 )
 
 // Kinds lists every Kind.
 func Kinds() []Kind {
-	return []Kind{KindOOMKill, KindPressure, KindUserspaceKill, KindGap, KindOOMPanic}
+	return []Kind{KindOOMKill, KindPressure, KindUserspaceKill, KindGap, KindEviction, KindOOMPanic}
 }
 
 // Source says how the daemon learned of something.
@@ -33,6 +34,8 @@ const (
 	SourceFallback Source = "fallback"
 	// SourceLog is a kernel log that was read afterwards, with no daemon.
 	SourceLog Source = "log"
+	// SourceKubernetes is a pod's status in the API server.
+	SourceKubernetes Source = "kubernetes"
 )
 
 // Event is one line of the event stream.
@@ -52,7 +55,9 @@ type Event struct {
 	Limitation *Limitation `json:"limitation,omitempty"`
 	Diagnosis  *Diagnosis  `json:"diagnosis,omitempty"`
 	Memory     *Memory     `json:"memory,omitempty"`
-	Domain     *Domain     `json:"domain,omitempty"`
+	// PodMemory is the usage and request of a container's whole pod, if the verdict weighed those.
+	PodMemory *Memory `json:"pod_memory,omitempty"`
+	Domain    *Domain `json:"domain,omitempty"`
 	// Victims holds each killed process once, the chosen one first.
 	Victims []Victim `json:"victims,omitempty"`
 	// VictimsOmitted counts the killed processes that did not fit in Victims.
@@ -72,6 +77,7 @@ type Event struct {
 	History []Sample `json:"history,omitempty"`
 
 	Pressure *Pressure `json:"pressure,omitempty"`
+	Eviction *Eviction `json:"eviction,omitempty"`
 	// Sender is the memory killer behind a userspace kill.
 	Sender *Process `json:"sender,omitempty"`
 	// Signal is what Sender sent: SIGKILL or SIGTERM.

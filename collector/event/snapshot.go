@@ -19,6 +19,7 @@ type Snapshot struct {
 type Totals struct {
 	OOMEvents      map[Reason]uint64   `json:"oom_events,omitempty"`
 	UserspaceKills uint64              `json:"userspace_kills,omitempty"`
+	Evictions      uint64              `json:"evictions,omitempty"`
 	Lost           map[GapCause]uint64 `json:"lost,omitempty"`
 	// OOMCauses counts the OOM kills that have a diagnosis.
 	OOMCauses map[Cause]uint64 `json:"oom_causes,omitempty"`
@@ -30,6 +31,7 @@ type Series struct {
 	OOMEvents      map[Reason]Tally          `json:"oom_events,omitempty"`
 	Victims        uint64                    `json:"victims,omitempty"`
 	UserspaceKills uint64                    `json:"userspace_kills,omitempty"`
+	Evictions      uint64                    `json:"evictions,omitempty"`
 	Pressure       map[PressureSource]Levels `json:"pressure,omitempty"`
 }
 

@@ -1,6 +1,9 @@
 package event
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // Signal is something that the daemon watches for.
 type Signal string
@@ -15,10 +18,22 @@ const (
 // Status is the daemon's present view of the node.
 type Status struct {
 	Node    string         `json:"node,omitempty"`
+	Memory  *NodeMemory    `json:"memory,omitempty"`
 	Sources []SourceStatus `json:"sources"`
 	// Warnings are troubles that belong to no one signal, such as a full disk.
 	Warnings  []string         `json:"warnings,omitempty"`
 	Workloads []WorkloadStatus `json:"workloads"`
+}
+
+// NodeMemory is the memory of the whole node.
+type NodeMemory struct {
+	TotalBytes uint64 `json:"total_bytes"`
+	// AvailableBytes is the kernel's estimate of what can be had without swapping.
+	AvailableBytes *uint64 `json:"available_bytes,omitempty"`
+	SwapTotalBytes *uint64 `json:"swap_total_bytes,omitempty"`
+	SwapUsedBytes  *uint64 `json:"swap_used_bytes,omitempty"`
+	// StallRatio is the share of the last 10 s in which some task waited for memory. It is nil without PSI.
+	StallRatio *float64 `json:"stall_ratio,omitempty"`
 }
 
 // SourceStatus says how one signal is watched. A signal has one entry.
@@ -46,4 +61,20 @@ type WorkloadStatus struct {
 	LastKillSeq  uint64          `json:"last_kill_seq,omitempty"`
 	LastKillTime time.Time       `json:"last_kill_time,omitzero"`
 	Pressure     *PressureStatus `json:"pressure,omitempty"`
+	// LastEvictionSeq and LastEvictionTime are set for a pod that the kubelet evicted for memory.
+	LastEvictionSeq  uint64    `json:"last_eviction_seq,omitempty"`
+	LastEvictionTime time.Time `json:"last_eviction_time,omitzero"`
+}
+
+// ErrNoWorkload answers a question about a cgroup that is no live workload's.
+var ErrNoWorkload = errors.New("no live workload has that cgroup")
+
+// WorkloadDetail is a closer look at one live workload. Its fields are as in an Event.
+type WorkloadDetail struct {
+	Time         time.Time      `json:"time"`
+	Workload     Workload       `json:"workload"`
+	Memory       *Memory        `json:"memory,omitempty"`
+	History      []Sample       `json:"history,omitempty"`
+	Processes    []ProcessUsage `json:"processes,omitempty"`
+	ProcessCount int            `json:"process_count,omitempty"`
 }

@@ -4,15 +4,22 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // Pod is the little that is kept of a pod. It never changes once it is handed out.
 type Pod struct {
 	Namespace, Name string
+	// UID is the pod's in the API.
+	UID string
 	// Owner is the Deployment, StatefulSet or other controller, and OwnerKind says which. A bare pod has none.
 	Owner, OwnerKind string
+	// Request is the memory request of the whole pod. PodLevelRequest says that the pod makes it, and not its containers.
+	Request         *uint64
+	PodLevelRequest bool
+	// Eviction is set once the kubelet has evicted the pod for memory.
+	Eviction *Eviction
 
-	uid        string // in the API
 	hash       string // a static pod's uid on its node
 	containers []Container
 }
@@ -55,22 +62,28 @@ type podObject struct {
 	Spec struct {
 		Containers, InitContainers, EphemeralContainers []containerSpec
 		Resources                                       resources
+		Overhead                                        *amounts
 	}
 	Status struct {
+		Phase, Reason, Message                                               string
+		Conditions                                                           []podCondition
 		ContainerStatuses, InitContainerStatuses, EphemeralContainerStatuses []containerStatus
 	}
 }
 
 type containerSpec struct {
-	Name, Image string
-	Resources   resources
+	Name, Image, RestartPolicy string
+	Resources                  resources
 }
 
 type containerStatus struct {
 	Name, ContainerID  string
 	Resources          resources
 	AllocatedResources *amounts
-	LastState          struct{ Terminated struct{ ContainerID string } }
+	State              struct {
+		Terminated struct{ FinishedAt time.Time }
+	}
+	LastState struct{ Terminated struct{ ContainerID string } }
 }
 
 type resources struct{ Requests *amounts }
@@ -85,7 +98,7 @@ func (a *amounts) memory() string {
 }
 
 func (o *podObject) pod() *Pod {
-	pod := &Pod{Namespace: o.Metadata.Namespace, Name: o.Metadata.Name, uid: o.Metadata.UID}
+	pod := &Pod{Namespace: o.Metadata.Namespace, Name: o.Metadata.Name, UID: o.Metadata.UID}
 	pod.Owner, pod.OwnerKind = o.owner()
 	if notes := o.Metadata.Annotations; notes.Mirror != "" {
 		pod.hash = cmp.Or(notes.Hash, notes.Mirror)
@@ -102,23 +115,9 @@ func (o *podObject) pod() *Pod {
 			id: bareID(status.ContainerID), lastID: bareID(status.LastState.Terminated.ContainerID),
 		})
 	}
+	pod.Request, pod.PodLevelRequest = o.wholeRequest(pod.containers), o.Spec.Resources.Requests.memory() != ""
+	pod.Eviction = o.eviction()
 	return pod
-}
-
-// request prefers the status to the spec: during an in-place resize the spec
-// holds what is wanted, which the kubelet may defer or refuse.
-func (o *podObject) request(spec *containerSpec, status *containerStatus) *uint64 {
-	quantity := cmp.Or(status.Resources.Requests, status.AllocatedResources, spec.Resources.Requests).memory()
-	if shared := o.Spec.Resources.Requests.memory(); quantity == "" && shared != "" {
-		if len(o.Spec.Containers)+len(o.Spec.InitContainers) > 1 {
-			return nil
-		}
-		quantity = shared
-	}
-	if bytes, ok := parseQuantity(cmp.Or(quantity, "0")); ok {
-		return &bytes
-	}
-	return nil
 }
 
 // bareID cuts the "containerd://" off an id.

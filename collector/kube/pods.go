@@ -29,6 +29,8 @@ type Pods struct {
 	live    map[string]*Pod // by uid in the API
 	static  map[string]*Pod // those of live that are static, by hash
 	deleted []deletedPod    // oldest first
+	evicted []*Pod          // not yet taken
+	listed  bool
 	drops   uint64
 	full    bool // a pod was dropped since the last list
 	err     error
@@ -66,7 +68,7 @@ func (p *Pods) Find(uid string) *Pod {
 		return pod
 	}
 	for _, gone := range slices.Backward(p.deleted) {
-		if (gone.uid == uid || gone.hash == uid) && time.Now().Before(gone.expires) {
+		if (gone.UID == uid || gone.hash == uid) && time.Now().Before(gone.expires) {
 			return gone.Pod
 		}
 	}
@@ -87,16 +89,17 @@ func (p *Pods) Err() error {
 func (p *Pods) put(pod *Pod) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	old := p.live[pod.uid]
+	old := p.live[pod.UID]
 	if old == nil && len(p.live) >= maxPods {
 		p.drops++
 		p.full = true
 		return
 	}
+	p.noteEviction(pod, old)
 	if old != nil {
 		p.unlink(old)
 	}
-	p.live[pod.uid] = pod
+	p.live[pod.UID] = pod
 	if pod.hash != "" {
 		p.static[pod.hash] = pod
 	}
@@ -118,7 +121,7 @@ func (p *Pods) remove(gone func(uid string) bool) {
 }
 
 func (p *Pods) unlink(pod *Pod) {
-	delete(p.live, pod.uid)
+	delete(p.live, pod.UID)
 	if p.static[pod.hash] == pod { // else a newer mirror of the pod has taken over
 		delete(p.static, pod.hash)
 	}

@@ -84,6 +84,9 @@ func (p *Pods) list(ctx context.Context) (string, error) {
 		return "", fmt.Errorf("read the list: %w", err)
 	}
 	p.remove(func(uid string) bool { return !listed[uid] })
+	p.mu.Lock()
+	p.listed = true
+	p.mu.Unlock()
 	return version, nil
 }
 
@@ -138,6 +141,10 @@ func (p *Pods) apply(kind string, raw json.RawMessage) (string, error) {
 	case "ADDED", "MODIFIED":
 		p.put(object.pod())
 	case "DELETED":
+		// The deletion may be the first that is seen of the eviction.
+		if pod := object.pod(); pod.Eviction != nil {
+			p.put(pod)
+		}
 		p.remove(func(uid string) bool { return uid == object.Metadata.UID })
 	}
 	return object.Metadata.ResourceVersion, nil

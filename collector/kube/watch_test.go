@@ -130,7 +130,7 @@ func TestTroubleIsReportedAndBackedOffFrom(t *testing.T) {
 func TestPodsAreBounded(t *testing.T) {
 	pods := NewPods(nil, zerolog.Nop())
 	for n := range maxPods + 1 {
-		pods.put(&Pod{uid: fmt.Sprint(n), hash: fmt.Sprint("hash", n)})
+		pods.put(&Pod{UID: fmt.Sprint(n), hash: fmt.Sprint("hash", n)})
 	}
 	if len(pods.live) != maxPods || pods.Err() == nil {
 		t.Errorf("%d pods and error %v", len(pods.live), pods.Err())

@@ -54,6 +54,8 @@ func (l *Ledger) Apply(e *event.Event) {
 		}
 	case event.KindUserspaceKill:
 		l.totals.UserspaceKills++
+	case event.KindEviction:
+		l.totals.Evictions++
 	case event.KindPressure:
 	case event.KindGap:
 		if e.Gap != nil && e.Gap.Lost > 0 {

@@ -18,6 +18,9 @@ type Record struct {
 	Limitation   *event.Limitation
 	LastKillSeq  uint64
 	LastKillTime time.Time
+	// LastEvictionSeq and LastEvictionTime are set if the latest event was an eviction.
+	LastEvictionSeq  uint64
+	LastEvictionTime time.Time
 }
 
 // series is one set of labels. Its JSON is stored state.
@@ -34,21 +37,29 @@ type series struct {
 }
 
 type latest struct {
-	Workload   event.Workload    `json:"workload"`
-	Limitation *event.Limitation `json:"limitation,omitempty"`
-	KillSeq    uint64            `json:"kill_seq,omitempty"`
-	KillTime   time.Time         `json:"kill_time,omitzero"`
+	Workload     event.Workload    `json:"workload"`
+	Limitation   *event.Limitation `json:"limitation,omitempty"`
+	KillSeq      uint64            `json:"kill_seq,omitempty"`
+	KillTime     time.Time         `json:"kill_time,omitzero"`
+	EvictionSeq  uint64            `json:"eviction_seq,omitempty"`
+	EvictionTime time.Time         `json:"eviction_time,omitzero"`
 }
 
 func (l *latest) note(e *event.Event) {
-	l.Workload = *e.Workload
+	l.Workload, l.EvictionSeq, l.EvictionTime = *e.Workload, 0, time.Time{}
+	if e.Kind == event.KindEviction {
+		l.EvictionSeq, l.EvictionTime = e.Seq, e.Time
+	}
 	if e.Kind == event.KindOOMKill {
 		l.Limitation, l.KillSeq, l.KillTime = clone(e.Limitation), e.Seq, e.Time
 	}
 }
 
 func (l *latest) record(kills uint64) Record {
-	return Record{Workload: l.Workload, OOMEvents: kills, Limitation: clone(l.Limitation), LastKillSeq: l.KillSeq, LastKillTime: l.KillTime}
+	return Record{
+		Workload: l.Workload, OOMEvents: kills, Limitation: clone(l.Limitation), LastKillSeq: l.KillSeq, LastKillTime: l.KillTime,
+		LastEvictionSeq: l.EvictionSeq, LastEvictionTime: l.EvictionTime,
+	}
 }
 
 func (s *series) apply(e *event.Event) {
@@ -60,6 +71,8 @@ func (s *series) apply(e *event.Event) {
 	switch e.Kind {
 	case event.KindUserspaceKill:
 		s.UserspaceKills++
+	case event.KindEviction:
+		s.Evictions++
 	case event.KindOOMKill:
 		s.addKills(reasonOf(e), 1, e.Time)
 		s.Victims += uint64(len(e.Victims) + max(e.VictimsOmitted, 0))
@@ -93,10 +106,11 @@ func (s *series) absorb(other *series) {
 	}
 	s.Victims += other.Victims
 	s.UserspaceKills += other.UserspaceKills
+	s.Evictions += other.Evictions
 }
 
 func (s *series) counts() bool {
-	return len(s.OOMEvents) > 0 || s.UserspaceKills > 0 || len(s.Pressure) > 0
+	return len(s.OOMEvents) > 0 || s.UserspaceKills > 0 || s.Evictions > 0 || len(s.Pressure) > 0
 }
 
 func (s *series) counters() event.Series {

@@ -18,6 +18,8 @@ type Details struct {
 	oomScoreAdj *int
 	// podRequest is the container's exact memory request, from Kubernetes.
 	podRequest *uint64
+	// podLevelRequest is the request that the container's pod makes as a whole.
+	podLevelRequest *uint64
 }
 
 // sandboxName is what Kubernetes tools call a pause container. No other
@@ -80,5 +82,8 @@ func (d *Details) addPod(pod *kube.Pod) {
 	d.Namespace, d.Pod, d.Owner, d.OwnerKind = pod.Namespace, pod.Name, pod.Owner, pod.OwnerKind
 	if container := pod.Container(d.Name, d.ContainerID); container != nil {
 		d.Name, d.Image, d.podRequest = container.Name, cmp.Or(d.Image, container.Image), container.Request
+		if pod.PodLevelRequest {
+			d.podLevelRequest = pod.Request
+		}
 	}
 }

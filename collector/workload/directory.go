@@ -28,27 +28,31 @@ type Directory struct {
 	pods   *kube.Pods
 	lookUp func(cgroup string) *record
 
-	mu      sync.Mutex
-	entries map[string]*entry
-	urgent  list.List // of *entry that an event waits for
-	backlog list.List // of *entry
-	workers int
-	stalled bool // an Await gave up, and no lookup has finished since
-	closed  bool
-	drops   uint64
+	mu         sync.Mutex
+	entries    map[string]*entry
+	podEntries map[string]podEntry // by uid
+	urgent     list.List           // of *entry that an event waits for
+	backlog    list.List           // of *entry
+	workers    int
+	stalled    bool // an Await gave up, and no lookup has finished since
+	closed     bool
+	drops      uint64
 }
 
 // NewDirectory returns an empty Directory. It runs goroutines only while it has
 // something to look up.
 func NewDirectory(config Config) *Directory {
 	state := disk{root: rootfs(config.Rootfs), log: config.Log}
-	return &Directory{pods: config.Pods, lookUp: state.lookUp, entries: map[string]*entry{}}
+	return &Directory{pods: config.Pods, lookUp: state.lookUp, entries: map[string]*entry{}, podEntries: map[string]podEntry{}}
 }
 
 // Track starts to look up a workload whose cgroup has appeared, and keeps the
 // result until Forget. Calls for one cgroup path are counted and each needs its
 // Forget, so that a late Forget does not cost a restarted container its name.
 func (d *Directory) Track(id Identity) {
+	if id.IsPod() {
+		d.trackPod(id.PodUID, 1)
+	}
 	if !needsLookup(&id) {
 		return
 	}
@@ -79,6 +83,9 @@ func (d *Directory) Track(id Identity) {
 
 // Forget undoes one Track.
 func (d *Directory) Forget(id Identity) {
+	if id.IsPod() {
+		d.trackPod(id.PodUID, -1)
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	e := d.entries[id.Cgroup]
@@ -100,6 +107,8 @@ func (d *Directory) Describe(id Identity) Details {
 	d.mu.Lock()
 	if e := d.entries[id.Cgroup]; e != nil {
 		state = e.state
+	} else if id.IsPod() {
+		state = d.podEntries[id.PodUID].names
 	}
 	d.mu.Unlock()
 	return describe(&id, state, d.pods)
@@ -111,7 +120,7 @@ func (d *Directory) Describe(id Identity) Details {
 // workload that is not tracked.
 func (d *Directory) Await(id Identity, limit time.Duration) Details {
 	if !needsLookup(&id) {
-		return describe(&id, nil, d.pods)
+		return d.Describe(id)
 	}
 	e, done := d.hurry(id.Cgroup)
 	if done != nil {

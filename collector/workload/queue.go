@@ -91,6 +91,7 @@ func (d *Directory) finish(e *entry, state *record) {
 	e.release()
 	if state != nil {
 		e.state = state
+		d.namePod(e.cgroup, state)
 	}
 	if e.settled = state != nil || e.retries == 0 || e.tracks == 0 || d.closed; e.settled {
 		return

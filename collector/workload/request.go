@@ -28,6 +28,9 @@ func Request(details Details, evidence Evidence) event.Request {
 		return event.Request{}
 	case details.podRequest != nil:
 		return exactly(*details.podRequest, event.RequestFromKubernetes)
+	case details.podLevelRequest != nil:
+		// The kubelet spreads the pod's request over its containers' scores, which then promise nothing.
+		return event.Request{}
 	case evidence.CgroupRequest != nil && *evidence.CgroupRequest > 0:
 		return exactly(*evidence.CgroupRequest, event.RequestFromCgroup)
 	case isMonitor(&details.Workload):

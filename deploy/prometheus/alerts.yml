@@ -46,6 +46,14 @@ groups:
           summary: "A userspace memory killer killed a workload on {{ $labels.instance }}."
           runbook: docs/alerts.md#oomwhyuserspacekill
 
+      - alert: OomwhyEviction
+        expr: increase(oomwhy_node_evictions_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "The kubelet evicted a pod from {{ $labels.instance }} for memory."
+          runbook: docs/alerts.md#oomwhyeviction
+
   - name: oomwhy-pressure
     rules:
       - alert: OomwhyThrashing

@@ -124,6 +124,23 @@ tests:
               runbook: docs/alerts.md#oomwhyuserspacekill
       - {eval_time: 16m, alertname: OomwhyUserspaceKill}
 
+  - name: an eviction fires, and a restart with the restored count does not
+    interval: 1m
+    input_series:
+      - {series: 'oomwhy_node_evictions_total{instance="n1"}', values: 0x4 1x20}
+      - {series: 'oomwhy_node_evictions_total{instance="restarted"}', values: 3 3 stale _ 3x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OomwhyEviction}
+      - eval_time: 5m
+        alertname: OomwhyEviction
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1}
+            exp_annotations:
+              summary: The kubelet evicted a pod from n1 for memory.
+              runbook: docs/alerts.md#oomwhyeviction
+      - {eval_time: 5m, alertname: OomwhyOOMKill}
+      - {eval_time: 16m, alertname: OomwhyEviction}
+
   - name: pressure that lasts fires, and a short episode does not
     interval: 1m
     input_series:

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
@@ -47,6 +48,8 @@ func replyError(socket string, reply *http.Response) error {
 	switch reply.StatusCode {
 	case http.StatusServiceUnavailable:
 		return passingError{fmt.Errorf("%w (%s): try again in a moment, and read its log if this lasts", ErrNotReady, cause)}
+	case http.StatusGone:
+		return event.ErrNoWorkload
 	case http.StatusTooManyRequests:
 		return passingError{fmt.Errorf("the daemon on %s has %s", socket, cause)}
 	}

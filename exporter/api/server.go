@@ -20,10 +20,14 @@ const (
 )
 
 // Serve answers /v1/status and /v1/events until ctx ends, and then returns nil.
-// It closes the listener.
+// It also answers /v1/workload if the daemon is an Inspector. It closes the listener.
 func Serve(ctx context.Context, listener net.Listener, daemon Daemon, stream Stream, log zerolog.Logger) error {
 	mux := http.NewServeMux()
-	mux.Handle("GET "+statusPath, &statusHandler{daemon: daemon, slots: make(httpd.Slots, maxStatuses)})
+	statuses := make(httpd.Slots, maxStatuses)
+	mux.Handle("GET "+statusPath, &statusHandler{daemon: daemon, slots: statuses})
+	if inspector, ok := daemon.(Inspector); ok {
+		mux.Handle("GET "+workloadPath, &workloadHandler{daemon: inspector, slots: statuses})
+	}
 	mux.Handle("GET "+eventsPath, &eventsHandler{
 		stream: stream, followers: make(httpd.Slots, maxFollowers), reads: make(httpd.Slots, maxReads), log: log,
 	})

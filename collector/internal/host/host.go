@@ -22,6 +22,8 @@ type Host interface {
 	Events() (cgroupfs.HostEvents, error)
 	Memory() (cgroupfs.HostMemory, error)
 	Uptime() time.Duration
+	// RecentStall is the share of the last 10 s in which some task waited for memory, or nil without PSI.
+	RecentStall() *float64
 	// Processes returns a new reader of /proc, or nil if there is none.
 	Processes() Processes
 }

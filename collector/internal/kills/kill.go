@@ -100,8 +100,9 @@ func (b *Builder) OOMKill(kill *source.Kill) (*event.Event, *registry.Cgroup) {
 	}
 	facts.LimitUnknown = kill.Certainty != event.Observed && (s.cgroup == nil || !s.cgroup.Configured)
 	facts.Memory.Request = b.cgroups.RequestOf(s.Details, facts.Memory.RequestBytes, facts.Memory.LimitBytes, chosen.OOMScoreAdj)
+	facts.PodMemory = b.podMemory(kill, s, &facts.Memory)
 
-	e.Memory, e.Limitation = &facts.Memory, new(classify.Classify(facts))
+	e.Memory, e.PodMemory, e.Limitation = &facts.Memory, facts.PodMemory, new(classify.Classify(facts))
 	e.History = b.cgroups.History(s.cgroup, kill.Time, e.Memory)
 	e.Consumers = b.consumers(e, domain)
 	b.addProcesses(e, kill)

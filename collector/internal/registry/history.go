@@ -26,6 +26,8 @@ type history struct {
 	// stat is the last memory.stat, for a kill that takes the cgroup with it.
 	stat   cgroupfs.Stat
 	statAt time.Duration
+	// beforeFall is the memory.stat from before the heap fell, if it has not grown since.
+	beforeFall *cgroupfs.Stat
 }
 
 func (h *history) add(s sample) {
@@ -46,6 +48,7 @@ func (h *history) add(s sample) {
 // addStat takes a memory.stat, and the sample that it gives. If the usage was read just
 // before, that sample was made with the stat before, and is corrected.
 func (h *history) addStat(stat cgroupfs.Stat, s sample) {
+	h.noteFall(stat)
 	h.stat, h.statAt = stat, s.at
 	if len(h.samples) == 0 {
 		return

@@ -23,6 +23,8 @@ type Tally struct {
 	ledger  *ledger.Ledger
 	cgroups *registry.Registry
 	held    map[*registry.Cgroup]*event.Labels
+	// lastTenant holds, for a pod, the labels of the last container that had all of its limit.
+	lastTenant map[*registry.Cgroup]event.Labels
 	// added holds the owners that were added in each of the last ticks.
 	added [newTicks][]*registry.Cgroup
 	ticks int
@@ -30,7 +32,7 @@ type Tally struct {
 
 // New returns a Tally that holds nothing yet.
 func New(l *ledger.Ledger, cgroups *registry.Registry) *Tally {
-	return &Tally{ledger: l, cgroups: cgroups, held: map[*registry.Cgroup]*event.Labels{}}
+	return &Tally{ledger: l, cgroups: cgroups, held: map[*registry.Cgroup]*event.Labels{}, lastTenant: map[*registry.Cgroup]event.Labels{}}
 }
 
 // Add holds the series of a new cgroup, if it has one.
@@ -43,6 +45,15 @@ func (t *Tally) Add(c *registry.Cgroup) {
 
 // Remove releases a cgroup's series.
 func (t *Tally) Remove(c *registry.Cgroup) {
+	delete(t.lastTenant, c)
+	if c.IsWorkload() && fillsPod(c) {
+		details := t.cgroups.Describe(c)
+		t.lastTenant[c.Parent] = details.Labels()
+	}
+	t.release(c)
+}
+
+func (t *Tally) release(c *registry.Cgroup) {
 	if labels := t.held[c]; labels != nil {
 		t.ledger.Release(*labels, time.Now())
 		delete(t.held, c)
@@ -59,7 +70,7 @@ func (t *Tally) hold(c *registry.Cgroup) {
 	if held := t.held[c]; held != nil && *held == labels {
 		return
 	}
-	t.Remove(c)
+	t.release(c)
 	if !t.ledger.Hold(labels) {
 		labels = event.OverflowLabels()
 		t.ledger.Hold(labels)

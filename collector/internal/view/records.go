@@ -46,6 +46,10 @@ func (v *View) addRecords(rows []event.WorkloadStatus) []event.WorkloadStatus {
 			c := v.Cgroups.Find(record.Workload.Cgroup, 0)
 			row.Workload, row.Gone = record.Workload, c == nil || c.Removed()
 		}
+		// A StatefulSet's next pod has the same name, and was not evicted.
+		if row.Workload.PodUID == record.Workload.PodUID {
+			row.LastEvictionSeq, row.LastEvictionTime = record.LastEvictionSeq, record.LastEvictionTime
+		}
 		row.OOMEvents += record.OOMEvents
 		if record.Limitation != nil && record.LastKillSeq >= row.LastKillSeq {
 			row.Limitation, row.LastKillSeq, row.LastKillTime = record.Limitation, record.LastKillSeq, record.LastKillTime

@@ -92,7 +92,7 @@ func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 	var stored stream
 	d.Collector, err = collector.New(collector.Options{
 		Hierarchy: hierarchy, Procfs: config.Procfs, Node: config.Kubernetes.Node, BootID: d.config.Journal.BootID,
-		Names: names, Limits: config.Limits, Stream: &stored, Log: d.log.Logger, Cmdlines: config.Cmdlines,
+		Names: names, Pods: d.pods, Limits: config.Limits, Stream: &stored, Log: d.log.Logger, Cmdlines: config.Cmdlines,
 	})
 	if err != nil {
 		return fmt.Errorf("%w; name the host's with --path.procfs", err)

@@ -36,6 +36,8 @@ func plotOf(e *event.Event, d *event.Diagnosis) plot {
 	end := "event"
 	if e.Kind == event.KindOOMKill || e.Kind == event.KindUserspaceKill {
 		end = "kill"
+	} else if e.Kind == event.KindEviction {
+		end = "eviction"
 	}
 	for _, c := range e.Consumers {
 		if render.BlamesAnother(e, d) && c.Workload.Cgroup == d.Culprit.Cgroup && c.History != nil {

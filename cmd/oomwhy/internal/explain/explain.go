@@ -87,6 +87,8 @@ func title(e *event.Event) string {
 		return "OOM kill " + place
 	case e.Kind == event.KindUserspaceKill:
 		return "Userspace kill in " + name
+	case e.Kind == event.KindEviction:
+		return "Eviction of " + name
 	case e.Pressure != nil:
 		return render.Text(fmt.Sprintf("Memory pressure in %s: %s (%s)", name, e.Pressure.State, e.Pressure.Phase))
 	case e.Kind == event.KindGap:

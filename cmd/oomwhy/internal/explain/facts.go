@@ -22,6 +22,7 @@ func (p page) facts(e *event.Event, d *event.Diagnosis) []row {
 		p.processes(e, d),
 		ranked(max(ownRank, useful), p.field("Memory", sized("%s used", memory.UsageBytes), request(memory.Request),
 			sized("high %s", memory.HighBytes), sized("limit %s", memory.LimitBytes), sized("peak %s", memory.PeakBytes))),
+		p.kubernetes(e),
 		ranked(ownRank, p.field("Split", split(memory.Split))),
 		ranked(min(domainRank, useful), p.list("Domain", p.domain(e)...)),
 		ranked(max(domainRank, useful), p.field("Account", account(accountOf(e)))),

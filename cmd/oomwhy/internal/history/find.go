@@ -46,15 +46,22 @@ func (h *History) Find(ctx context.Context, subject string) (*event.Event, error
 		}
 	}
 	named := func(e *event.Event) bool { return Named(e.Workload, subject) }
-	return s.latest(ctx, missing, func(e *event.Event) bool { return isKill(e) && named(e) }, named)
+	e, err := s.latest(ctx, missing, func(e *event.Event) bool { return isKill(e) && named(e) }, named)
+	if err == nil {
+		s.sayChoice(ctx, subject, e)
+	}
+	return e, err
 }
 
 // LastOf returns the event behind a workload's status: the episode that it is
-// in, else its latest OOM kill, else its latest event.
+// in, else its eviction or its latest OOM kill, else its latest event.
 func (h *History) LastOf(ctx context.Context, w event.WorkloadStatus) (*event.Event, error) {
 	s, err := h.open(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if w.LastEvictionSeq != 0 {
+		return s.bySeq(ctx, w.LastEvictionSeq)
 	}
 	if w.LastKillSeq != 0 && (w.Pressure == nil || w.Pressure.State == "") {
 		return s.bySeq(ctx, w.LastKillSeq)
@@ -65,7 +72,7 @@ func (h *History) LastOf(ctx context.Context, w event.WorkloadStatus) (*event.Ev
 }
 
 func isKill(e *event.Event) bool {
-	return e.Kind == event.KindOOMKill || e.Kind == event.KindUserspaceKill
+	return e.Kind == event.KindOOMKill || e.Kind == event.KindUserspaceKill || e.Kind == event.KindEviction
 }
 
 func (s stream) bySeq(ctx context.Context, seq uint64) (*event.Event, error) {

@@ -39,7 +39,7 @@ func headline(e *event.Event) (string, Color) {
 	switch {
 	case e.Kind == event.KindOOMKill && e.Limitation != nil:
 		return string(e.Limitation.Reason), Red
-	case e.Kind == event.KindOOMKill, e.Kind == event.KindUserspaceKill, e.Kind == event.KindOOMPanic:
+	case e.Kind == event.KindOOMKill, e.Kind == event.KindUserspaceKill, e.Kind == event.KindEviction, e.Kind == event.KindOOMPanic:
 		return string(e.Kind), Red
 	case e.Pressure != nil && e.Pressure.Phase == event.PhaseEnd:
 		return string(e.Pressure.State) + " end", Green
@@ -56,6 +56,8 @@ func Summary(e *event.Event) string {
 		return gapSummary(e.Gap)
 	case e.Pressure != nil:
 		return Text(e.Pressure.Message)
+	case e.Eviction != nil:
+		return Text(e.Eviction.Message)
 	case e.Sender != nil && e.Signal != "":
 		return fmt.Sprintf("%s sent %s; the kernel's OOM killer did not act.", Process(*e.Sender), Text(e.Signal))
 	case e.Sender != nil:

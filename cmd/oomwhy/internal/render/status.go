@@ -11,19 +11,38 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
-// Status writes the sources, the warnings and a table of workloads by name.
+// Status is WholeStatus without the idle rows, which it counts.
 func Status(s *event.Status, now time.Time, style Style) string {
-	var lines []string
+	shown := slices.DeleteFunc(slices.Clone(s.Workloads), func(w event.WorkloadStatus) bool { return Idle(&w) })
+	lines := statusLines(s, shown, now, style)
+	if hidden := len(s.Workloads) - len(shown); hidden > 0 {
+		text := Count(hidden, "idle mount, socket or pause container is", "idle mounts, sockets and pause containers are") + " hidden; --all lists them."
+		lines = slices.Concat(lines, []string{""}, note(text, Dim, style))
+	}
+	return strings.Join(lines, "\n") + "\n"
+}
+
+// WholeStatus writes the node's memory, the sources, the warnings and a table of workloads by name.
+func WholeStatus(s *event.Status, now time.Time, style Style) string {
+	return strings.Join(statusLines(s, s.Workloads, now, style), "\n") + "\n"
+}
+
+func statusLines(s *event.Status, shown []event.WorkloadStatus, now time.Time, style Style) (lines []string) {
 	if s.Node != "" {
-		lines = append(note("Node "+s.Node, "", style), "")
+		lines = note("Node "+s.Node, "", style)
+	}
+	if text, color := NodeMemory(s.Memory); text != "" {
+		lines = append(lines, note(text, color, style)...)
+	}
+	if len(lines) > 0 {
+		lines = append(lines, "")
 	}
 	lines = append(lines, sources(s.Sources, style)...)
 	for _, warning := range s.Warnings {
 		lines = append(lines, note("Warning: "+warning, Yellow, style)...)
 	}
 	lines = append(lines, "")
-	lines = append(lines, workloads(s.Workloads, now, style)...)
-	return strings.Join(lines, "\n") + "\n"
+	return append(lines, workloads(s, shown, now, style)...)
 }
 
 func sources(all []event.SourceStatus, style Style) []string {
@@ -59,7 +78,7 @@ func note(text string, color Color, style Style) []string {
 	return lines
 }
 
-func workloads(all []event.WorkloadStatus, now time.Time, style Style) []string {
+func workloads(s *event.Status, all []event.WorkloadStatus, now time.Time, style Style) []string {
 	if len(all) == 0 {
 		return []string{"No workloads."}
 	}
@@ -74,8 +93,15 @@ func workloads(all []event.WorkloadStatus, now time.Time, style Style) []string 
 	}}
 	var notes []string
 	for _, w := range all {
-		table.Rows = append(table.Rows, workloadRow(&w))
+		table.Rows = append(table.Rows, workloadRow(&w, FateOf(&w, s.Workloads, now)))
 		notes = append(notes, workloadNotes(&w, now, style)...)
+	}
+	if HasSwap(s) {
+		const afterWorkingSet = 3
+		table.Columns = slices.Insert(table.Columns, afterWorkingSet, Column{Title: "SWAP", Right: true})
+		for i, w := range all {
+			table.Rows[i] = slices.Insert(table.Rows[i], afterWorkingSet, Cell{Text: Bytes(cmp.Or(w.Memory, &event.Memory{}).SwapBytes)})
+		}
 	}
 	if style.Width > 0 {
 		style.Width = max(style.Width, 80) // Better to wrap than to drop columns.
@@ -86,11 +112,11 @@ func workloads(all []event.WorkloadStatus, now time.Time, style Style) []string 
 	return slices.Concat(table.Lines(style), []string{""}, notes)
 }
 
-func workloadRow(w *event.WorkloadStatus) []Cell {
+func workloadRow(w *event.WorkloadStatus, fate Fate) []Cell {
 	memory := cmp.Or(w.Memory, &event.Memory{})
 	usage, pressure := Cell{Text: Bytes(memory.UsageBytes)}, Cell{Text: None}
-	if w.Gone {
-		usage = Cell{"gone", Dim}
+	if fate != "" {
+		usage = fate.Cell()
 	}
 	switch p := w.Pressure; {
 	case p != nil && p.Error != "":
@@ -117,6 +143,10 @@ func workloadNotes(w *event.WorkloadStatus, now time.Time, style Style) []string
 	}
 	if p := w.Pressure; p != nil && p.State != "" {
 		lines = append(lines, note(name+": "+string(p.State)+" now.", Yellow, style)...)
+	}
+	if w.LastEvictionSeq != 0 {
+		text := fmt.Sprintf("%s: evicted for memory %s ago (event %d).", name, Span(now.Sub(w.LastEvictionTime)), w.LastEvictionSeq)
+		lines = append(lines, note(text, "", style)...)
 	}
 	if w.Limitation != nil {
 		text := name + ": " + string(w.Limitation.Reason)

@@ -243,7 +243,7 @@ func TestAReportWithoutItsEnd(t *testing.T) {
 
 func TestOneProcessOfAContainerDoesNotShowThatItsPodIsShared(t *testing.T) {
 	const pod = "/kubepods/burstable/pod11111111-2222-3333-4444-555555555555"
-	for domain, want := range map[string]string{pod: "unknown", "/kubepods": "parent"} {
+	for domain, want := range map[string]string{pod: "unknown", "/kubepods/burstable": "parent", "/kubepods": "node"} {
 		events, _ := read(t, fmt.Sprintf("memory: usage 64000kB, limit 64000kB, failcnt 1\n"+
 			"oom-kill:constraint=CONSTRAINT_MEMCG,oom_memcg=%s,task_memcg=%s/%064d,task=app,pid=7,uid=0\n"+
 			"Memory cgroup out of memory: Killed process 7 (app) total-vm:30000kB, anon-rss:20000kB, file-rss:0kB", domain, pod, 1))

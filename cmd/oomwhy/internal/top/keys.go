@@ -62,6 +62,7 @@ const (
 	stay action = iota
 	quit
 	openSelected
+	explainSelected
 )
 
 func (m *model) press(k key, page int) action {
@@ -69,9 +70,9 @@ func (m *model) press(k key, page int) action {
 	switch {
 	case k == keyInterrupt:
 		return quit
-	case m.opened != nil && (k == keyEscape || k == keyEnter || k == "q"):
-		m.opened = nil
-	case m.opened != nil:
+	case m.covered() && (k == keyEscape || k == keyEnter || k == "q"):
+		m.live, m.opened = nil, nil
+	case m.covered():
 		m.openScroll = clamp(m.openScroll+k.motion(page), math.MaxInt32)
 	case m.typing:
 		m.editFilter(k)
@@ -89,7 +90,11 @@ func (m *model) command(k key) action {
 	case "q":
 		return quit
 	case keyEnter:
-		return m.open()
+		return m.open(openSelected)
+	case "e":
+		return m.open(explainSelected)
+	case "a":
+		m.all = !m.all
 	case "s":
 		m.order = m.order.next()
 	case "r":
@@ -103,13 +108,13 @@ func (m *model) command(k key) action {
 	return stay
 }
 
-func (m *model) open() action {
+func (m *model) open(how action) action {
 	r := m.selected()
 	if r == nil {
 		return stay
 	}
-	m.notice = "Looking for the last event of " + r.name + "…"
-	return openSelected
+	m.notice = "Looking up " + r.name + "…"
+	return how
 }
 
 func (m *model) editFilter(k key) {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
@@ -21,6 +22,9 @@ type model struct {
 	reverse bool
 	filter  string
 	typing  bool
+	// all shows the idle rows, of which hidden are left out otherwise.
+	all    bool
+	hidden int
 
 	cursor int
 	// anchored keeps the cursor on its workload as rows move. Until the user
@@ -30,7 +34,8 @@ type model struct {
 
 	// notice replaces the help line until the next key.
 	notice string
-	// opened is the event whose explanation covers the table.
+	// live and opened are the workload and the event whose reports cover the table. Either may be nil.
+	live       *event.WorkloadDetail
 	opened     *event.Event
 	openScroll int
 }
@@ -60,6 +65,7 @@ func (m *model) update(status *event.Status, err error, now time.Time) {
 	for i, w := range status.Workloads {
 		key := identity{w.Workload.Cgroup, w.Gone}
 		m.rows[i] = newRow(w, before[key])
+		m.rows[i].fate = render.FateOf(&w, status.Workloads, now)
 		delete(before, key) // Cut paths may be equal.
 	}
 	m.arrange()
@@ -71,6 +77,12 @@ func (m *model) arrange() {
 	m.visible = slices.DeleteFunc(slices.Clone(m.rows), func(r *row) bool {
 		return filter != "" && !strings.Contains(strings.ToLower(r.name+" "+r.Workload.Cgroup), filter)
 	})
+	m.hidden = 0
+	// A filter asks for rows by name, so it finds the idle ones too.
+	if !m.all && filter == "" {
+		m.visible = slices.DeleteFunc(m.visible, func(r *row) bool { return render.Idle(&r.WorkloadStatus) })
+		m.hidden = len(m.rows) - len(m.visible)
+	}
 	m.order.sort(m.visible, m.polled)
 	if m.reverse {
 		slices.Reverse(m.visible)
@@ -82,6 +94,8 @@ func (m *model) arrange() {
 	}
 	m.cursor = clamp(m.cursor, len(m.visible)-1)
 }
+
+func (m *model) covered() bool { return m.live != nil || m.opened != nil }
 
 func (m *model) selected() *row {
 	if m.cursor >= len(m.visible) {

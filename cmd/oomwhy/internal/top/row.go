@@ -25,6 +25,7 @@ const (
 type row struct {
 	event.WorkloadStatus
 	name    string
+	fate    render.Fate
 	samples []uint64
 	// rose counts down, for critical, medium and low, from the poll in which each rose.
 	rose [3]int
@@ -111,10 +112,14 @@ func (r *row) overRequest() bool {
 }
 
 // risk is the share of its limit that the workload will hold a minute from
-// now. A recent kill counts as 90% at least, and being over request as 50%.
-// An episode of pressure comes before all that, and a dead workload after.
+// now. A crash loop counts as 100%, a recent kill or eviction as 90% at least, and being
+// over request as 50%. An episode of pressure comes before all that, and a dead workload after.
 func (r *row) risk(now time.Time) float64 {
 	switch {
+	case r.fate == render.Killed:
+		return 1
+	case now.Sub(r.LastEvictionTime) < recentKill:
+		return 0.9
 	case r.Gone:
 		return -1
 	case r.Pressure.State != "":

@@ -20,8 +20,12 @@ type Top struct {
 	Status func(context.Context) (*event.Status, error)
 	// LastEvent finds the event to explain for a row.
 	LastEvent func(context.Context, event.WorkloadStatus) (*event.Event, error)
-	Order     Order
-	Filter    string
+	// Inspect looks closely at the live workload at a cgroup.
+	Inspect func(ctx context.Context, cgroup string) (*event.WorkloadDetail, error)
+	Order   Order
+	Filter  string
+	// All lists the idle rows too.
+	All bool
 }
 
 // Run shows the table until the user quits or ctx ends. Unless both streams are
@@ -32,7 +36,7 @@ func (t *Top) Run(ctx context.Context, stdin io.Reader, stdout io.Writer) error 
 	if err != nil {
 		return err
 	}
-	m := &model{order: t.Order, filter: t.Filter}
+	m := &model{order: t.Order, filter: t.Filter, all: t.All}
 	m.update(status, nil, time.Now())
 	in, out := render.Terminal(stdin), render.Terminal(stdout)
 	if in == nil || out == nil || os.Getenv("TERM") == "dumb" {
@@ -59,8 +63,8 @@ type session struct {
 	out     *os.File
 	changes chan func()
 	workers sync.WaitGroup
-	// searching allows one call of LastEvent at a time.
-	searching bool
+	// searching allows one row to be opened at a time, and refreshing one update of the open row.
+	searching, refreshing bool
 }
 
 func (s *session) run(ctx context.Context, in *os.File) error {
@@ -104,36 +108,22 @@ func (s *session) poll(ctx context.Context) {
 			return
 		case <-ticker.C:
 			status, err := s.Status(ctx)
-			send(ctx, s.changes, func() { s.model.update(status, err, time.Now()) })
+			send(ctx, s.changes, func() {
+				s.model.update(status, err, time.Now())
+				s.refresh(ctx)
+			})
 		}
 	}
 }
 
 func (s *session) press(ctx context.Context, keys []key, page int) action {
 	for _, k := range keys {
-		switch s.model.press(k, page) {
+		switch asked := s.model.press(k, page); asked {
 		case quit:
 			return quit
-		case openSelected:
-			s.open(ctx, s.model.selected().WorkloadStatus)
+		case openSelected, explainSelected:
+			s.open(ctx, s.model.selected().WorkloadStatus, asked == explainSelected)
 		}
 	}
 	return stay
-}
-
-func (s *session) open(ctx context.Context, w event.WorkloadStatus) {
-	if s.searching {
-		return
-	}
-	s.searching = true
-	s.workers.Go(func() {
-		found, err := s.LastEvent(ctx, w)
-		send(ctx, s.changes, func() {
-			s.searching = false
-			s.model.opened, s.model.openScroll, s.model.notice = found, 0, ""
-			if err != nil {
-				s.model.notice = err.Error()
-			}
-		})
-	})
 }

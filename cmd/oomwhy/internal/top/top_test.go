@@ -23,6 +23,7 @@ type user struct {
 	before             unix.Termios
 	unread             string
 	down               atomic.Bool
+	inspections        atomic.Int32
 	cancel             func()
 	ended              chan error
 }
@@ -40,6 +41,11 @@ func startTop(t *testing.T) *user {
 				return nil, errors.New("no daemon")
 			}
 			return screentest.Status(), nil
+		},
+		Inspect: func(context.Context, string) (*event.WorkloadDetail, error) {
+			detail := screentest.Detail(*screentest.Leak().Workload, "python3")
+			detail.Processes[0].PID += int(u.inspections.Add(1))
+			return detail, nil
 		},
 		LastEvent: func(_ context.Context, w event.WorkloadStatus) (*event.Event, error) {
 			if w.LastKillSeq != 1 {
@@ -115,10 +121,12 @@ func TestEveryExitRestoresTheTerminal(t *testing.T) {
 
 func TestASession(t *testing.T) {
 	u := startTop(t)
-	u.press("\r")
+	u.press("e")
 	u.see("nothing happened to it")
 	u.press("j\r")
+	u.see("598    26 MiB")
 	u.see("OOM kill in shop/api-0/app")
+	u.see("599    26 MiB") // It is kept up to date.
 	u.press("\x1b")
 	u.see("WORKLOAD")
 

@@ -11,45 +11,67 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 )
 
-// frameLines are the lines of a screen that are not rows: two of summary, the
+// frameLines are the most lines of a screen that are not rows: three of summary, the
 // titles and the help.
-const frameLines = 4
+const frameLines = 5
 
 // screen returns exactly height lines, none wider than style.Width.
 func (m *model) screen(style render.Style, height int) []string {
 	var lines []string
-	if m.opened != nil {
-		report := explain.Lines(m.opened, style)
+	if m.covered() {
+		report := m.report(style)
 		m.openScroll = clamp(m.openScroll, len(report)-(height-1))
 		lines = report[m.openScroll:]
 	} else {
-		lines = slices.Concat(m.summary(style), m.window(style, max(height-frameLines, 1)))
+		const titlesAndHelp = 2
+		lines = m.summary(style)
+		lines = append(lines, m.window(style, max(height-len(lines)-titlesAndHelp, 1))...)
 	}
 	more := len(lines) > height-1
 	lines = append(lines, make([]string, height)...)[:height-1]
 	return append(lines, style.Paint(render.Dim, render.Clip(m.help(more), style.Width)))
 }
 
+// report is the open workload as it is now, and below it the open event.
+func (m *model) report(style render.Style) (lines []string) {
+	if m.live != nil {
+		lines = append(explain.Live(m.live, style), "")
+	}
+	if m.opened != nil {
+		lines = append(lines, explain.Lines(m.opened, style)...)
+	}
+	return lines
+}
+
 // snapshot is the whole table, for output that is not a screen.
 func (m *model) snapshot(style render.Style) string {
-	lines := slices.Concat(m.summary(style), table(m.visible, style).Lines(style))
+	lines := slices.Concat(m.summary(style), m.table(m.visible, style).Lines(style))
 	return strings.Join(lines, "\n") + "\n"
 }
 
 func (m *model) summary(style render.Style) []string {
 	text := fmt.Sprintf("%s  %s  %s, by %s", m.status.Node, m.polled.Local().Format(time.TimeOnly),
-		render.Count(len(m.rows), "workload", "workloads"), m.order)
+		render.Count(len(m.rows)-m.hidden, "workload", "workloads"), m.order)
 	if m.reverse {
 		text += " reversed"
 	}
 	if m.filter != "" {
 		text += fmt.Sprintf("; %d with %q", len(m.visible), m.filter)
 	}
-	lines := []string{render.Text(strings.TrimSpace(text)), render.Text(m.warning())}
-	if style.Width > 0 {
-		lines = []string{render.Clip(lines[0], style.Width), render.Clip(lines[1], style.Width)}
+	if m.hidden > 0 {
+		text += fmt.Sprintf("; %d idle hidden", m.hidden)
 	}
-	return []string{lines[0], style.Paint(render.Yellow, lines[1])}
+	line := func(text string, color render.Color) string {
+		if style.Width > 0 {
+			return style.Paint(color, render.Clip(render.Text(text), style.Width))
+		}
+		return style.Paint(color, render.Text(text))
+	}
+	lines := []string{line(strings.TrimSpace(text), "")}
+	if m.status.Memory != nil {
+		lines = append(lines, line(render.NodeMemory(m.status.Memory)))
+	}
+	return append(lines, line(m.warning(), render.Yellow))
 }
 
 func (m *model) warning() string {
@@ -70,7 +92,7 @@ func (m *model) window(style render.Style, height int) []string {
 	m.scroll = clamp(min(max(m.scroll, m.cursor-height+1), m.cursor), len(m.visible)-height)
 	rows := m.visible[m.scroll:min(m.scroll+height, len(m.visible))]
 	style.Width = max(style.Width-1, 1) // The cursor's mark shows without colours too.
-	t := table(rows, style)
+	t := m.table(rows, style)
 	t.Columns[0].Min = style.Width
 	if len(rows) > 0 {
 		t.Rows[m.cursor-m.scroll][0].Color = render.Inverse
@@ -88,22 +110,26 @@ func (m *model) help(more bool) string {
 	switch {
 	case m.notice != "":
 		return render.Text(m.notice)
-	case m.opened != nil && more:
+	case m.covered() && more:
 		return "↑↓ scroll (more below)  esc back"
-	case m.opened != nil:
+	case m.covered():
 		return "↑↓ scroll  esc back"
 	case m.typing:
 		return "Filter: " + render.Text(m.filter) + "_  (enter keeps, esc clears)"
 	}
-	return "↑↓ move  enter explain  s sort  r reverse  / filter  q quit"
+	return "↑↓ move  enter open  e explain  s sort  r reverse  / filter  a all  q quit"
 }
 
-func table(rows []*row, style render.Style) *render.Table {
-	gap, trend := 1, 8
+func (m *model) table(rows []*row, style render.Style) *render.Table {
+	gap, trend, swap := 1, 8, render.HasSwap(m.status)
 	if style.Width == 0 {
 		gap, trend = 2, 5
 	} else if style.Width >= 100 {
 		gap, trend = 2, min(style.Width-90, keptSamples)
+	}
+	if swap {
+		// The column for swap takes its room from the trend before it does from the names.
+		trend = max(trend-7, 5)
 	}
 	t := &render.Table{Gap: gap, Columns: []render.Column{
 		{Title: "WORKLOAD"}, {Title: "WSET", Right: true, Min: 6}, {Title: "REQ", Right: true, Min: 6},
@@ -113,13 +139,23 @@ func table(rows []*row, style render.Style) *render.Table {
 	for _, r := range rows {
 		t.Rows = append(t.Rows, r.cells(trend))
 	}
+	if swap {
+		const afterWorkingSet = 2
+		t.Columns = slices.Insert(t.Columns, afterWorkingSet, render.Column{Title: "SWAP", Right: true, Min: 5})
+		for i, r := range rows {
+			t.Rows[i] = slices.Insert(t.Rows[i], afterWorkingSet, compact(render.Bytes(r.Memory.SwapBytes)))
+		}
+	}
 	return t
 }
 
 func (r *row) cells(trend int) []render.Cell {
 	name, size := render.Cell{Text: r.name}, compact(render.Bytes(r.Memory.WorkingSetBytes))
-	if r.Gone {
-		name.Color, size = render.Dim, render.Cell{Text: "gone", Color: render.Dim}
+	if r.fate != "" {
+		size = r.fate.Cell()
+	}
+	if r.fate == render.Gone {
+		name.Color = render.Dim
 	}
 	request := compact(render.Request(r.Memory.Request))
 	if r.overRequest() {

@@ -82,6 +82,9 @@ func (h *Host) Events() (cgroupfs.HostEvents, error) { return h.Counts, nil }
 // Memory implements host.Host.
 func (h *Host) Memory() (cgroupfs.HostMemory, error) { return h.RAM, nil }
 
+// RecentStall implements host.Host. The machine has no PSI.
+func (*Host) RecentStall() *float64 { return nil }
+
 // Uptime implements host.Host.
 func (h *Host) Uptime() time.Duration { return time.Since(booted) }
 

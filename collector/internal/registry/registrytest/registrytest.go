@@ -26,9 +26,11 @@ type Node struct {
 // New returns a Node with only the root cgroup. It fills in the options that are its own.
 func New(t testing.TB, options registry.Options) *Node {
 	n := &Node{Host: hosttest.New()}
-	names := workload.NewDirectory(workload.Config{Rootfs: t.TempDir()})
-	t.Cleanup(names.Close)
-	options.Host, options.Names, options.Listener, options.NodeBytes = n.Host, names, listener{n}, n.RAM.Total
+	if options.Names == nil {
+		options.Names = workload.NewDirectory(workload.Config{Rootfs: t.TempDir()})
+		t.Cleanup(options.Names.Close)
+	}
+	options.Host, options.Listener, options.NodeBytes = n.Host, listener{n}, n.RAM.Total
 	n.Cgroups = registry.New(options)
 	n.tree = n.Follow(n.Cgroups)
 	n.tree.Start()
