@@ -2,7 +2,7 @@
 
 KUBE_BIN   := $(CACHE)/kube/bin
 NODE_LIMIT ?= 15m
-NODE_PARTS := test-node-runtimes test-node-kubelet test-node-packages test-node-v1
+NODE_PARTS := test-node-runtimes test-node-kubelet test-node-cluster test-node-packages test-node-v1
 PACKAGE_TESTS := TestService|TestDeb|TestRPM|TestTarball
 
 # $(call in_node,NODE FLAGS) is `go test` in a full node that has what `make dist` and `make image` wrote.
@@ -14,10 +14,13 @@ in_node = go test -tags guest -count=1 -v -timeout 0 -exec "$(abspath $(BIN))/no
 test-node: $(NODE_PARTS) test-apiserver ## Test among real runtimes, a kubelet, systemd, Prometheus and an API server
 
 test-node-runtimes: node-inputs
-	$(call in_node,) -skip 'TestKubelet|$(PACKAGE_TESTS)'
+	$(call in_node,) -skip 'TestKubelet|TestCluster|$(PACKAGE_TESTS)'
 
 test-node-kubelet: $(KUBE_BIN)/kubelet node-inputs
 	$(call in_node,-file bin/kubelet=$(KUBE_BIN)/kubelet) -run TestKubelet
+
+test-node-cluster: $(KUBE_BIN)/kubelet node-inputs
+	$(call in_node,-memory 2560 $(foreach program,kubelet kube-apiserver etcd,-file bin/$(program)=$(KUBE_BIN)/$(program))) -run TestCluster
 
 test-node-packages: node-inputs
 	$(call in_node,) -run '$(PACKAGE_TESTS)'

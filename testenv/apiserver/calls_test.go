@@ -60,6 +60,9 @@ func (c *cluster) testCalls(t *testing.T) {
 			t.Errorf("want one Event that does not name the trigger, got %s", described)
 		}
 	}
+	c.kubectl(t, "-n", "shop", "patch", "pod", "api-0", "--subresource=status", "--type=merge", "-p",
+		`{"status": {"phase": "Failed", "reason": "Evicted", "message": "The node was low on resource: memory. "}}`)
+	waitFor(t, "the eviction to be seen with the shipped rules", func() bool { return len(n.pods.TakeEvicted()) == 1 })
 	if err := n.pods.Err(); err != nil || n.poster.Drops() != 0 {
 		t.Errorf("trouble %v and %d drops, want none", err, n.poster.Drops())
 	}
@@ -88,7 +91,7 @@ func (c *cluster) reportStatus(t *testing.T, pod, request string) {
 
 func (c *cluster) startNode(t *testing.T) *node {
 	token := c.write(t, "token", c.kubectl(t, "-n", "oomwhy", "create", "token", "oomwhy"))
-	client, err := kube.NewClient(kube.Config{Server: c.server, TokenFile: token, CAFile: c.caFile, Node: "n1"})
+	client, err := kube.NewClient(kube.Config{Server: c.Server, TokenFile: token, CAFile: c.CAFile, Node: "n1"})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -26,34 +26,49 @@ runtime_type = "io.containerd.runc.v2"
 options = {SystemdCgroup = true}
 `
 
-// With no eviction threshold and nothing reserved, the node runs out before kubepods does, and the kernel acts first.
 const kubeletConfig = `
 apiVersion: kubelet.config.k8s.io/v1beta1
 kind: KubeletConfiguration
-staticPodPath: ` + manifestDir + `
-fileCheckFrequency: 2s
 cgroupDriver: systemd
 address: 127.0.0.1
 readOnlyPort: 10255
 authentication: {webhook: {enabled: false}}
 authorization: {mode: AlwaysAllow}
-evictionHard: {memory.available: "0%"}
 makeIPTablesUtilChains: false
+`
+
+// With no eviction threshold and nothing reserved, the node runs out before kubepods does, and the kernel acts first.
+const standaloneConfig = `
+staticPodPath: ` + manifestDir + `
+fileCheckFrequency: 2s
+evictionHard: {memory.available: "0%"}
 crashLoopBackOff: {maxContainerRestartPeriod: 2s}
 featureGates: {KubeletCrashLoopBackOffMax: true}
 `
 
 func startKubelet(t *testing.T) {
 	t.Helper()
+	scene.Shell(t, "mkdir -p "+manifestDir)
+	runKubelet(t, standaloneConfig, "", imageFile, busyboxImage(t))
+}
+
+// runKubelet starts containerd with some images, and a kubelet with more configuration and flags.
+func runKubelet(t *testing.T, moreConfig, flags string, images ...string) {
+	t.Helper()
 	config := t.TempDir() + "/kubelet.yaml"
-	scene.Write(t, config, kubeletConfig)
+	scene.Write(t, config, kubeletConfig+moreConfig)
 	scene.Set(t, "/etc/containerd/config.toml", containerdConfig)
 	startUnits(t, "containerd")
-	scene.Shell(t, fmt.Sprintf("mkdir -p %s; for image in %s %s; do ctr -n k8s.io images import $image; done", manifestDir, imageFile, busyboxImage(t)))
+	for _, image := range images {
+		scene.Shell(t, "ctr -n k8s.io images import "+image)
+	}
 	// The kubelet probes pods at the node's address, which may not be a loopback one.
 	scene.Shell(t, "busybox ip address replace 192.0.2.1/32 dev lo")
-	runAsUnit(t, "kubelet", "kubelet --node-ip 192.0.2.1 --config "+config)
-	awaitHTTP(t, kubeletAddress, "/pods")
+	runAsUnit(t, "kubelet", "kubelet --node-ip 192.0.2.1 --config "+config+" "+flags)
+	scene.Within(t, podPatience, "the kubelet to answer", func() bool {
+		_, err := scene.Get("tcp", kubeletAddress, "/pods")
+		return err == nil
+	})
 }
 
 // startPod runs a static pod, which the kubelet calls NAME-node, until the test ends.

@@ -85,7 +85,9 @@ func TestPrometheus(t *testing.T) {
 				t.Errorf("no metric in %s", query)
 			}
 			for _, name := range names {
-				if name = strings.TrimSuffix(name, "{"); exported.Get("data."+name) == nil {
+				name = strings.TrimSuffix(name, "{")
+				// Only a kubelet makes a series of evictions, and TestCluster sees that one.
+				if exported.Get("data."+name) == nil && name != "oomwhy_evictions_total" {
 					t.Errorf("the daemon exports no %s: %s", name, query)
 				}
 			}
