@@ -68,9 +68,9 @@ func TestParseStat(t *testing.T) {
 	}
 	v2 := v1
 	v1.Swap, v2.Socket, v2.Kernel = known(6), known(6), known(1100)
-	v2.PageTables, v2.Slab = known(200), known(400)
+	v2.PageTables, v2.Slab, v2.ReclaimableSlab = known(200), known(400), known(150)
 	checkParser(t, parseStatV1, map[string]Stat{statV1: v1, "": {}, "total_rss 0\n": {Anon: known(0)}}, "total_rss many\n")
-	checkParser(t, parseStatV2, map[string]Stat{statV2: v2, "": {}, kernelParts: {Kernel: known(1000), PageTables: known(200), Slab: known(400)}}, "anon\n", "file -4096\n")
+	checkParser(t, parseStatV2, map[string]Stat{statV2: v2, "": {}, kernelParts: {Kernel: known(1000), PageTables: known(200), Slab: known(400), ReclaimableSlab: known(150)}}, "anon\n", "file -4096\n")
 }
 
 const pressure = "some avg10=1.50 avg60=0.30 avg300=0.06 total=2500000\nfull avg10=1.00 avg60=0.20 avg300=0.04 total=1000\n"

@@ -16,10 +16,14 @@ type Stat struct {
 	Writeback, Locked *uint64
 	// These are parts of Kernel.
 	PageTables, Slab, Zswap *uint64
+	// ReclaimableSlab is the part of Slab that is caches, such as of directory entries.
+	ReclaimableSlab *uint64
 	// HugePages is in a cgroup's usage only with memory_hugetlb_accounting.
 	HugePages *uint64
 	// Refaults counts the pages that were reclaimed and soon needed again.
 	Refaults *uint64
+	// Activated counts those of them that came back so soon that the kernel took them to be in use.
+	Activated *uint64
 	// Reclaimed counts pages. On v1 it is all pages uncharged, for any reason.
 	Reclaimed *uint64
 	// MajorFaults counts the times that a task waited for a page to be read.
@@ -70,6 +74,8 @@ func parseStatV1(text string) (Stat, error) {
 			return &stat.Swap
 		case "total_workingset_refault_anon", "total_workingset_refault_file":
 			return &stat.Refaults
+		case "total_workingset_activate_anon", "total_workingset_activate_file":
+			return &stat.Activated
 		case "total_pgpgout":
 			return &stat.Reclaimed
 		case "total_pgmajfault":
@@ -105,6 +111,8 @@ func parseStatV2(text string) (Stat, error) {
 			return &stat.PageTables
 		case "slab":
 			return &stat.Slab
+		case "slab_reclaimable":
+			return &stat.ReclaimableSlab
 		case "zswap":
 			return &stat.Zswap
 		case "hugetlb":
@@ -115,6 +123,8 @@ func parseStatV2(text string) (Stat, error) {
 			return &stat.Socket
 		case "workingset_refault_anon", "workingset_refault_file":
 			return &stat.Refaults
+		case "workingset_activate_anon", "workingset_activate_file":
+			return &stat.Activated
 		case "pgsteal":
 			return &stat.Reclaimed
 		case "pgmajfault":

@@ -1,0 +1,54 @@
+package cgroupfs
+
+import (
+	"errors"
+	"time"
+)
+
+// HostReclaim is the host's counters of paging, from /proc/vmstat and /proc/pressure/memory.
+type HostReclaim struct {
+	// Shortages rises only when the host, not a cgroup, is short of memory.
+	Shortages uint64
+	// Reclaimed counts the pages that the host's shortages freed.
+	Reclaimed uint64
+	// These are as in Stat. They include what cgroups' limits cause.
+	Refaults, Activated, MajorFaults *uint64
+	// Stalled is as Cgroup.Stalled gives it, and nil where PSI is off.
+	Stalled *time.Duration
+}
+
+// ReadHostReclaim reads the two files below procfs.
+func ReadHostReclaim(procfs string) (HostReclaim, error) {
+	reclaim, err := parseHostFile(procfs, "vmstat", parseHostReclaim)
+	if stalled, err := parseHostFile(procfs, "pressure/memory", parseStalled); err == nil {
+		reclaim.Stalled = &stalled
+	}
+	return reclaim, err
+}
+
+func parseHostReclaim(text string) (reclaim HostReclaim, err error) {
+	var background *uint64
+	direct, stalls := new(uint64), new(uint64)
+	err = parseKeys(text, func(key string) **uint64 {
+		switch key {
+		case "pgsteal_kswapd":
+			return &background
+		case "pgsteal_direct":
+			return &direct
+		case "allocstall_dma", "allocstall_dma32", "allocstall_normal", "allocstall_movable":
+			return &stalls
+		case "workingset_refault", "workingset_refault_anon", "workingset_refault_file":
+			return &reclaim.Refaults
+		case "workingset_activate", "workingset_activate_anon", "workingset_activate_file":
+			return &reclaim.Activated
+		case "pgmajfault":
+			return &reclaim.MajorFaults
+		}
+		return nil
+	})
+	if err != nil || background == nil {
+		return HostReclaim{}, errors.Join(err, errors.New("no pgsteal_kswapd count"))
+	}
+	reclaim.Shortages, reclaim.Reclaimed = *background+*stalls, *background+*direct
+	return reclaim, nil
+}
