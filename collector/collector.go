@@ -23,6 +23,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/kills"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/internal/tally"
+	"github.com/oomwhy/oomwhy/collector/internal/warnings"
 	"github.com/oomwhy/oomwhy/collector/kube"
 	"github.com/oomwhy/oomwhy/collector/ledger"
 	"github.com/oomwhy/oomwhy/collector/workload"
@@ -58,6 +59,8 @@ type Options struct {
 	Cmdlines cmdline.Mode
 	// Pods, if set, is where evictions are learned of.
 	Pods *kube.Pods
+	// WarnBefore is how long before a limit is reached a warning may come. With 0 there are none.
+	WarnBefore time.Duration
 }
 
 // Collector is the loop, and the parts that it owns. Restore and then Run may be
@@ -79,6 +82,7 @@ type Collector struct {
 	kills     *kills.Builder
 	episodes  *episodes.Watcher
 	evictions *evictions.Watcher
+	growth    *warnings.Watcher
 
 	ticks    uint64
 	lastTick time.Time

@@ -11,6 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/kills"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/internal/tally"
+	"github.com/oomwhy/oomwhy/collector/internal/warnings"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
@@ -58,6 +59,11 @@ func (c *Collector) assemble(ctx context.Context, sources Sources) {
 	c.tally, c.kills = tally.New(c.ledger, c.cgroups), kills.NewBuilder(c.cgroups, kills.Options{Processes: c.host.Processes(), Cmdlines: c.options.Cmdlines})
 	c.episodes = episodes.New(c.host, c.cgroups, c.sources.role.Pressure, c.emitEpisode)
 	c.evictions = c.watchEvictions()
+	c.episodes.Processes = c.kills.Processes
+	c.growth = warnings.New(warnings.Options{
+		Host: c.host, Cgroups: c.cgroups, Before: c.options.WarnBefore, Source: c.sources.role.Kills,
+		Cmdlines: c.options.Cmdlines, Processes: c.kills.Processes, AddEvidence: c.kills.AddEvidence, Emit: c.emit,
+	})
 	c.tree = c.host.Follow(untilStopped{c.cgroups, ctx})
 }
 
@@ -164,6 +170,7 @@ func (c *Collector) tick() {
 	for _, e := range c.evictions.Tick() {
 		c.emit(e)
 	}
+	c.growth.Tick()
 	c.tally.Tick()
 	c.wakeOn(c.sources.newFiles()...)
 	if c.ticks%ticksPerSourceCheck == 0 {

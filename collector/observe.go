@@ -20,9 +20,11 @@ func (c *Collector) observe(observation source.Observation) {
 		p.reconciler.CatchingUp = !kills.Recent(o.Time)
 		e, victim := c.kills.OOMKill(o)
 		c.episodes.Killed(victim, o.Visits)
+		c.growth.Killed(victim)
 		c.emit(e)
 	case *source.Signalled:
 		for _, e := range c.kills.UserspaceKills(o) {
+			c.growth.Killed(c.cgroups.Find(e.Workload.Cgroup, 0))
 			c.emit(e)
 		}
 	case *source.Loss:
@@ -107,6 +109,7 @@ func (c listener) Added(cgroup *registry.Cgroup, fresh bool) {
 func (c listener) Removing(cgroup *registry.Cgroup) {
 	c.episodes.Forget(cgroup)
 	c.evictions.Removing(cgroup)
+	c.growth.Forget(cgroup)
 	c.tally.Remove(cgroup)
 	for _, s := range c.sources.all {
 		s.Forget(cgroup.ID)

@@ -62,9 +62,10 @@ func (c *Collector) status() *event.Status {
 }
 
 func (c *Collector) snapshot() *event.Snapshot {
-	snapshot, sources := c.view().Snapshot(), c.sources.status()
+	snapshot, sources := c.view().Snapshot(c.growth.TimesLeft()), c.sources.status()
 	snapshot.Sources, snapshot.Drops = sources.Signals, sources.Drops
 	snapshot.Drops["path_too_long"], snapshot.Drops["names"] = c.tree.TooLong(), c.options.Names.Drops()
 	snapshot.Drops["episode_check"] = c.episodes.Deferred()
+	snapshot.NodeState = c.episodes.NodeState()
 	return snapshot
 }

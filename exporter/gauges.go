@@ -28,6 +28,8 @@ func writeGauges(t *textWriter, all []event.Gauges) {
 	writeSums(t, all, allKnown, func(g *event.Gauges) event.Reading { return g.Limit })
 	t.begin(gauge("oomwhy_memory_request_bytes", "The workload's memory request; absent if unknown."))
 	writeSums(t, all, allKnown, func(g *event.Gauges) event.Reading { return g.Request })
+	t.begin(gauge("oomwhy_memory_seconds_to_limit", "How long until the workload reaches the limit that binds it; absent unless it is near that limit and growing."))
+	writeTimesLeft(t, all)
 }
 
 // groups yields each run of sorted entries that share their labels.
@@ -61,6 +63,21 @@ func writeSums(t *textWriter, all []event.Gauges, enough func(known, members int
 		}
 		if enough(known, len(group)) {
 			t.workload(&group[0].Labels).value(sum)
+		}
+	}
+}
+
+// writeTimesLeft gives a group the time of its member that has the least.
+func writeTimesLeft(t *textWriter, all []event.Gauges) {
+	for group := range groups(all) {
+		var least *event.Gauges
+		for i := range group {
+			if g := &group[i]; g.Growing && (least == nil || g.TimeLeft < least.TimeLeft) {
+				least = g
+			}
+		}
+		if least != nil {
+			t.workload(&least.Labels).value(uint64(least.TimeLeft.Seconds()))
 		}
 	}
 }

@@ -46,8 +46,9 @@ func fullSnapshot() *event.Snapshot {
 				event.FromVMPressure: {Low: 229, Medium: 7, Critical: 4},
 			}},
 		},
+		NodeState: event.Thrashing,
 		Gauges: []event.Gauges{
-			{Labels: app, Usage: known(410 << 20), WorkingSet: known(400 << 20), Limit: known(1 << 30), Request: known(0)},
+			{Labels: app, Usage: known(410 << 20), WorkingSet: known(400 << 20), Limit: known(1 << 30), Request: known(0), Growing: true, TimeLeft: 90 * time.Second},
 			{Labels: unit, Usage: known(64 << 20), Swap: known(8 << 20), State: event.Thrashing},
 		},
 		Drops: map[string]uint64{"series": 2, "names": 0},

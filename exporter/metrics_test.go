@@ -26,6 +26,7 @@ func expectSamples(t *testing.T, snapshot *event.Snapshot, want map[string]float
 
 func TestEveryReasonAndCauseStartsAtZero(t *testing.T) {
 	want := map[string]float64{"oomwhy_unattributed_kills_total{}": 0, "oomwhy_node_userspace_kills_total{}": 0, "oomwhy_node_evictions_total{}": 0}
+	want[`oomwhy_node_pressure_state{state="thrashing"}`] = 0
 	for _, reason := range event.Reasons() {
 		want[fmt.Sprintf("oomwhy_node_oom_events_total{reason=%q}", reason)] = 0
 	}

@@ -23,6 +23,12 @@ func writeNode(t *textWriter, snapshot *event.Snapshot) {
 	t.node().value(totals.UserspaceKills)
 	t.begin(counter("oomwhy_node_evictions_total", "Pods that the kubelet evicted from this node for memory."))
 	t.node().value(totals.Evictions)
+	t.begin(gauge("oomwhy_node_pressure_state", "1 while the whole node is in a pressure episode of this state, and otherwise 0."))
+	var thrashing uint64
+	if snapshot.NodeState == event.Thrashing {
+		thrashing = 1
+	}
+	t.node(label{"state", string(event.Thrashing)}).value(thrashing)
 
 	t.begin(counter("oomwhy_lost_events_total", "Events that were lost, by cause."))
 	for _, cause := range event.GapCauses() {

@@ -65,6 +65,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.Var(flagvalue.NewList(&f.EBPF.Killers, "systemd-oomd", "oomd", "earlyoom"), "userspace-killers", "process names whose signals are memory kills; empty for none")
 	flags.StringVar((*string)(&f.Cmdlines), "cmdline", string(cmdline.Redacted), "command lines in events: redacted (secrets masked), full or off")
 	flags.BoolVar(&f.Pressure, "pressure", true, "count memory pressure and report its episodes")
+	flags.Var(flagvalue.NewDuration(&f.WarnBefore, 10*time.Minute), "warn-before", "warn when growing memory will reach its limit within this long; 0 for no warnings")
 
 	flags.StringVar(&f.Socket, "socket", defaultSocket, "where status and events are served")
 	flags.StringVar(&f.SocketGroup, "socket-group", "", "a group that may use the socket (default root only)")
@@ -144,6 +145,8 @@ func (f *runFlags) checkBounds() error {
 		return errors.New("--journal.max-age must be above zero, such as 30d")
 	case f.Limits.MaxLive < 1:
 		return errors.New("--metrics.max-workloads must be at least 1")
+	case f.WarnBefore < 0:
+		return errors.New("--warn-before cannot be negative: use a duration such as 10m, or 0 for no warnings")
 	case f.Limits.Retention < 0:
 		return errors.New("--metrics.retention cannot be negative: use a duration such as 1h")
 	case len(f.EBPF.Killers) > bpf.MaxKillers:

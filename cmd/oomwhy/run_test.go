@@ -36,6 +36,7 @@ func TestRunRefusesBadFlagsWithTheFix(t *testing.T) {
 		"--journal.max-size=1K":               "at least 64K",
 		"--journal.max-age=0":                 "such as 30d",
 		"--metrics.max-workloads=0":           "at least 1",
+		"--warn-before=-1s":                   "0 for no warnings",
 		"--metrics.retention=-1s":             "such as 1h",
 		"--path.rootfs=/nope":                 "does not exist",
 		"--path.rootfs=/dev/null":             "not a directory",
@@ -68,7 +69,7 @@ func TestRunDefaults(t *testing.T) {
 	for name, want := range map[string]string{
 		"source": "auto", "ebpf.attach": "auto", "pressure": "true", "userspace-killers": "[systemd-oomd,oomd,earlyoom]",
 		"kubernetes.requests": "false", "kubernetes.events": "false", "node-name": "",
-		"metrics.max-workloads": "20000", "metrics.retention": "1h", "journal.max-age": "30d", "journal.max-size": "64M",
+		"metrics.max-workloads": "20000", "metrics.retention": "1h", "warn-before": "10m", "journal.max-age": "30d", "journal.max-size": "64M",
 		"cmdline": "redacted", "socket-group": "", "socket": "/run/oomwhy/oomwhy.sock", "state-dir": "/var/lib/oomwhy", "pin-dir": "",
 		"web.listen-address": "127.0.0.1:9733", "web.config.file": "",
 		"path.cgroupfs": "", "path.procfs": "/proc", "path.rootfs": "/", "log.level": "info", "log.format": "auto",

@@ -1,9 +1,10 @@
 // Package episode tells lasting memory trouble from healthy reclaim, given one
-// cgroup's counters about once a second. It has no clock or I/O.
+// cgroup's counters, or the node's, about once a second. It has no clock or I/O.
 package episode
 
 import (
 	"math/bits"
+	"slices"
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -27,6 +28,8 @@ type Tracker struct {
 	// held has, for each state, a bit for each second, the latest lowest.
 	held [len(byPriority)]uint16
 
+	stream stream
+
 	state int // index in byPriority plus one; 0 for none
 	// first and lastHeld bound the present episode.
 	first, lastHeld Reading
@@ -45,6 +48,11 @@ func (t *Tracker) Calm() bool {
 	return t.state == 0 && t.held == [len(byPriority)]uint16{}
 }
 
+// Starting says that there is no episode, but that a state held in the last second.
+func (t *Tracker) Starting() bool {
+	return t.state == 0 && slices.ContainsFunc(t.held[:], func(held uint16) bool { return held&1 != 0 })
+}
+
 // Observe takes the next reading, and returns the edges that it makes: none, a
 // start, an end, or an end and a start. Their Message is left to the caller.
 func (t *Tracker) Observe(now Reading) (edges []event.Pressure) {
@@ -52,7 +60,9 @@ func (t *Tracker) Observe(now Reading) (edges []event.Pressure) {
 	if len(t.recent) == 1 {
 		return nil
 	}
-	second := span{t.recent[len(t.recent)-2], now}
+	second := span{from: t.recent[len(t.recent)-2], to: now}
+	// An open episode goes on for as long as its pages keep coming back.
+	second.streaming = t.stream.explains(second) && t.state == 0
 	starting := 0
 	for i, state := range byPriority {
 		t.held[i] = t.held[i] << 1 & (1<<endSeconds - 1)
@@ -79,7 +89,7 @@ func (t *Tracker) Observe(now Reading) (edges []event.Pressure) {
 	}
 	if t.state == 0 && starting != 0 {
 		t.state, t.first, t.lastHeld = starting, t.recent[0], now
-		edges = append(edges, span{t.first, now}.evidence(t.State(), event.PhaseStart))
+		edges = append(edges, span{from: t.first, to: now}.evidence(t.State(), event.PhaseStart))
 	}
 	return edges
 }
@@ -93,7 +103,7 @@ func (t *Tracker) End() []event.Pressure {
 	if t.state == 0 {
 		return nil
 	}
-	end := span{t.first, t.lastHeld}.evidence(t.State(), event.PhaseEnd)
+	end := span{from: t.first, to: t.lastHeld}.evidence(t.State(), event.PhaseEnd)
 	t.state = 0
 	return []event.Pressure{end}
 }
@@ -111,4 +121,10 @@ type Reading struct {
 	Blocked                          bool
 	Stalled                          *time.Duration
 	Refaults, Reclaimed, MajorFaults *uint64
+	// Activated counts the refaults of pages that the kernel found to be in use.
+	Activated *uint64
+	// SizePages is the limit that causes the reclaim, and CachePages how much of it is page cache. They are 0 if unknown.
+	SizePages, CachePages uint64
+	// Node marks a reading of the whole node, whose LimitHits rises whenever it is short.
+	Node bool
 }

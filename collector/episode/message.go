@@ -2,6 +2,7 @@ package episode
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 )
@@ -44,4 +45,32 @@ func share(format string, ratio *float64) string {
 		return ""
 	}
 	return fmt.Sprintf(format, *ratio*100)
+}
+
+// NodeMessage is Message for an episode of the whole node. A second sentence names those who have a part in it.
+func NodeMessage(p event.Pressure) string {
+	switch {
+	case p.Interrupted:
+		return Message(p, "the node", "", nil)
+	case p.Phase == event.PhaseEnd:
+		return Message(p, "The node", "", nil)
+	}
+	text := fmt.Sprintf("The node is thrashing%s%s.",
+		share(": %.0f%% of reclaimed pages come back", p.RefaultRatio), share(", and tasks stall %.0f%% of the time", p.StallRatio))
+	var parts []string
+	if h := p.Holder; h != nil {
+		parts = append(parts, fmt.Sprintf("%s holds %s", h.Workload.DisplayName(), event.FormatBytes(h.Bytes)))
+	}
+	if g := p.Grower; g != nil && p.Holder != nil && g.Workload.Cgroup == p.Holder.Workload.Cgroup {
+		parts[0] += " and grew by " + event.FormatBytes(g.Bytes)
+	} else if g != nil {
+		parts = append(parts, fmt.Sprintf("%s grew by %s", g.Workload.DisplayName(), event.FormatBytes(g.Bytes)))
+	}
+	if s := p.Stalled; s != nil {
+		parts = append(parts, s.Workload.DisplayName()+" waits the most")
+	}
+	if len(parts) == 0 {
+		return text
+	}
+	return text + " " + strings.Join(parts, "; ") + "."
 }

@@ -12,6 +12,8 @@ const (
 	thrashingRefaults = 0.5
 	thrashingStall    = 0.1
 	throttledStall    = 0.5
+	// The node's figure is an average over its busy CPUs, so other work dilutes it.
+	nodeThrashingStall = 0.05
 	// Fewer pages than this in a second make a ratio meaningless.
 	fewestReclaimed = 64
 	// Where there is no PSI, this many major faults in a second stand for stalling.
@@ -19,7 +21,11 @@ const (
 )
 
 // span is the time between two readings.
-type span struct{ from, to Reading }
+type span struct {
+	from, to Reading
+	// streaming says that its refaults are no sign of trouble.
+	streaming bool
+}
 
 func (s span) shows(state event.PressureState) bool {
 	stall := s.stallRatio()
@@ -39,8 +45,11 @@ func (s span) shows(state event.PressureState) bool {
 
 func (s span) thrashes() bool {
 	refaults, stall := s.refaultRatio(), s.stallRatio()
-	if refaults == nil || *refaults < thrashingRefaults {
+	if s.streaming || refaults == nil || *refaults < thrashingRefaults {
 		return false
+	}
+	if stall != nil && s.to.Node {
+		return *stall >= nodeThrashingStall
 	}
 	if stall != nil {
 		return *stall >= thrashingStall

@@ -18,11 +18,12 @@ const (
 	KindUserspaceKill Kind = "userspace_kill"
 	KindGap           Kind = "gap"
 	KindEviction      Kind = "eviction"
+	KindWarning       Kind = "warning"
 )
 
 // Kinds lists every Kind.
 func Kinds() []Kind {
-	return []Kind{KindOOMKill, KindPressure, KindUserspaceKill, KindGap, KindEviction, KindOOMPanic}
+	return []Kind{KindOOMKill, KindPressure, KindUserspaceKill, KindGap, KindEviction, KindWarning, KindOOMPanic}
 }
 
 // Source says how the daemon learned of something.
@@ -78,6 +79,7 @@ type Event struct {
 
 	Pressure *Pressure `json:"pressure,omitempty"`
 	Eviction *Eviction `json:"eviction,omitempty"`
+	Warning  *Warning  `json:"warning,omitempty"`
 	// Sender is the memory killer behind a userspace kill.
 	Sender *Process `json:"sender,omitempty"`
 	// Signal is what Sender sent: SIGKILL or SIGTERM.

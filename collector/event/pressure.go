@@ -25,8 +25,8 @@ const (
 )
 
 // Pressure is the start or end of an episode. The event's Domain is the cgroup
-// whose limit causes it. The evidence covers the seconds that led to a start,
-// or the whole episode at an end.
+// whose limit causes it, or "/" for the whole node. The evidence covers the seconds
+// that led to a start, or the whole episode at an end.
 type Pressure struct {
 	State   PressureState `json:"state"`
 	Phase   Phase         `json:"phase"`
@@ -45,6 +45,20 @@ type Pressure struct {
 	KillerDisabled bool `json:"killer_disabled,omitempty"`
 	// Interrupted marks an end that only means that the daemon stopped watching.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// At the start of the whole node's episode, these are the workloads that hold the most, grew
+	// the most in the last minute, and wait the most. Each is left out unless one stands out.
+	Holder  *Party `json:"holder,omitempty"`
+	Grower  *Party `json:"grower,omitempty"`
+	Stalled *Party `json:"stalled,omitempty"`
+}
+
+// Party is a workload's part in an episode of the whole node.
+type Party struct {
+	Workload Workload `json:"workload"`
+	// Bytes is what a holder holds that cannot be dropped, or by how much a grower grew. It includes swap.
+	Bytes uint64 `json:"bytes,omitempty"`
+	// StallRatio is a stalled workload's own. It is nil for one that was chosen by the pages that it reads back.
+	StallRatio *float64 `json:"stall_ratio,omitempty"`
 }
 
 // PressureSource says what feeds a workload's pressure counters.

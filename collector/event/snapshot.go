@@ -13,6 +13,8 @@ type Snapshot struct {
 	Gauges []Gauges
 	// Drops counts, by place, what was discarded without losing an event.
 	Drops map[string]uint64
+	// NodeState is set while the whole node is in an episode.
+	NodeState PressureState
 }
 
 // Totals are the node's counters. They survive a restart.
@@ -49,6 +51,9 @@ type Gauges struct {
 	// Swap is outside the usage.
 	Swap  Reading
 	State PressureState
+	// Growing says that it is near a limit and heading for it. TimeLeft is how long that will take.
+	Growing  bool
+	TimeLeft time.Duration
 }
 
 // Reading is a size that may be unknown.

@@ -54,8 +54,28 @@ groups:
           summary: "The kubelet evicted a pod from {{ $labels.instance }} for memory."
           runbook: docs/alerts.md#oomwhyeviction
 
+  - name: oomwhy-growth
+    rules:
+      # The series exists only during growth, so the window keeps a pause from resolving the alert.
+      - alert: OomwhyMemoryRunningOut
+        expr: min_over_time(oomwhy_memory_seconds_to_limit[5m]) < 600
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.workload }} will run out of memory within 10 minutes on {{ $labels.instance }}."
+          runbook: docs/alerts.md#oomwhymemoryrunningout
+
   - name: oomwhy-pressure
     rules:
+      - alert: OomwhyNodeThrashing
+        expr: oomwhy_node_pressure_state{state="thrashing"} == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The whole node {{ $labels.instance }} is thrashing."
+          runbook: docs/alerts.md#oomwhynodethrashing
+
       - alert: OomwhyThrashing
         expr: oomwhy_pressure_state{state="thrashing"} == 1
         for: 5m

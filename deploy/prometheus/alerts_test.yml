@@ -141,6 +141,36 @@ tests:
       - {eval_time: 5m, alertname: OomwhyOOMKill}
       - {eval_time: 16m, alertname: OomwhyEviction}
 
+  - name: a limit that is minutes off fires through a pause, and one that is hours off does not
+    interval: 1m
+    input_series:
+      - {series: 'oomwhy_memory_seconds_to_limit{instance="n1", workload="leak"}', values: 700 640 580 stale}
+      - {series: 'oomwhy_memory_seconds_to_limit{instance="n1", workload="slow"}', values: 9000-60x10}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: OomwhyMemoryRunningOut}
+      - eval_time: 5m
+        alertname: OomwhyMemoryRunningOut
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, workload: leak}
+            exp_annotations:
+              summary: leak will run out of memory within 10 minutes on n1.
+              runbook: docs/alerts.md#oomwhymemoryrunningout
+      - {eval_time: 8m, alertname: OomwhyMemoryRunningOut}
+
+  - name: a node that goes on thrashing fires, and one that recovers does not
+    interval: 1m
+    input_series:
+      - {series: 'oomwhy_node_pressure_state{instance="n1", state="thrashing"}', values: 0 1 1 1 0}
+      - {series: 'oomwhy_node_pressure_state{instance="n2", state="thrashing"}', values: 0 1 1 0 0}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: OomwhyNodeThrashing}
+      - eval_time: 3m
+        alertname: OomwhyNodeThrashing
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: n1, state: thrashing}
+            exp_annotations: {summary: The whole node n1 is thrashing., runbook: "docs/alerts.md#oomwhynodethrashing"}
+      - {eval_time: 4m, alertname: OomwhyNodeThrashing}
+
   - name: pressure that lasts fires, and a short episode does not
     interval: 1m
     input_series:

@@ -25,7 +25,7 @@ func TestNoFlags(t *testing.T) {
 	}
 	expectScreen(t, client(0, "status").Stderr(), "no oomwhy daemon", "oomwhy run")
 
-	daemon := scene.Start(t, exec.Command("sh", "-c", "echo 0 >/proc/self/oom_score_adj; exec oomwhy run"))
+	daemon := scene.Start(t, exec.Command("sh", "-c", "echo 0 >/proc/self/oom_score_adj; exec oomwhy run --warn-before=0"))
 	t.Cleanup(func() { scene.Shell(t, "rm -r /var/lib/oomwhy") })
 	scene.Eventually(t, "status to succeed", func() bool { return client(0, "status").Wait() == 0 })
 	if score := scene.Read(t, fmt.Sprintf("/proc/%d/oom_score_adj", daemon.PID)); score != "-999" {

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -23,10 +22,9 @@ type trouble struct {
 // A Go program would crash at its next signal, for want of a page to deliver it on.
 const patientHog = "dd if=/proc/version of=/dev/null bs=64M conv=sync"
 
-func troubles(t *testing.T) []trouble {
-	countsRefaults := scene.Unified() || strings.Contains(scene.Read(t, scene.MemoryRoot()+"/memory.stat"), "workingset_refault")
+func troubles() []trouble {
 	return []trouble{
-		{"looping file", "thrashing", countsRefaults, func(t *testing.T) (_, _ *scene.Cgroup) {
+		{"looping file", "thrashing", true, func(t *testing.T) (_, _ *scene.Cgroup) {
 			c, _ := scene.NewContainer(t, limits{Limit: 64})
 			c.Start("exec " + scene.Balloon(48))
 			c.WaitUsage(48)
@@ -57,7 +55,7 @@ func troubles(t *testing.T) []trouble {
 func TestEpisodes(t *testing.T) {
 	ebpf, fallback := bothSources(t)
 	episodes := 0
-	for _, trouble := range troubles(t) {
+	for _, trouble := range troubles() {
 		if trouble.applies {
 			episodes++
 			t.Run(trouble.name, func(t *testing.T) { expectEpisode(t, trouble, ebpf.In(t), fallback.In(t)) })

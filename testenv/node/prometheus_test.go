@@ -5,6 +5,7 @@ package node
 import (
 	"net/url"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -86,8 +87,9 @@ func TestPrometheus(t *testing.T) {
 			}
 			for _, name := range names {
 				name = strings.TrimSuffix(name, "{")
-				// Only a kubelet makes a series of evictions, and TestCluster sees that one.
-				if exported.Get("data."+name) == nil && name != "oomwhy_evictions_total" {
+				// These exist only under a kubelet, during a leak and with swap. TestCluster and the end-to-end tests see the first two.
+				conditional := []string{"oomwhy_evictions_total", "oomwhy_memory_seconds_to_limit", "oomwhy_memory_swap_bytes"}
+				if exported.Get("data."+name) == nil && !slices.Contains(conditional, name) {
 					t.Errorf("the daemon exports no %s: %s", name, query)
 				}
 			}

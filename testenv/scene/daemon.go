@@ -52,7 +52,12 @@ func (d *Daemon) In(t testing.TB) *Daemon {
 
 // Command is the daemon's command line.
 func (d *Daemon) Command() *exec.Cmd {
-	args := slices.Concat(d.Wrapper, []string{d.Program, "run", "--socket", d.Socket, "--state-dir", d.StateDir, "--web.listen-address", d.Address}, d.Flags)
+	var defaults []string
+	if d.Program == "oomwhy" {
+		// Most tests leak on purpose and count events. Flags can turn warnings on, and a released program lacks the flag.
+		defaults = []string{"--warn-before=0"}
+	}
+	args := slices.Concat(d.Wrapper, []string{d.Program, "run", "--socket", d.Socket, "--state-dir", d.StateDir, "--web.listen-address", d.Address}, defaults, d.Flags)
 	return exec.Command(args[0], args[1:]...)
 }
 

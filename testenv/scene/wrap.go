@@ -16,7 +16,11 @@ import (
 // wrappers and workloads that busybox cannot.
 func Main(m *testing.M) {
 	RequireGuest()
-	workloads := map[string]func() error{"loop-over-file": loopOverFile, "storm": storm}
+	workloads := map[string]func() error{
+		"loop-over-file":       func() error { return loopOverFile(40) },
+		"loop-over-large-file": func() error { return loopOverFile(200) },
+		"storm":                storm,
+	}
 	if len(os.Args) == 2 && workloads[os.Args[1]] != nil {
 		if err := workloads[os.Args[1]](); err != nil {
 			panic(err)
@@ -72,12 +76,15 @@ func denyBPF() error {
 // LoopOverFile is a command that reads 40 MiB of a mapped file round and round.
 func LoopOverFile() string { return os.Args[0] + " loop-over-file" }
 
-func loopOverFile() error {
+// LoopOverLargeFile is LoopOverFile with 200 MiB.
+func LoopOverLargeFile() string { return os.Args[0] + " loop-over-large-file" }
+
+func loopOverFile(size int) error {
 	fd, err := unix.Open("/data/big", unix.O_RDONLY, 0)
 	if err != nil {
 		return err
 	}
-	mapped, err := unix.Mmap(fd, 0, 40*MiB, unix.PROT_READ, unix.MAP_SHARED)
+	mapped, err := unix.Mmap(fd, 0, size*MiB, unix.PROT_READ, unix.MAP_SHARED)
 	for at := 0; err == nil; at = (at + 4096) % len(mapped) {
 		if mapped[at] != 'y' {
 			err = fmt.Errorf("byte %d of the file is %q", at, mapped[at])

@@ -41,6 +41,9 @@ func (e *Watcher) eventOf(w *watch, edge event.Pressure) *event.Event {
 	if edge.State == event.Throttled {
 		limit = w.domain.High
 	}
+	if w.borrowsRefaults {
+		edge.RefaultRatio = nil
+	}
 	edge.Message = episode.Message(edge, registry.NameOf(&details.Workload), parent, limit)
 	made := &event.Event{
 		Time: time.Now(), Kind: event.KindPressure, Source: e.source, Workload: &details.Workload,
@@ -49,12 +52,17 @@ func (e *Watcher) eventOf(w *watch, edge event.Pressure) *event.Event {
 	}
 	made.Domain.Memory.UsageBytes = new(w.domain.Usage)
 	if edge.Phase == event.PhaseStart {
-		if stat, err := subject.Files.FullStat(); err == nil {
-			made.Memory.Split = registry.SplitOf(stat, "")
-		}
-		made.History = e.cgroups.History(subject, made.Time, made.Memory)
+		e.addPast(made, subject)
 	}
 	return made
+}
+
+// addPast gives the start of an episode its workload's split and history.
+func (e *Watcher) addPast(made *event.Event, subject *registry.Cgroup) {
+	if stat, err := subject.Files.FullStat(); err == nil {
+		made.Memory.Split = registry.SplitOf(stat, "")
+	}
+	made.History = e.cgroups.History(subject, made.Time, made.Memory)
 }
 
 // Interrupt ends the open episodes at shutdown, so that each start has its end.
@@ -63,5 +71,9 @@ func (e *Watcher) Interrupt() {
 		edges := w.tracker.End()
 		edges[0].Interrupted = true
 		e.announce(w, edges)
+	}
+	for _, edge := range e.node.tracker.End() {
+		edge.Interrupted = true
+		e.announceNode([]event.Pressure{edge})
 	}
 }

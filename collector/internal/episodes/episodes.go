@@ -1,8 +1,11 @@
-// Package episodes watches the cgroups that are near a limit of their own, feeds
+// Package episodes watches the node and the cgroups that are near a limit of their own, feeds
 // their counters to an episode.Tracker, and makes events of the episodes' edges.
 package episodes
 
 import (
+	"cmp"
+	"os"
+
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/episode"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -24,6 +27,9 @@ const (
 
 // Watcher is used by the collector's loop only.
 type Watcher struct {
+	// Processes, if set, is asked to read the node's processes before its episode starts, since that is slow by then.
+	Processes host.Processes
+
 	host    host.Host
 	cgroups *registry.Registry
 	// source names the events. It is empty if pressure is not watched.
@@ -37,6 +43,7 @@ type Watcher struct {
 	deferred  uint64
 	// placedKills is the part of the kernel's total whose cgroups are known.
 	placedKills uint64
+	node        nodeWatch
 }
 
 // watch is a cgroup near a limit of its own. Its event counters are read every
@@ -52,6 +59,10 @@ type watch struct {
 
 	tracker      *episode.Tracker
 	trackedTicks int
+	// reading is the tracker's last.
+	reading *episode.Reading
+	// borrowsRefaults says that the cgroup counts no refaults, as on v1 before Linux 6.1, so the node's stand in.
+	borrowsRefaults bool
 	// ooms is for v1, which keeps no count of them.
 	ooms host.Counter
 	// subject is the workload that the open episode is reported for.
@@ -120,11 +131,18 @@ func (e *Watcher) dropTracker(w *watch) {
 	if w.ooms != nil {
 		_ = w.ooms.Close()
 	}
-	w.tracker, w.ooms, w.trackedTicks = nil, nil, 0
+	w.tracker, w.reading, w.ooms, w.trackedTicks = nil, nil, nil, 0
 }
 
-// Tick reads the watched cgroups, as many as one second allows.
+// Tick reads the watched cgroups, as many as one second allows, and then the node.
 func (e *Watcher) Tick() {
+	if e.source != "" {
+		e.tickCgroups()
+		e.tickNode()
+	}
+}
+
+func (e *Watcher) tickCgroups() {
 	if len(e.watches) == 0 {
 		return
 	}
@@ -170,7 +188,9 @@ func (e *Watcher) check(w *watch, kills uint64) {
 		return
 	}
 	if w.tracker != nil || (w.idleTicks == 0 && e.addTracker(w)) {
-		e.announce(w, w.tracker.Observe(e.read(w, kills)))
+		reading := e.read(w, kills)
+		e.noteLimitRefaults(w, reading)
+		e.announce(w, w.tracker.Observe(reading))
 	}
 }
 
@@ -203,6 +223,14 @@ func (e *Watcher) read(w *watch, kills uint64) episode.Reading {
 	}
 	if stat, err := c.Files.Stat(); err == nil {
 		reading.Refaults, reading.Reclaimed, reading.MajorFaults = stat.Refaults, stat.Reclaimed, stat.MajorFaults
+		reading.Activated, reading.CachePages = stat.Activated, pages(registry.CacheOf(registry.SplitOf(stat, "")))
+		reading.SizePages = pages(registry.Known(cmp.Or(c.High, c.Limit)))
+		w.borrowsRefaults = stat.Refaults == nil
+	}
+	if w.borrowsRefaults {
+		reading.Refaults = e.nodeRefaults()
 	}
 	return reading
 }
+
+func pages(bytes uint64) uint64 { return bytes / uint64(os.Getpagesize()) }

@@ -21,6 +21,7 @@ type Host interface {
 	Unified() bool
 	Events() (cgroupfs.HostEvents, error)
 	Memory() (cgroupfs.HostMemory, error)
+	Reclaim() (cgroupfs.HostReclaim, error)
 	Uptime() time.Duration
 	// RecentStall is the share of the last 10 s in which some task waited for memory, or nil without PSI.
 	RecentStall() *float64
@@ -59,6 +60,7 @@ type Files interface {
 	Limit() (*uint64, error)
 	High() (*uint64, error)
 	Request() (*uint64, error)
+	SwapLimit() (*uint64, error)
 	Stat() (cgroupfs.Stat, error)
 	FullStat() (cgroupfs.Stat, error)
 	Events() (cgroupfs.Events, error)
@@ -88,6 +90,8 @@ func (l linux) Files(cgroup cgroupfs.Cgroup) Files   { return files{cgroup} }
 func (l linux) Events() (cgroupfs.HostEvents, error) { return cgroupfs.ReadHostEvents(l.procfs) }
 func (l linux) Memory() (cgroupfs.HostMemory, error) { return cgroupfs.ReadHostMemory(l.procfs) }
 func (l linux) Uptime() time.Duration                { return source.Uptime() }
+
+func (l linux) Reclaim() (cgroupfs.HostReclaim, error) { return cgroupfs.ReadHostReclaim(l.procfs) }
 
 func (l linux) Processes() Processes { return processes{procs.New(l.procfs, l.Hierarchy), l.procfs} }
 

@@ -30,10 +30,11 @@ const podsWait = 2 * time.Second
 
 // Config is the flags of `run`.
 type Config struct {
-	Source   Source
-	EBPF     bpf.KillOptions
-	Pressure bool
-	Cmdlines cmdline.Mode
+	Source     Source
+	EBPF       bpf.KillOptions
+	Pressure   bool
+	Cmdlines   cmdline.Mode
+	WarnBefore time.Duration
 
 	Socket, SocketGroup string
 	Journal             journal.Options
@@ -93,6 +94,7 @@ func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 	d.Collector, err = collector.New(collector.Options{
 		Hierarchy: hierarchy, Procfs: config.Procfs, Node: config.Kubernetes.Node, BootID: d.config.Journal.BootID,
 		Names: names, Pods: d.pods, Limits: config.Limits, Stream: &stored, Log: d.log.Logger, Cmdlines: config.Cmdlines,
+		WarnBefore: config.WarnBefore,
 	})
 	if err != nil {
 		return fmt.Errorf("%w; name the host's with --path.procfs", err)

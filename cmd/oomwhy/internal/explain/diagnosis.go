@@ -13,7 +13,11 @@ func (p page) lead(e *event.Event, d *event.Diagnosis) []row {
 	if d == nil {
 		return slices.Concat(ranked(essential, p.prose("", render.Summary(e))), ranked(essential, p.sentence("Fix", remedy(e))))
 	}
-	label := "Verdict"
+	// A warning's own sentence, or the node's episode's, is its news, and must not give way.
+	label, rank := "Verdict", major
+	if e.Warning != nil || e.Pressure != nil && e.Domain != nil && e.Domain.Cgroup == "/" {
+		rank = essential
+	}
 	if e.Limitation == nil {
 		label = "Event"
 	}
@@ -25,7 +29,7 @@ func (p page) lead(e *event.Event, d *event.Diagnosis) []row {
 		ranked(essential, p.sentence("Cause", render.Cause(d)+": "+render.Text(d.Message))),
 		ranked(essential, p.sentence("Fix", render.Text(d.Fix))),
 		ranked(major, p.field("Culprit", p.beside(culprit, ""))),
-		ranked(major, p.sentence(label, render.Summary(e))),
+		ranked(rank, p.sentence(label, render.Summary(e))),
 		ranked(useful, p.sentence("Chosen", diagnose.WhyChosen(e))),
 	)
 }

@@ -89,6 +89,10 @@ func title(e *event.Event) string {
 		return "Userspace kill in " + name
 	case e.Kind == event.KindEviction:
 		return "Eviction of " + name
+	case e.Warning != nil:
+		return "Memory warning for " + name
+	case e.Pressure != nil && e.Domain != nil && e.Domain.Cgroup == "/":
+		return render.Text(fmt.Sprintf("Memory pressure on the node: %s (%s)", e.Pressure.State, e.Pressure.Phase))
 	case e.Pressure != nil:
 		return render.Text(fmt.Sprintf("Memory pressure in %s: %s (%s)", name, e.Pressure.State, e.Pressure.Phase))
 	case e.Kind == event.KindGap:

@@ -23,9 +23,9 @@ type Cgroup struct {
 	// OwnOOMs is what CountOOMs counts.
 	OwnOOMs uint64
 
-	limit, high, request *uint64
-	host                 *Host
-	removed              bool
+	limit, high, request, swapLimit *uint64
+	host                            *Host
+	removed                         bool
 }
 
 func (c *Cgroup) name() cgroupfs.Cgroup { return cgroupfs.Cgroup{Path: c.Path, ID: c.ID} }
@@ -44,6 +44,9 @@ func (c *Cgroup) WithHigh(mebibytes uint64) *Cgroup { return c.set(&c.high, mebi
 
 // WithRequest sets memory.low, in MiB.
 func (c *Cgroup) WithRequest(mebibytes uint64) *Cgroup { return c.set(&c.request, mebibytes) }
+
+// WithSwapLimit sets memory.swap.max, in MiB.
+func (c *Cgroup) WithSwapLimit(mebibytes uint64) *Cgroup { return c.set(&c.swapLimit, mebibytes) }
 
 func (c *Cgroup) set(file **uint64, mebibytes uint64) *Cgroup {
 	*file = Size(mebibytes)
@@ -89,6 +92,9 @@ func (c *Cgroup) High() (*uint64, error) { return read(c, c.high) }
 
 // Request implements host.Files.
 func (c *Cgroup) Request() (*uint64, error) { return read(c, c.request) }
+
+// SwapLimit implements host.Files.
+func (c *Cgroup) SwapLimit() (*uint64, error) { return read(c, c.swapLimit) }
 
 // Stat implements host.Files. All page cache is inactive.
 func (c *Cgroup) Stat() (cgroupfs.Stat, error) {

@@ -27,6 +27,7 @@ type Host struct {
 	V1     bool
 	Counts cgroupfs.HostEvents
 	RAM    cgroupfs.HostMemory
+	Paging cgroupfs.HostReclaim
 	// Reads counts the reads of cgroups' files.
 	Reads int
 
@@ -84,6 +85,9 @@ func (h *Host) Memory() (cgroupfs.HostMemory, error) { return h.RAM, nil }
 
 // RecentStall implements host.Host. The machine has no PSI.
 func (*Host) RecentStall() *float64 { return nil }
+
+// Reclaim implements host.Host.
+func (h *Host) Reclaim() (cgroupfs.HostReclaim, error) { return h.Paging, nil }
 
 // Uptime implements host.Host.
 func (h *Host) Uptime() time.Duration { return time.Since(booted) }

@@ -1,0 +1,78 @@
+package episode
+
+import (
+	"testing"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+const sizePages = 10000
+
+// stretch is some seconds in each of which half the domain's size is reclaimed, while tasks stall.
+type stretch struct {
+	seconds                          int
+	refaults, activated, majorFaults uint64
+	idle                             bool
+}
+
+func firstPass(seconds int) stretch { return stretch{seconds: seconds} }
+func again(seconds int) stretch     { return stretch{seconds: seconds, refaults: sizePages / 2} }
+
+func TestStreamingIsNotThrashing(t *testing.T) {
+	for name, test := range map[string]struct {
+		cachePercent uint64
+		stretches    []stretch
+		thrashes     bool
+	}{
+		"two passes over six times the limit": {95, []stretch{firstPass(10), again(12)}, false},
+		"many passes":                         {95, []stretch{firstPass(10), again(100)}, false},
+		"the same file the next night":        {95, []stretch{firstPass(10), {seconds: 99, idle: true}, again(12)}, false},
+		"two passes beside a heap":            {25, []stretch{firstPass(10), again(12)}, false},
+		"an endless loop beside a heap":       {25, []stretch{firstPass(10), again(20)}, true},
+		"a small loop beside a heap":          {25, []stretch{firstPass(1), again(4)}, true},
+		"a small loop long after a stream":    {25, []stretch{firstPass(10), {seconds: 20, idle: true}, again(4)}, true},
+		"a loop that just does not fit":       {95, []stretch{firstPass(1), again(4)}, true},
+		"faults all over a large file":        {95, []stretch{firstPass(10), {seconds: 4, refaults: 4000, majorFaults: 200}}, true},
+		"reads of a large file's hot pages":   {95, []stretch{firstPass(10), {seconds: 4, refaults: 4000, activated: 2000}}, true},
+	} {
+		var tracker Tracker
+		now := Reading{
+			SizePages: sizePages, CachePages: sizePages * test.cachePercent / 100,
+			Stalled: new(time.Duration), Refaults: new(uint64), Reclaimed: new(uint64), Activated: new(uint64), MajorFaults: new(uint64),
+		}
+		edges := tracker.Observe(now)
+		for _, s := range test.stretches {
+			for range s.seconds {
+				now.At += time.Second
+				if !s.idle {
+					now.LimitHits++
+					now.Stalled, now.Reclaimed = new(*now.Stalled+300*time.Millisecond), new(*now.Reclaimed+sizePages/2)
+					now.Refaults, now.Activated, now.MajorFaults = new(*now.Refaults+s.refaults), new(*now.Activated+s.activated), new(*now.MajorFaults+s.majorFaults)
+				}
+				edges = append(edges, tracker.Observe(now)...)
+			}
+		}
+		if (len(edges) > 0) != test.thrashes {
+			t.Errorf("%s: got %+v", name, edges)
+		}
+	}
+}
+
+func TestNodeMessage(t *testing.T) {
+	party := func(name string, mebibytes uint64) *event.Party {
+		return &event.Party{Workload: event.Workload{Cgroup: "/" + name, Name: name}, Bytes: mebibytes << 20}
+	}
+	for want, edge := range map[string]event.Pressure{
+		"The node is thrashing.": {},
+		"The node is thrashing: 95% of reclaimed pages come back, and tasks stall 43% of the time. db holds 300 MiB and grew by 80 MiB; web waits the most.": {
+			RefaultRatio: new(0.95), StallRatio: new(0.43), Holder: party("db", 300), Grower: party("db", 80), Stalled: party("web", 0),
+		},
+		"The node is thrashing. db holds 300 MiB; job grew by 80 MiB.": {Holder: party("db", 300), Grower: party("job", 80)},
+		"The node is no longer thrashing, after 20 s.":                 {State: event.Thrashing, Phase: event.PhaseEnd, Seconds: 20},
+	} {
+		if got := NodeMessage(edge); got != want {
+			t.Errorf("\n got %s\nwant %s", got, want)
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package episodes
+
+import (
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/episode"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/registry"
+)
+
+// While the node has memory to spare, its counters are read only every calmNodeTicks.
+const calmNodeTicks = 2
+
+// nodeWatch is the whole node, which can thrash though no cgroup is at a limit.
+type nodeWatch struct {
+	tracker episode.Tracker
+	last    *cgroupfs.HostReclaim
+	// skip is how many ticks pass before the next reading.
+	skip int
+	// refaults counts those that no cgroup's limit explains. limitRefaults is what limits have explained since the last reading.
+	refaults, limitRefaults uint64
+	// allRefaults is what nodeRefaults has read in this tick.
+	allRefaults *uint64
+	// waits is how long each workload had waited when the trouble first showed.
+	waits *waits
+	// subject is the workload that the open episode is reported for. It may have gone since.
+	subject event.Workload
+}
+
+// NodeState is the state of the whole node's episode, or "".
+func (e *Watcher) NodeState() event.PressureState { return e.node.tracker.State() }
+
+// tickNode comes after the cgroups' readings, which tell how many of the node's refaults are theirs.
+func (e *Watcher) tickNode() {
+	n := &e.node
+	n.allRefaults = nil
+	if n.skip > 0 {
+		n.skip--
+		return
+	}
+	now, err := e.host.Reclaim()
+	if err != nil || now.Refaults == nil {
+		return
+	}
+	if n.last != nil {
+		refaults := *now.Refaults - min(*now.Refaults, *n.last.Refaults)
+		n.refaults += refaults - min(refaults, n.limitRefaults)
+	}
+	short := n.last != nil && now.Shortages != n.last.Shortages
+	reading := episode.Reading{
+		Node: true, At: e.cgroups.Now(), LimitHits: now.Shortages, Stalled: now.Stalled,
+		Refaults: new(n.refaults), Reclaimed: &now.Reclaimed, MajorFaults: now.MajorFaults, Activated: now.Activated,
+	}
+	if short {
+		memory, _ := e.host.Memory()
+		reading.SizePages, reading.CachePages = pages(memory.Total), pages(registry.CacheOf(registry.SplitOf(memory.Stat, "")))
+	}
+	e.announceNode(n.tracker.Observe(reading))
+	switch {
+	case n.tracker.Calm():
+		n.waits = nil
+		if !short {
+			n.skip = calmNodeTicks - 1
+		}
+	case n.tracker.Starting():
+		if n.waits == nil || e.cgroups.Now()-n.waits.at > waitsFreshTime {
+			n.waits = e.readWaits()
+		}
+		if e.Processes != nil {
+			e.Processes.Want("/")
+		}
+	}
+	n.last, n.limitRefaults = &now, 0
+}
+
+// noteLimitRefaults keeps a cgroup that thrashes or streams at its own limit from counting against the node.
+func (e *Watcher) noteLimitRefaults(w *watch, now episode.Reading) {
+	before := w.reading
+	w.reading = &now
+	if before == nil || now.LimitHits == before.LimitHits && now.HighHits == before.HighHits {
+		return
+	}
+	from, to := before.Refaults, now.Refaults
+	if w.borrowsRefaults {
+		from, to = before.Reclaimed, now.Reclaimed
+	}
+	if from != nil && to != nil {
+		e.node.limitRefaults += *to - min(*to, *from)
+	}
+}
+
+// nodeRefaults is the node's count, read at most once in a tick. It is nil if that fails.
+func (e *Watcher) nodeRefaults() *uint64 {
+	if e.node.allRefaults == nil {
+		now, _ := e.host.Reclaim()
+		e.node.allRefaults = now.Refaults
+	}
+	return e.node.allRefaults
+}
+
+func (e *Watcher) announceNode(edges []event.Pressure) {
+	root := e.cgroups.Find("/", 0)
+	for _, edge := range edges {
+		made := &event.Event{Time: time.Now(), Kind: event.KindPressure, Source: e.source, Pressure: &edge, Domain: &event.Domain{Cgroup: "/"}}
+		if edge.Phase == event.PhaseStart {
+			subject := e.nameParties(&edge, root)
+			details := e.cgroups.Describe(subject)
+			e.node.subject, made.Memory = details.Workload, e.cgroups.Memory(subject, details)
+			if subject != root {
+				e.addPast(made, subject)
+			}
+		}
+		made.Workload, edge.Message = new(e.node.subject), episode.NodeMessage(edge)
+		e.emit(made)
+	}
+}

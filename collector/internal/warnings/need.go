@@ -1,0 +1,64 @@
+package warnings
+
+import (
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/internal/forecast"
+	"github.com/oomwhy/oomwhy/collector/internal/registry"
+)
+
+// read returns what a domain needs and what fits in it, or false if that is unknown.
+func (w *Watcher) read(c *registry.Cgroup) (forecast.Reading, bool) {
+	if c.Parent == nil {
+		return w.readNode()
+	}
+	usage, usageErr := c.Files.Usage()
+	stat, statErr := c.Files.FullStat()
+	if usageErr != nil || statErr != nil || stat.File == nil {
+		return forecast.Reading{}, false
+	}
+	droppable := registry.CacheOf(registry.SplitOf(stat, "")) + registry.Known(stat.ReclaimableSlab)
+	if !w.Host.Unified() {
+		// Cgroup v1 does not say how much of it is caches, and a walk of a large tree must not pass for a leak.
+		droppable += registry.Known(stat.Kernel)
+	}
+	need := usage - min(usage, droppable)
+	return forecast.Reading{Need: need + registry.Known(stat.Swap), Capacity: *c.Limit + w.swapFor(c, stat, need)}, true
+}
+
+// swapFor is the swap that a cgroup has, and can still get.
+func (w *Watcher) swapFor(c *registry.Cgroup, stat cgroupfs.Stat, inRAM uint64) uint64 {
+	used := registry.Known(stat.Swap)
+	if w.swapFree == nil || registry.Known(stat.Locked) > inRAM/2 {
+		// Swap is no help to memory that is locked.
+		return used
+	}
+	most := used + *w.swapFree
+	for above := c; above.Parent != nil; above = above.Parent {
+		// The file is missing where swap is not accounted, and then it is not limited.
+		if limit, _ := above.Files.SwapLimit(); limit != nil {
+			most = min(most, *limit)
+		}
+		if !w.Host.Unified() {
+			// There an ancestor's settings apply only at its own limit.
+			break
+		}
+	}
+	return max(used, most)
+}
+
+func (w *Watcher) readNode() (forecast.Reading, bool) {
+	memory, err := w.Host.Memory()
+	if err != nil || memory.Available == nil {
+		return forecast.Reading{}, false
+	}
+	swap, used := registry.Known(memory.SwapTotal), registry.Known(memory.Stat.Swap)
+	w.swapFree = nil
+	if swap > 0 {
+		w.swapFree = new(swap - used)
+	}
+	inRAM := memory.Total - min(memory.Total, *memory.Available)
+	if registry.Known(memory.Stat.Locked) > inRAM/2 {
+		swap = used
+	}
+	return forecast.Reading{Need: inRAM + used, Capacity: memory.Total + swap}, true
+}
