@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"time"
@@ -23,13 +24,16 @@ type cursor struct {
 	// skipped is the seq at which the latest skip ended.
 	skipped        uint64
 	yield, missing func(*event.Event) error
+	sieve          Sieve
+	// cancelled is asked before each segment, since a sieve may yield nothing for long.
+	cancelled func() error
 	// err is the consumer's. Nothing is handed on after it.
 	err error
 }
 
 func newCursor(streamID string, skipped, after uint64, yield func(*event.Event) error) *cursor {
 	return &cursor{
-		at: after, fromStart: after == 0, skipped: skipped, yield: yield, missing: yield,
+		at: after, fromStart: after == 0, skipped: skipped, yield: yield, missing: yield, cancelled: func() error { return nil },
 		blank: event.Event{Schema: event.Schema, StreamID: streamID, Kind: event.KindGap},
 	}
 }
@@ -47,6 +51,14 @@ func (c *cursor) deliver(from uint64, e *event.Event) {
 		c.at, c.fromStart = e.Seq, false
 		c.err = c.yield(e)
 	}
+}
+
+// pass accounts for an event that the sieve stopped, and reports any gap before it.
+func (c *cursor) pass(rec *record) {
+	if rec.Seq-1 > c.at {
+		c.gapTo(rec.Seq-1, event.GapJournal, rec.stoppedAt)
+	}
+	c.at, c.fromStart = max(c.at, rec.Seq), false
 }
 
 // gapTo reports every seq up to seq that is not yet accounted for.
@@ -85,13 +97,22 @@ func (c *cursor) readSegments(dir string, limit uint64) error {
 }
 
 func (c *cursor) readEach(dir string, firsts []uint64, limit uint64) error {
-	for _, first := range firsts {
+	for i, first := range firsts {
+		c.err = cmp.Or(c.err, c.cancelled())
 		if first > limit || !c.wants(limit) {
 			break
 		}
-		err := scanFile(segmentPath(dir, first), &scanner{from: c.at + 1}, func(rec *record) bool {
-			if rec.Event != nil && rec.Seq <= limit {
+		if i+1 < len(firsts) && c.sieve.predates(segmentPath(dir, first)) {
+			c.at = max(c.at, min(firsts[i+1]-1, limit))
+			continue
+		}
+		err := scanFile(segmentPath(dir, first), &scanner{from: c.at + 1, sieve: c.sieve}, func(rec *record) bool {
+			switch {
+			case rec.Seq > limit:
+			case rec.Event != nil:
 				c.deliver(rec.first(), rec.Event)
+			case !rec.stoppedAt.IsZero():
+				c.pass(rec)
 			}
 			return rec.Seq < limit && c.err == nil
 		})

@@ -41,6 +41,9 @@ type record struct {
 	More  bool            `json:"more,omitempty"`
 	Mark  json.RawMessage `json:"mark,omitempty"`
 	Event *event.Event    `json:"event,omitempty"`
+
+	// stoppedAt is the time of an event that a sieve stopped, and that is not decoded.
+	stoppedAt time.Time
 }
 
 // seal appends the struct v to buffer as one line, led by the CRC-32 of the

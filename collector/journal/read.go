@@ -19,6 +19,10 @@ import (
 // Read returns yield's or the context's error. It returns nil at the end: of
 // what was released at the call or, with follow, of a closed journal.
 func (j *Journal) Read(ctx context.Context, after uint64, follow bool, yield func(*event.Event) error) error {
+	return j.read(ctx, after, follow, Sieve{}, yield)
+}
+
+func (j *Journal) read(ctx context.Context, after uint64, follow bool, sieve Sieve, yield func(*event.Event) error) error {
 	// Asking once for what has expired is not falling behind.
 	keepingUp := follow
 	c := j.newCursor(after, func(e *event.Event) error {
@@ -28,6 +32,7 @@ func (j *Journal) Read(ctx context.Context, after uint64, follow bool, yield fun
 		}
 		return yield(e)
 	})
+	c.sieve, c.cancelled = sieve, ctx.Err
 	c.missing = func(gap *event.Event) error {
 		if keepingUp && gap.Gap.Cause == event.GapSlowReader {
 			j.countLost(event.GapSlowReader, gap.Gap.Lost)

@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +15,11 @@ import (
 // lock and works whether or not a daemon has the journal open. If dir holds no
 // journal, the error wraps fs.ErrNotExist.
 func ReadDir(dir string, after uint64, yield func(*event.Event) error) error {
+	return SearchDir(context.Background(), dir, after, Sieve{}, yield)
+}
+
+// SearchDir is ReadDir that may leave out what the sieve stops.
+func SearchDir(ctx context.Context, dir string, after uint64, sieve Sieve, yield func(*event.Event) error) error {
 	found, err := find(dir)
 	if err != nil {
 		return err
@@ -21,6 +27,7 @@ func ReadDir(dir string, after uint64, yield func(*event.Event) error) error {
 	// The state was read before the segments are, so a running daemon's progress
 	// cannot look like a gap.
 	c := newCursor(found.streamID, found.state.Skipped, after, yield)
+	c.sieve, c.cancelled = sieve, ctx.Err
 	if err := c.readSegments(dir, math.MaxUint64); err != nil {
 		return readError(dir, err)
 	}

@@ -12,7 +12,8 @@ import (
 // leaves out a torn end, which is a line or a batch that was never finished.
 type scanner struct {
 	// from is the lowest seq worth decoding.
-	from uint64
+	from  uint64
+	sieve Sieve
 	// end is where the torn end starts, or the segment's size.
 	end     int64
 	damaged int
@@ -63,8 +64,12 @@ func (s *scanner) decode(line []byte) *record {
 		}
 		line = line[start:]
 	}
-	if seq, ok := seqOf(line); ok && seq < s.from {
+	seq, ok := seqOf(line)
+	if ok && seq < s.from {
 		return nil
+	}
+	if at, stopped := s.sieve.stops(line); ok && stopped {
+		return &record{Seq: seq, More: continues(line), stoppedAt: at}
 	}
 	var rec record
 	if json.Unmarshal(line, &rec) != nil || rec.From > rec.Seq || rec.Event != nil && rec.Event.Seq != rec.Seq {
