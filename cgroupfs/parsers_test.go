@@ -55,16 +55,16 @@ func TestParseEvents(t *testing.T) {
 const (
 	statV1 = "cache 90\nrss 90\npgpgout 90\nhierarchical_memory_limit 90\ntotal_cache 2\ntotal_rss 1\ntotal_rss_huge 90\n" +
 		"total_shmem 3\ntotal_dirty 4\ntotal_swap 6\ntotal_workingset_refault_anon 10\ntotal_workingset_refault_file 20\n" +
-		"total_pgpgout 7\ntotal_pgmajfault 8\ntotal_inactive_file 5\n"
+		"total_pgpgout 7\ntotal_pgmajfault 8\ntotal_inactive_file 5\ntotal_active_file 11\ntotal_mapped_file 12\n"
 	kernelParts = "kernel_stack 100\npagetables 200\npercpu 300\nslab_reclaimable 150\nslab_unreclaimable 250\nslab 400\n"
-	statV2      = "anon 1\nfile 2\nkernel 1100\n" + kernelParts + "sock 6\nshmem 3\nfile_mapped 90\nfile_dirty 4\nanon_thp 90\ninactive_file 5\n" +
+	statV2      = "anon 1\nfile 2\nkernel 1100\n" + kernelParts + "sock 6\nshmem 3\nfile_mapped 12\nactive_file 11\nfile_dirty 4\nanon_thp 90\ninactive_file 5\n" +
 		"workingset_refault_anon 10\nworkingset_refault_file 20\npgsteal 7\npgsteal_direct 7\npgmajfault 8\n"
 )
 
 func TestParseStat(t *testing.T) {
 	v1 := Stat{
 		Anon: known(1), File: known(2), Shmem: known(3), Dirty: known(4), InactiveFile: known(5),
-		Refaults: known(30), Reclaimed: known(7), MajorFaults: known(8),
+		Refaults: known(30), Reclaimed: known(7), MajorFaults: known(8), ActiveFile: known(11), Mapped: known(12),
 	}
 	v2 := v1
 	v1.Swap, v2.Socket, v2.Kernel = known(6), known(6), known(1100)

@@ -14,6 +14,10 @@ type Stat struct {
 	Anon, File, Shmem, Dirty, InactiveFile, Kernel, Socket, Swap *uint64
 	// Writeback is a part of File. Locked is pages of any kind that cannot be evicted.
 	Writeback, Locked *uint64
+	// ActiveFile is the page cache that was used again. Mapped is the part of File that processes have mapped.
+	ActiveFile, Mapped *uint64
+	// ReclaimableSlab is the part of Slab that caches names and inodes. Only v2 has it.
+	ReclaimableSlab *uint64
 	// These are parts of Kernel.
 	PageTables, Slab, Zswap *uint64
 	// ReclaimableSlab is the part of Slab that is caches, such as of directory entries.
@@ -66,6 +70,10 @@ func parseStatV1(text string) (Stat, error) {
 			return &stat.Dirty
 		case "total_inactive_file":
 			return &stat.InactiveFile
+		case "total_active_file":
+			return &stat.ActiveFile
+		case "total_mapped_file":
+			return &stat.Mapped
 		case "total_writeback":
 			return &stat.Writeback
 		case "total_unevictable":
@@ -101,6 +109,12 @@ func parseStatV2(text string) (Stat, error) {
 			return &stat.Dirty
 		case "inactive_file":
 			return &stat.InactiveFile
+		case "active_file":
+			return &stat.ActiveFile
+		case "file_mapped":
+			return &stat.Mapped
+		case "slab_reclaimable":
+			return &stat.ReclaimableSlab
 		case "kernel":
 			return &stat.Kernel
 		case "file_writeback":

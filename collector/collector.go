@@ -21,11 +21,13 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/evictions"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/internal/kills"
+	"github.com/oomwhy/oomwhy/collector/internal/recorder"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/internal/tally"
 	"github.com/oomwhy/oomwhy/collector/internal/warnings"
 	"github.com/oomwhy/oomwhy/collector/kube"
 	"github.com/oomwhy/oomwhy/collector/ledger"
+	"github.com/oomwhy/oomwhy/collector/needs"
 	"github.com/oomwhy/oomwhy/collector/workload"
 )
 
@@ -61,6 +63,8 @@ type Options struct {
 	Pods *kube.Pods
 	// WarnBefore is how long before a limit is reached a warning may come. With 0 there are none.
 	WarnBefore time.Duration
+	// History, if set, is given each workload's need. Its owner runs it.
+	History *needs.Writer
 }
 
 // Collector is the loop, and the parts that it owns. Restore and then Run may be
@@ -83,6 +87,7 @@ type Collector struct {
 	episodes  *episodes.Watcher
 	evictions *evictions.Watcher
 	growth    *warnings.Watcher
+	recorder  *recorder.Recorder
 
 	ticks    uint64
 	lastTick time.Time

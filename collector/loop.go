@@ -64,6 +64,7 @@ func (c *Collector) assemble(ctx context.Context, sources Sources) {
 		Host: c.host, Cgroups: c.cgroups, Before: c.options.WarnBefore, Source: c.sources.role.Kills,
 		Cmdlines: c.options.Cmdlines, Processes: c.kills.Processes, AddEvidence: c.kills.AddEvidence, Emit: c.emit,
 	})
+	c.recordNeeds()
 	c.tree = c.host.Follow(untilStopped{c.cgroups, ctx})
 }
 
@@ -103,6 +104,7 @@ func (c *Collector) stop() {
 		time.Sleep(stopWait / 50)
 	}
 	c.episodes.Interrupt()
+	c.recorder.Flush()
 	c.checkpoint(true)
 }
 
@@ -172,6 +174,7 @@ func (c *Collector) tick() {
 	}
 	c.growth.Tick()
 	c.tally.Tick()
+	c.recorder.Tick()
 	c.wakeOn(c.sources.newFiles()...)
 	if c.ticks%ticksPerSourceCheck == 0 {
 		c.noteBlind(!signalOf(c.sources.kills.Status(), event.SignalOOMKill).Up)

@@ -73,6 +73,7 @@ func (c *Collector) reconcile() {
 func (c *Collector) emit(e *event.Event) {
 	e.Time, e.Node, e.BootID = e.Time.UTC(), c.options.Node, c.options.BootID
 	c.position.batch = append(c.position.batch, e)
+	c.recorder.Note(e)
 }
 
 func (c *Collector) emitEpisode(e *event.Event) {
@@ -97,6 +98,7 @@ func (c listener) Added(cgroup *registry.Cgroup, fresh bool) {
 		cgroup.Pressure = c.position.pressure[cgroup.ID]
 	}
 	c.tally.Add(cgroup)
+	c.recorder.Add(cgroup, fresh)
 	tracked := source.Cgroup{ID: cgroup.ID, Path: cgroup.Path}
 	if cgroup.Parent != nil {
 		tracked.ParentID = cgroup.Parent.ID
@@ -111,6 +113,7 @@ func (c listener) Removing(cgroup *registry.Cgroup) {
 	c.evictions.Removing(cgroup)
 	c.growth.Forget(cgroup)
 	c.tally.Remove(cgroup)
+	c.recorder.Remove(cgroup)
 	for _, s := range c.sources.all {
 		s.Forget(cgroup.ID)
 	}

@@ -67,5 +67,6 @@ func (c *Collector) snapshot() *event.Snapshot {
 	snapshot.Drops["path_too_long"], snapshot.Drops["names"] = c.tree.TooLong(), c.options.Names.Drops()
 	snapshot.Drops["episode_check"] = c.episodes.Deferred()
 	snapshot.NodeState = c.episodes.NodeState()
+	snapshot.Drops["history_churn"] = c.recorder.Drops()
 	return snapshot
 }

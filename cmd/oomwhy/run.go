@@ -69,7 +69,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 
 	flags.StringVar(&f.Socket, "socket", defaultSocket, "where status and events are served")
 	flags.StringVar(&f.SocketGroup, "socket-group", "", "a group that may use the socket (default root only)")
-	flags.StringVar(&f.Journal.Dir, "state-dir", defaultStateDir, "where the journal is kept")
+	flags.StringVar(&f.Journal.Dir, "state-dir", defaultStateDir, "where the journal and the history are kept")
 	flags.Var(&f.journalSize, "journal.max-size", "the most that the journal may take")
 	flags.Var(flagvalue.NewDuration(&f.Journal.MaxAge, journal.DefaultMaxAge), "journal.max-age", "how long events are kept")
 

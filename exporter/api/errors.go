@@ -53,5 +53,14 @@ func replyError(socket string, reply *http.Response) error {
 	case http.StatusTooManyRequests:
 		return passingError{fmt.Errorf("the daemon on %s has %s", socket, cause)}
 	}
-	return setting.About(fmt.Errorf("%s answered %s %q: check that the socket is that of an oomwhy daemon of this version", socket, reply.Status, cause), setting.Socket)
+	err := setting.About(fmt.Errorf("%s answered %s %q: check that the socket is that of an oomwhy daemon of this version", socket, reply.Status, cause), setting.Socket)
+	if reply.StatusCode == http.StatusNotFound {
+		return noRouteError{err}
+	}
+	return err
 }
+
+// noRouteError is how a daemon answers for a route that came after its version.
+type noRouteError struct{ error }
+
+func (e noRouteError) Unwrap() error { return e.error }

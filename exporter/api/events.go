@@ -28,6 +28,11 @@ func (h *eventsHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	h.serve(w, r, follow, func(yield func(*event.Event) error) error { return h.stream.Read(r.Context(), after, follow, yield) })
+}
+
+// serve sends the events that read yields.
+func (h *eventsHandler) serve(w http.ResponseWriter, r *http.Request, follow bool, read func(yield func(*event.Event) error) error) {
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	w.Header().Set(streamIDHeader, h.stream.StreamID())
 	w.Header().Set(lastSeqHeader, strconv.FormatUint(h.stream.Released(), 10))
@@ -42,8 +47,9 @@ func (h *eventsHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 	out := &eventWriter{control: http.NewResponseController(w), encoder: json.NewEncoder(w)}
 	// The headers go at once: the first event may be days away.
-	if err = out.write(nil); err == nil {
-		err = h.stream.Read(r.Context(), after, follow, out.write)
+	err := out.write(nil)
+	if err == nil {
+		err = read(out.write)
 	}
 	if err == nil && !follow && r.Context().Err() == nil {
 		out.startDeadline() // for the final chunk

@@ -20,7 +20,7 @@ const (
 )
 
 // Serve answers /v1/status and /v1/events until ctx ends, and then returns nil.
-// It also answers /v1/workload if the daemon is an Inspector. It closes the listener.
+// It closes the listener. An Inspector, a Searcher and a Historian get their routes too.
 func Serve(ctx context.Context, listener net.Listener, daemon Daemon, stream Stream, log zerolog.Logger) error {
 	mux := http.NewServeMux()
 	statuses := make(httpd.Slots, maxStatuses)
@@ -28,9 +28,14 @@ func Serve(ctx context.Context, listener net.Listener, daemon Daemon, stream Str
 	if inspector, ok := daemon.(Inspector); ok {
 		mux.Handle("GET "+workloadPath, &workloadHandler{daemon: inspector, slots: statuses})
 	}
-	mux.Handle("GET "+eventsPath, &eventsHandler{
-		stream: stream, followers: make(httpd.Slots, maxFollowers), reads: make(httpd.Slots, maxReads), log: log,
-	})
+	events := &eventsHandler{stream: stream, followers: make(httpd.Slots, maxFollowers), reads: make(httpd.Slots, maxReads), log: log}
+	mux.Handle("GET "+eventsPath, events)
+	if searcher, ok := stream.(Searcher); ok {
+		mux.Handle("GET "+searchPath, events.search(searcher))
+	}
+	if historian, ok := daemon.(Historian); ok {
+		mux.Handle("GET "+historyPath, events.history(historian))
+	}
 	server := httpd.New(mux, log)
 	// A local connection costs less to make than to keep, with its idle timer.
 	server.SetKeepAlivesEnabled(false)

@@ -61,6 +61,7 @@ type sampler struct {
 	// turn is the next of Registry.live to be read though it has not changed.
 	turn     int
 	sweepErr error
+	onStat   func(c *Cgroup, stat cgroupfs.Stat, peak uint64)
 }
 
 func (r *Registry) firstSample(c *Cgroup) {
@@ -205,14 +206,30 @@ func (r *Registry) noteChange(c *Cgroup) {
 	}
 }
 
+// OnStat has a function called with each memory.stat that is read, and with memory.peak, or 0 if that is unknown.
+func (r *Registry) OnStat(observe func(c *Cgroup, stat cgroupfs.Stat, peak uint64)) {
+	r.onStat = observe
+}
+
+// ReadStat reads a listed cgroup's memory.stat now.
+func (r *Registry) ReadStat(c *Cgroup) { r.readStat(c) }
+
 func (r *Registry) readStat(c *Cgroup) {
 	if !c.Listed() || c.ID == cgroupfs.RootID {
 		return
 	}
 	c.statAt = r.Now()
+	var peak uint64
+	if r.onStat != nil && c.IsWorkload() {
+		// It comes first, so that it holds no cache that the stat lacks. Cgroup v2 has none before 5.19.
+		peak, _ = c.Files.Peak()
+	}
 	stat, err := c.Files.FullStat()
 	if err != nil || stat.InactiveFile == nil || stat.File == nil || stat.Shmem == nil {
 		return
+	}
+	if r.onStat != nil {
+		r.onStat(c, stat, peak)
 	}
 	split := SplitOf(stat, "")
 	if c.HasStat && Known(stat.Swap) != c.Swap {

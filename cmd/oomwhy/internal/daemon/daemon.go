@@ -20,6 +20,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/collector/kube"
 	"github.com/oomwhy/oomwhy/collector/ledger"
+	"github.com/oomwhy/oomwhy/collector/needs"
 	"github.com/oomwhy/oomwhy/collector/workload"
 	"github.com/oomwhy/oomwhy/exporter"
 	"github.com/oomwhy/oomwhy/exporter/kubeevents"
@@ -56,6 +57,7 @@ type daemon struct {
 	config  Config
 	log     *logger
 	journal *journal.Journal
+	history *needs.Writer
 	// pods and poster are nil unless asked for.
 	pods   *kube.Pods
 	poster *kubeevents.Poster
@@ -91,10 +93,11 @@ func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 	names := workload.NewDirectory(workload.Config{Rootfs: config.Rootfs, Pods: d.pods, Log: d.log.Logger})
 	defer names.Close()
 	var stored stream
+	d.history = needs.NewWriter(needs.In(config.Journal.Dir))
 	d.Collector, err = collector.New(collector.Options{
 		Hierarchy: hierarchy, Procfs: config.Procfs, Node: config.Kubernetes.Node, BootID: d.config.Journal.BootID,
 		Names: names, Pods: d.pods, Limits: config.Limits, Stream: &stored, Log: d.log.Logger, Cmdlines: config.Cmdlines,
-		WarnBefore: config.WarnBefore,
+		WarnBefore: config.WarnBefore, History: d.history,
 	})
 	if err != nil {
 		return fmt.Errorf("%w; name the host's with --path.procfs", err)
@@ -144,6 +147,7 @@ func (d *daemon) run(ctx context.Context, hierarchy *cgroupfs.Hierarchy, stored 
 
 	d.follow(tasks, opened.recovered.LastSeq, stdout)
 	tasks.start(d.announce)
+	tasks.start(func(ctx context.Context) error { d.history.Run(ctx); return nil })
 	d.awaitPods()
 	d.Run(tasks.running, sources.Sources)
 	return tasks.failure()

@@ -26,6 +26,7 @@ func (d *daemon) warnings() (warnings []string) {
 	}
 	warn("cgroups", d.hostErr)
 	warn("journal", d.journal.Err())
+	warn("history", d.history.Err())
 	if d.pods != nil {
 		warn("Kubernetes", d.pods.Err())
 	}
@@ -59,6 +60,7 @@ func (d *daemon) Snapshot(ctx context.Context) (*event.Snapshot, error) {
 	if stdout := d.outputs.stdout.Load(); stdout != nil {
 		drops["stdout"] = stdout.Failures()
 	}
+	drops["history_write"] = d.history.Drops()
 	if d.poster != nil {
 		drops["kubernetes_events"] = d.poster.Drops()
 	}

@@ -17,7 +17,8 @@ type Node struct {
 	Cgroups *registry.Registry
 	// OnTick, if set, runs after the registry's own work of each second.
 	OnTick func()
-	// OnNearLimit and OnRemoving, if set, are the registry's listener.
+	// OnAdded, OnNearLimit and OnRemoving, if set, are the registry's listener.
+	OnAdded                 func(*registry.Cgroup, bool)
 	OnNearLimit, OnRemoving func(*registry.Cgroup)
 
 	tree host.Tree
@@ -63,7 +64,11 @@ func (n *Node) Find(path string) *registry.Cgroup {
 
 type listener struct{ *Node }
 
-func (listener) Added(*registry.Cgroup, bool) {}
+func (l listener) Added(c *registry.Cgroup, fresh bool) {
+	if l.OnAdded != nil {
+		l.OnAdded(c, fresh)
+	}
+}
 
 func (l listener) Removing(c *registry.Cgroup) {
 	if l.OnRemoving != nil {

@@ -1,0 +1,171 @@
+package api
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/journal"
+	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/exporter/internal/httpd"
+)
+
+const (
+	searchPath  = "/v1/search"
+	historyPath = "/v1/history"
+)
+
+// ErrOldDaemon means that the daemon is of a version without what was asked for.
+var ErrOldDaemon = errors.New("the daemon is older than this command")
+
+// Searcher is a Stream that /v1/search is served from.
+type Searcher interface {
+	// Search is Read, without following, that may leave out what the sieve stops.
+	Search(ctx context.Context, after uint64, sieve journal.Sieve, yield func(*event.Event) error) error
+}
+
+// Historian is a Daemon that /v1/history is served from.
+type Historian interface {
+	// ExportHistory writes the lines that needs.Read takes, for at least the time since then.
+	ExportHistory(ctx context.Context, w io.Writer, since time.Time) error
+}
+
+// Search is Events, without following, that may leave out what the sieve stops. An older daemon leaves out nothing.
+func (c *Client) Search(ctx context.Context, after uint64, sieve journal.Sieve, yield func(*event.Event) error) error {
+	if sieve.IsZero() {
+		return c.Events(ctx, after, false, yield)
+	}
+	query := url.Values{"after": {strconv.FormatUint(after, 10)}, "mention": sieve.Mentions}
+	setTime(query, "since", sieve.Since)
+	setTime(query, "until", sieve.Until)
+	for _, kind := range sieve.Kinds {
+		query.Add("kind", string(kind))
+	}
+	reply, err := c.request(ctx, http.MethodGet, searchPath+"?"+query.Encode())
+	if errors.As(err, new(noRouteError)) {
+		return c.Events(ctx, after, false, yield)
+	}
+	if err != nil {
+		return err
+	}
+	defer reply.Body.Close()
+	return c.readEvents(ctx, reply.Body, false, yield)
+}
+
+// History returns the workloads' stored need, up to this moment. From a daemon that stores none, the error wraps ErrOldDaemon.
+func (c *Client) History(ctx context.Context, q needs.Query) (*needs.History, error) {
+	query := url.Values{}
+	setTime(query, "since", q.Since)
+	reply, err := c.request(ctx, http.MethodGet, historyPath+"?"+query.Encode())
+	if errors.As(err, new(noRouteError)) {
+		return nil, fmt.Errorf("%w, and keeps no history: restart it with this version", ErrOldDaemon)
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer reply.Body.Close()
+	history, err := needs.Read(reply.Body, q)
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil:
+		return nil, fmt.Errorf("the history from %s broke off (%w): the daemon stopped, or its log says why", c.socket, err)
+	}
+	return history, nil
+}
+
+func setTime(query url.Values, name string, at time.Time) {
+	if !at.IsZero() {
+		query.Set(name, at.UTC().Format(time.RFC3339Nano))
+	}
+}
+
+// parseSieve reads a query that may have the parameters named, and no others.
+func parseSieve(raw string, names ...string) (after uint64, sieve journal.Sieve, err error) {
+	query, err := url.ParseQuery(raw)
+	if err != nil {
+		return 0, sieve, fmt.Errorf("bad query: %w", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if !slices.Contains(names, name) {
+			return 0, sieve, fmt.Errorf("unknown parameter %q: this route takes %q", name, names)
+		}
+	}
+	for name, at := range map[string]*time.Time{"since": &sieve.Since, "until": &sieve.Until} {
+		if query.Has(name) && at.UnmarshalText([]byte(query.Get(name))) != nil {
+			return 0, sieve, fmt.Errorf("%s=%q is not a time: write it as 2026-01-02T03:04:05Z", name, query.Get(name))
+		}
+	}
+	sieve.Mentions = query["mention"]
+	for _, kind := range query["kind"] {
+		sieve.Kinds = append(sieve.Kinds, event.Kind(kind))
+	}
+	after, _, err = parseQuery(url.Values{"after": query["after"]}.Encode())
+	return after, sieve, err
+}
+
+func (h *eventsHandler) search(searcher Searcher) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		after, sieve, err := parseSieve(r.URL.RawQuery, "after", "since", "until", "kind", "mention")
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		h.serve(w, r, false, func(yield func(*event.Event) error) error { return searcher.Search(r.Context(), after, sieve, yield) })
+	}
+}
+
+func (h *eventsHandler) history(historian Historian) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		_, sieve, err := parseSieve(r.URL.RawQuery, "since")
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusBadRequest)
+			return
+		}
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		if r.Method == http.MethodHead || !h.reads.Take(w, "event streams") {
+			return
+		}
+		defer h.reads.Release()
+		body := &patientWriter{Writer: w, control: http.NewResponseController(w)}
+		out := bufio.NewWriterSize(body, 32<<10)
+		err = historian.ExportHistory(r.Context(), out, sieve.Since)
+		if err != nil && !body.began {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		if err == nil {
+			err = out.Flush()
+		}
+		if err == nil {
+			return
+		}
+		if r.Context().Err() == nil {
+			h.log.Warn().Err(err).Msg("the history could not be sent")
+		}
+		panic(http.ErrAbortHandler) // A part must not pass for the whole.
+	}
+}
+
+// patientWriter gives each write its own deadline, so that only a client that stalls is cut off.
+type patientWriter struct {
+	io.Writer
+	control *http.ResponseController
+	began   bool
+}
+
+func (w *patientWriter) Write(data []byte) (int, error) {
+	w.began = true
+	// It fails only on a closed connection, which the write then reports.
+	_ = w.control.SetWriteDeadline(time.Now().Add(httpd.WriteTimeout))
+	return w.Writer.Write(data)
+}
