@@ -1,9 +1,10 @@
-// Package flagvalue reads durations, lists and amounts of CPU as people type
+// Package flagvalue reads durations, times, lists and amounts of CPU as people type
 // them. Each type is a pflag.Value, whose errors say what to write instead and
 // leave it to the caller to name the flag and quote the text.
 package flagvalue
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"strings"
@@ -16,10 +17,24 @@ import (
 // digits stays, so that "1 5m" is not taken for 15 minutes.
 var spacedUnit = regexp.MustCompile(`\s*(\pL+)\s*`)
 
-// ParseDuration reads what Go does, such as 1.5h, and what Prometheus does, such
-// as 30d, 1w and 1d12h. A day is 24 hours.
+// unitWords maps the units that are spelled out, in the singular, to their letters.
+var unitWords = map[string]string{
+	"sec": "s", "second": "s", "min": "m", "minute": "m", "hr": "h", "hour": "h", "day": "d", "wk": "w", "week": "w", "year": "y",
+}
+
+var errMinutesOrMonths = errors.New("M is ambiguous, since it could be minutes or months: use a duration such as 90s, 15m or 30d")
+
+// ParseDuration reads what Go does, such as 1.5h, and what Prometheus does, such as
+// 30d, 1w and 1d12h. A unit may be in upper case or spelled out. A day is 24 hours.
 func ParseDuration(text string) (time.Duration, error) {
-	text = spacedUnit.ReplaceAllString(strings.TrimSpace(text), "$1")
+	// After hours, as in 1H30M, an M can only be minutes.
+	if before, _, found := strings.Cut(text+" ", "M "); found && strings.Trim(before, "0123456789. ") == "" && before != "" {
+		return 0, errMinutesOrMonths
+	}
+	text = spacedUnit.ReplaceAllStringFunc(strings.TrimSpace(text), func(unit string) string {
+		unit = strings.ToLower(strings.TrimSpace(unit))
+		return cmp.Or(unitWords[strings.TrimSuffix(unit, "s")], unit)
+	})
 	if d, err := time.ParseDuration(text); err == nil {
 		return d, nil
 	}
