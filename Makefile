@@ -55,7 +55,7 @@ run: build ## Run the daemon on this node, with any FLAGS
 demo: setup build ## Boot a guest and explain three kills
 	@$(BIN)/guest -machine 6.12-v2 -sh "$$([ -t 1 ] || echo export NO_COLOR=1; cat testenv/demo.sh)"
 
-test: test-unit test-fuzz test-rules test-api test-guests test-upgrade test-refused test-churn test-storm ## Unit tests, the binary on three kernels, and upgrades
+test: test-unit test-fuzz test-rules test-api test-guests test-upgrade test-report test-refused test-churn test-storm ## Unit tests, the binary on three kernels, and upgrades
 
 test-unit: go
 	@testenv/setup.sh gcc libc6-dev
@@ -115,6 +115,11 @@ bench: setup build ## Measure oomwhy beside its peers in a full node
 
 bench-exec: setup build ## Measure what the hooks cost a workload that only forks and execs
 	$(call in_guest,-machine 6.12-v2) -run '^$$' -bench ForkAndExec -benchtime 5x ./testenv/e2e/diagnosis
+
+.PHONY: bench-history
+bench-history: go ## Measure the history, the report and searches of a large journal, without a guest
+	go test -p 1 -run '^$$' -bench Thousand ./collector/internal/recorder
+	go test -run '^$$' -bench 'Report|LargeJournal' -benchtime 3x ./cmd/oomwhy
 
 lint: go $(LINT) ## gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }

@@ -7,7 +7,7 @@ RELEASED := $(CACHE)/released
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
 
-.PHONY: test-api test-upgrade
+.PHONY: test-api test-upgrade test-report
 
 test-api: go $(APIDIFF) $(RELEASES:%=$(RELEASED)/%/source)
 	@set -e; for commit in $(RELEASES); do testenv/apidiff.sh $(APIDIFF) $(RELEASED)/$$commit/source; done
@@ -15,6 +15,9 @@ test-api: go $(APIDIFF) $(RELEASES:%=$(RELEASED)/%/source)
 test-upgrade: setup build $(RELEASES:%=$(RELEASED)/%/oomwhy)
 	set -e; for commit in $(RELEASES); do \
 		$(call in_guest,-machine 6.1-v2 -file bin/oomwhy-released=$(RELEASED)/$$commit/oomwhy) ./testenv/e2e/upgrade; done
+
+test-report: setup build $(RELEASED)/$(lastword $(RELEASES))/oomwhy
+	$(call in_guest,-machine 6.1-v2 -file bin/oomwhy-released=$(lastword $^)) ./testenv/e2e/report
 
 $(APIDIFF): | go
 	@echo "installing apidiff $(APIDIFF_VERSION) into $(@D)"

@@ -71,10 +71,13 @@ func TestSelectingEventsWithTheDaemonUpAndDown(t *testing.T) {
 			"tail --reason limit_exceeded --reason unknown -n 3": "3 7 9",
 			"tail --namespace shop --kind oom_kill":              "1 2 7 8",
 			"tail --workload cart --workload build.service":      "2 5 8 11",
-			"explain":       "11",
-			"explain 6":     "6",
-			"explain api-0": "7",
-			"explain db-0":  "10",
+			"tail --until 1h -n 2":                               "9 10",
+			"tail --workload c?rt-* --workload *.service":        "2 5 8 11",
+			"explain --until 1h":                                 "9",
+			"explain":                                            "11",
+			"explain 6":                                          "6",
+			"explain api-0":                                      "7",
+			"explain db-0":                                       "10",
 		} {
 			got := ask(t.Context(), d, args+" --json")
 			if got.seqs(t) != want || strings.Contains(got.stderr, "reading the journal") != down {
@@ -109,8 +112,10 @@ func TestClientsRefuseBadInput(t *testing.T) {
 	for args, want := range map[string]string{
 		"tail --kind oom":               "use oom_kill, pressure, userspace_kill",
 		"tail --reason limit":           "limit_exceeded, request_exceeded",
-		"tail --since yesterday":        "such as 90s",
+		"tail --since soon":             "such as 90s",
 		"tail --since -1h":              "such as 90s",
+		"tail -f --until 1h":            "leave out one",
+		"explain --since 1h":            "in that period",
 		"tail -n -1":                    "--after 0",
 		"top --sort size":               "use risk, memory",
 		"explain --format yaml":         "use text or mesos",
@@ -136,7 +141,7 @@ func TestMesosFormatOwnsUpToAnotherVerdict(t *testing.T) {
 func TestNoCommandPrintsAHostileNameRaw(t *testing.T) {
 	d := screentest.NewDaemon(t).Start(screentest.HostileEvents(screentest.Hostile)...)
 	d.Current.Store(screentest.HostileStatus(screentest.Hostile))
-	for _, args := range []string{"status", "status --json", "tail", "tail --json", "explain", "explain 2", "explain --json", "top"} {
+	for _, args := range []string{"status", "status --json", "tail", "tail --json", "explain", "explain 2", "explain --json", "top", "report --since 2026-01-01", "report --since 2026-01-01 --json"} {
 		got := ask(t.Context(), d, args)
 		screentest.Safe(t, got.stdout+got.stderr, 0)
 		if got.status != 0 || !strings.Contains(got.stdout, `\r\nforged\u009b`) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,6 +19,9 @@ import (
 type explainOptions struct {
 	clientFlags
 	fromFlag
+	periodFlags
+	// past gives what came before an event, from the source that find took it from.
+	past   func(*event.Event) explain.Past
 	format string
 	json   bool
 }
@@ -40,6 +44,7 @@ func newExplainCommand() *cobra.Command {
 	}
 	o.register(cmd)
 	o.registerFrom(cmd)
+	o.registerPeriod(cmd)
 	cmd.Flags().StringVar(&o.format, "format", "text", "text, or mesos for Apache Mesos's message")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the whole event as JSON")
 	completeChoices(cmd, "format", explainFormats())
@@ -63,7 +68,7 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 	case o.format == "mesos":
 		return printMesos(out, cmd.ErrOrStderr(), e)
 	}
-	_, err = fmt.Fprintln(out, strings.Join(explain.Lines(e, render.StyleOf(out)), "\n"))
+	_, err = fmt.Fprintln(out, strings.Join(explain.LinesAfter(o.past(e), e, render.StyleOf(out)), "\n"))
 	return err
 }
 
@@ -71,10 +76,18 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 var bootLog = saved.Kernel
 
 func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event, error) {
-	if cmd.Flags().Changed("from") {
-		return savedEvents(cmd, o.from).Find(cmd.Context(), subject)
+	within, err := o.period(cmd, time.Now())
+	if err != nil {
+		return nil, err
 	}
-	e, err := o.history(cmd.ErrOrStderr()).Find(cmd.Context(), subject)
+	if cmd.Flags().Changed("from") {
+		source := savedEvents(cmd, o.from)
+		source.Within, o.past = within, func(e *event.Event) explain.Past { return pastInSaved(source, e) }
+		return source.Find(cmd.Context(), subject)
+	}
+	node := o.history(cmd.ErrOrStderr())
+	node.Within, o.past = within, func(e *event.Event) explain.Past { return pastOnNode(cmd.Context(), node, e) }
+	e, err := node.Find(cmd.Context(), subject)
 	missing, mayBeLogged := errors.AsType[history.NotOnRecord](err)
 	if !mayBeLogged {
 		return e, err
@@ -82,6 +95,7 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 	// The log's own notices make sense only after the one that says why it was read.
 	var notices []string
 	log := &history.Saved{Source: bootLog, Notice: func(text string) { notices = append(notices, text) }}
+	log.Within, o.past = within, func(e *event.Event) explain.Past { return pastInSaved(log, e) }
 	e, logErr := log.Find(cmd.Context(), subject)
 	if logErr != nil {
 		return nil, fmt.Errorf("%w; %w", err, logErr)

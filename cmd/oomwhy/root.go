@@ -44,6 +44,7 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(),
 		newTailCommand(),
 		newExplainCommand(),
+		newReportCommand(),
 		newTopCommand(),
 		newBalloonCommand(balloon.Kernel{}),
 		newExecCommand(),

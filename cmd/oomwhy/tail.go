@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -20,10 +18,9 @@ import (
 type tailOptions struct {
 	clientFlags
 	fromFlag
-	query          history.Query
-	kinds, reasons []string
-	since          string
-	json           bool
+	filterFlags
+	query history.Query
+	json  bool
 }
 
 func newTailCommand() *cobra.Command {
@@ -47,18 +44,12 @@ func newTailCommand() *cobra.Command {
 	flags.IntVarP(&o.query.Last, "lines", "n", 10, "print only the last `N` past events")
 	flags.BoolVarP(&o.query.Follow, "follow", "f", false, "wait for new events, across restarts of the daemon")
 	flags.Uint64Var(&o.query.After, "after", 0, "start after `SEQ`; 0 is everything kept")
-	flags.StringVar(&o.since, "since", "", "start at this `time`, such as 1h or 2026-01-02T03:04:05Z")
-	flags.Var(flagvalue.NewList(&o.kinds), "kind", "only events of this `kind`")
-	flags.Var(flagvalue.NewList(&o.reasons), "reason", "only OOM kills with this `reason`")
-	flags.Var(flagvalue.NewList(&o.query.Namespaces), "namespace", "only this Kubernetes `namespace`")
-	flags.StringArrayVar(&o.query.Workloads, "workload", nil, "only the container, pod, unit, job or cgroup of this `name`")
-	completeChoices(cmd, "kind", event.Kinds())
-	completeChoices(cmd, "reason", event.Reasons())
+	o.registerFilters(cmd)
 	return cmd
 }
 
 func (o *tailOptions) run(cmd *cobra.Command) error {
-	if err := o.completeQuery(cmd.Flags().Changed); err != nil {
+	if err := o.completeQuery(cmd); err != nil {
 		return err
 	}
 	if cmd.Flags().Changed("from") {
@@ -95,32 +86,17 @@ func (o *tailOptions) runSaved(cmd *cobra.Command) error {
 	return cmp.Or(err, list.Flush())
 }
 
-func (o *tailOptions) completeQuery(given func(flag string) bool) (err error) {
-	q := &o.query
+func (o *tailOptions) completeQuery(cmd *cobra.Command) (err error) {
+	q, given := &o.query, cmd.Flags().Changed
 	if q.Last < 0 {
 		return errors.New("-n cannot be negative: --after 0 prints everything")
 	}
 	if !given("lines") && (given("after") || given("since") || given("from")) {
 		q.Last = history.All
 	}
-	if q.Kinds, err = checkChoices("kind", event.Kinds(), o.kinds...); err != nil {
-		return err
+	if q.Follow && given("until") {
+		return errors.New("-f follows for ever, and --until sets an end: leave out one of them")
 	}
-	if q.Reasons, err = checkChoices("reason", event.Reasons(), o.reasons...); err != nil {
-		return err
-	}
-	if given("since") {
-		q.Since, err = parseSince(o.since, time.Now())
-	}
+	q.Filter, err = o.filter(cmd, time.Now())
 	return err
-}
-
-func parseSince(text string, now time.Time) (time.Time, error) {
-	if ago, err := flagvalue.ParseDuration(text); err == nil && ago >= 0 {
-		return now.Add(-ago), nil
-	}
-	if at, err := time.Parse(time.RFC3339, strings.TrimSpace(text)); err == nil {
-		return at, nil
-	}
-	return time.Time{}, fmt.Errorf("--since cannot be %q: use a duration such as 90s, 15m or 2d, or a time such as 2026-01-02T03:04:05Z", text)
 }

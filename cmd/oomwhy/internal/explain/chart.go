@@ -15,6 +15,7 @@ const (
 	// legendWidth holds "request 1023 MiB" and a space before it.
 	legendWidth = 17
 	swapShade   = '░'
+	theCulprit  = "the culprit"
 )
 
 // mark is a level drawn across the chart.
@@ -43,7 +44,7 @@ func plotOf(e *event.Event, d *event.Diagnosis) plot {
 		if render.BlamesAnother(e, d) && c.Workload.Cgroup == d.Culprit.Cgroup && c.History != nil {
 			if r := rampOf(*c.History, e.Time); r != nil {
 				memory := &event.Memory{LimitBytes: c.LimitBytes, Request: event.Request{RequestBytes: c.RequestBytes}}
-				return plot{r, memory, "the culprit", end}
+				return plot{r, memory, theCulprit, end}
 			}
 		}
 	}

@@ -26,17 +26,20 @@ const (
 
 // Lines is the report on e, safe for a terminal. To keep it on one screen, the
 // chart shrinks and then the least useful rows go. Whatever e does not hold is left out.
-func Lines(e *event.Event, style render.Style) []string {
+func Lines(e *event.Event, style render.Style) []string { return LinesAfter(Past{}, e, style) }
+
+// LinesAfter is Lines with what came before the event.
+func LinesAfter(past Past, e *event.Event, style render.Style) []string {
 	p := page{style: style, width: widest}
 	if style.Width >= narrowest {
 		p.width = min(style.Width, widest)
 	} else if style.Width > 0 {
-		return clipped(Lines(e, render.Style{Width: narrowest}), style.Width)
+		return clipped(LinesAfter(past, e, render.Style{Width: narrowest}), style.Width)
 	}
 	d := diagnose.Of(e)
-	lead := slices.Concat(ranked(essential, p.heading(e)), p.lead(e, d))
+	lead := slices.Concat(ranked(essential, p.heading(e)), p.lead(e, d), ranked(major, p.sentence("Before", past.sentence(e))))
 	rows := slices.Concat(lead, p.facts(e, d))
-	plot := plotOf(e, d)
+	plot := past.extend(plotOf(e, d), e)
 	height := screenLines - 1 // A blank line follows the lead.
 	fit(rows, height-len(p.chart(plot, fewestRows)))
 	head, body := linesOf(rows[:len(lead)]), linesOf(rows[len(lead):])

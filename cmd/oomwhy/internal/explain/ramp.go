@@ -56,4 +56,15 @@ func (r ramp) highest(from, to time.Time) (top level) {
 	return top
 }
 
-func seconds(d time.Duration) string { return fmt.Sprintf("%.0f s", max(d.Seconds(), 1)) }
+// seconds writes a length of time, in a larger unit from two of those.
+func seconds(d time.Duration) string {
+	switch {
+	case d >= 48*time.Hour:
+		return fmt.Sprintf("%.0f days", d.Hours()/24)
+	case d >= 110*time.Minute:
+		return fmt.Sprintf("%.0f h", d.Hours())
+	case d >= 2*time.Minute:
+		return fmt.Sprintf("%.0f min", d.Minutes())
+	}
+	return fmt.Sprintf("%.0f s", max(d.Seconds(), 1))
+}

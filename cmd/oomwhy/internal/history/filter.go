@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/report"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
@@ -17,31 +18,59 @@ type Filter struct {
 	Namespaces []string
 	// Workloads are names in any of the forms that Named knows.
 	Workloads []string
-	Since     time.Time
+	// A zero time sets no bound.
+	Since, Until time.Time
 }
 
 // Match reports whether e passes the filter.
 func (f *Filter) Match(e *event.Event) bool {
-	return !e.Time.Before(f.Since) &&
+	return f.inPeriod(e) &&
 		anyOf(f.Kinds, func(kind event.Kind) bool { return e.Kind == kind }) &&
 		anyOf(f.Reasons, func(reason event.Reason) bool { return e.Limitation != nil && e.Limitation.Reason == reason }) &&
-		anyOf(f.Namespaces, func(namespace string) bool { return e.Workload != nil && e.Workload.Namespace == namespace }) &&
-		anyOf(f.Workloads, func(name string) bool { return Named(e.Workload, name) })
+		f.MatchWorkload(e.Workload)
 }
 
-func anyOf[T any](values []T, fits func(T) bool) bool {
-	return len(values) == 0 || slices.ContainsFunc(values, fits)
+// inPeriod refuses an event without a time, if there is a bound.
+func (f *Filter) inPeriod(e *event.Event) bool {
+	return !e.Time.Before(f.Since) && (f.Until.IsZero() || !e.Time.IsZero() && !e.Time.After(f.Until))
+}
+
+func (f *Filter) hasPeriod() bool { return !f.Since.IsZero() || !f.Until.IsZero() }
+
+// MatchWorkload reports whether w, which may be nil, passes the namespaces and the names.
+func (f *Filter) MatchWorkload(w *event.Workload) bool {
+	return anyOf(f.Namespaces, func(namespace string) bool { return w != nil && fits(namespace, w.Namespace) }) &&
+		anyOf(f.Workloads, func(name string) bool { return Named(w, name) })
+}
+
+// fits takes what was typed as it stands, and then as a pattern of the shell's kind.
+func fits(typed, name string) bool {
+	if typed == name {
+		return true
+	}
+	matches, _ := path.Match(typed, name) // What is no pattern was meant as it stands.
+	return matches && name != "" && strings.ContainsAny(typed, "*?[")
+}
+
+func anyOf[T any](values []T, passes func(T) bool) bool {
+	return len(values) == 0 || slices.ContainsFunc(values, passes)
 }
 
 // Named reports whether name is the workload's as oomwhy shows it or labels it,
-// or that of its container, pod, unit, job or cgroup, or the start of its container id.
+// or that of its container, pod, owner, unit, job or cgroup, or a pattern that fits
+// one of those, or the start of its container id.
 func Named(w *event.Workload, name string) bool {
 	const shortestID = 4
 	if w == nil || name == "" {
 		return false
 	}
-	return len(name) >= shortestID && strings.HasPrefix(w.ContainerID, name) || slices.Contains([]string{
+	var owner string
+	if w.Owner != "" {
+		owner = path.Join(w.Namespace, w.Owner)
+	}
+	return len(name) >= shortestID && strings.HasPrefix(w.ContainerID, name) || slices.ContainsFunc([]string{
 		w.DisplayName(), render.Name(w), w.Labels().Workload, w.Name, w.Job,
 		w.Pod, path.Join(w.Namespace, w.Pod), w.Unit, strings.TrimSuffix(w.Unit, ".service"), w.Cgroup, path.Base(w.Cgroup),
-	}, name)
+		w.Owner, owner, report.NameOf(w),
+	}, func(form string) bool { return fits(name, form) })
 }

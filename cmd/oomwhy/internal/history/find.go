@@ -1,12 +1,15 @@
 package history
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
 
@@ -29,11 +32,18 @@ func (h *History) Find(ctx context.Context, subject string) (*event.Event, error
 	if err != nil {
 		return nil, err
 	}
+	var when string
+	if h.Within.hasPeriod() {
+		when = " in that period"
+	}
+	s.sieve = journal.Sieve{Since: h.Within.Since, Until: h.Within.Until}
 	if subject == "" {
-		return s.latest(ctx, NotOnRecord{errors.New("no kill is on record; oomwhy tail lists the events that are"), "no kill is on record"}, isKill)
+		s.sieve.Kinds = killKinds()
+		missing := NotOnRecord{fmt.Errorf("no kill is on record%s; oomwhy tail lists the events that are", when), "no kill is on record" + when}
+		return s.latest(ctx, missing, func(e *event.Event) bool { return isKill(e) && h.Within.inPeriod(e) })
 	}
 	var missing error = NotOnRecord{
-		fmt.Errorf("no event is on record for a workload named %q; oomwhy tail shows the names", subject), "nothing is on record under that name",
+		fmt.Errorf("no event is on record%s for a workload named %q; oomwhy tail shows the names", when, subject), "nothing is on record under that name",
 	}
 	if seq, err := strconv.ParseUint(subject, 10, 64); err == nil {
 		if seq > 0 && seq <= s.last {
@@ -45,8 +55,17 @@ func (h *History) Find(ctx context.Context, subject string) (*event.Event, error
 			missing = NotOnRecord{missing, "no event is on record"}
 		}
 	}
-	named := func(e *event.Event) bool { return Named(e.Workload, subject) }
-	e, err := s.latest(ctx, missing, func(e *event.Event) bool { return isKill(e) && named(e) }, named)
+	s.sieve.Mentions = mentions(subject)
+	named := func(e *event.Event) bool { return Named(e.Workload, subject) && h.Within.inPeriod(e) }
+	// Any event comes first, so that a name which has none costs one pass.
+	e, err := s.latest(ctx, missing, named)
+	if err == nil && !isKill(e) {
+		earlier := s
+		earlier.last, earlier.sieve.Kinds = e.Seq, killKinds()
+		var kill *event.Event
+		kill, err = earlier.latest(ctx, nil, func(e *event.Event) bool { return isKill(e) && named(e) })
+		e = cmp.Or(kill, e)
+	}
 	if err == nil {
 		s.sayChoice(ctx, subject, e)
 	}
@@ -66,16 +85,16 @@ func (h *History) LastOf(ctx context.Context, w event.WorkloadStatus) (*event.Ev
 	if w.LastKillSeq != 0 && (w.Pressure == nil || w.Pressure.State == "") {
 		return s.bySeq(ctx, w.LastKillSeq)
 	}
+	s.sieve.Mentions = mentions(w.Workload.Cgroup)
 	return s.latest(ctx, fmt.Errorf("no event is on record for %s", w.Workload.DisplayName()), func(e *event.Event) bool {
 		return e.Workload != nil && e.Workload.Cgroup == w.Workload.Cgroup
 	})
 }
 
-func isKill(e *event.Event) bool {
-	return e.Kind == event.KindOOMKill || e.Kind == event.KindUserspaceKill || e.Kind == event.KindEviction
-}
+func isKill(e *event.Event) bool { return slices.Contains(killKinds(), e.Kind) }
 
 func (s stream) bySeq(ctx context.Context, seq uint64) (*event.Event, error) {
+	s.sieve = journal.Sieve{}
 	e, err := s.first(ctx, seq-1)
 	if err != nil {
 		return nil, err
@@ -87,20 +106,16 @@ func (s stream) bySeq(ctx context.Context, seq uint64) (*event.Event, error) {
 	return e, nil
 }
 
-// latest returns the latest event that fits the first of matches that any fits.
-func (s stream) latest(ctx context.Context, missing error, matches ...func(*event.Event) bool) (*event.Event, error) {
-	for _, match := range matches {
-		starts, err := s.lastStarts(ctx, 1, 0, match)
-		if err != nil {
-			return nil, err
-		}
-		if len(starts) == 0 {
-			continue
-		}
-		// It may have been pruned since.
-		if e, err := s.first(ctx, starts[0]); err != nil || e != nil && match(e) {
-			return e, err
-		}
+// latest returns the latest event that matches, or else the error missing.
+func (s stream) latest(ctx context.Context, missing error, match func(*event.Event) bool) (*event.Event, error) {
+	starts, err := s.lastStarts(ctx, 1, 0, match)
+	if err != nil || len(starts) == 0 {
+		return nil, cmp.Or(err, missing)
 	}
-	return nil, missing
+	e, err := s.first(ctx, starts[0])
+	// It may have been pruned since.
+	if err != nil || e == nil || !match(e) {
+		return nil, cmp.Or(err, missing)
+	}
+	return e, nil
 }

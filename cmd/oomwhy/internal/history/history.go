@@ -19,12 +19,16 @@ type History struct {
 	StateDir string
 	// Notice is told what the user should know and is no event. It is not escaped.
 	Notice func(string)
+	// Within is the period in which Find looks for the latest event. Only its times count.
+	Within Filter
 }
 
 // stream is the events that had happened when it was opened.
 type stream struct {
 	*History
 	last uint64
+	// sieve says what a read may leave out.
+	sieve journal.Sieve
 	// down is why the daemon is not the source, or nil when it is.
 	down error
 	// noJournal says that the daemon is down and has left none.
@@ -84,9 +88,9 @@ func (s stream) read(ctx context.Context, after uint64, yield func(*event.Event)
 
 func (s stream) readOnce(ctx context.Context, after uint64, yield func(*event.Event) error) error {
 	if s.down != nil {
-		return journal.ReadDir(s.StateDir, after, yield)
+		return journal.SearchDir(ctx, s.StateDir, after, s.sieve, yield)
 	}
-	return s.Client.Events(ctx, after, false, yield)
+	return s.Client.Search(ctx, after, s.sieve, yield)
 }
 
 // first returns the first event above after, or nil.

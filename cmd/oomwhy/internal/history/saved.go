@@ -19,8 +19,13 @@ type Saved struct {
 	// Source and Stdin are as saved.Read takes them.
 	Source string
 	Stdin  io.Reader
-	// Notice is as in History.
+	// Notice and Within are as in History.
 	Notice func(string)
+	Within Filter
+
+	// kills are those that Find has read.
+	kills       []*event.Event
+	forgotKills bool
 }
 
 // read is saved.Read, but ends with the context even while a pipe is silent.
@@ -63,7 +68,7 @@ func (s *Saved) Tail(ctx context.Context, q Query, yield func(*event.Event) erro
 	var last []*event.Event
 	var matched, undated int
 	summary, err := s.read(ctx, func(e *event.Event) error {
-		if e.Time.IsZero() && !q.Since.IsZero() {
+		if e.Time.IsZero() && q.hasPeriod() {
 			undated++
 		}
 		if e.Seq <= q.After && q.After > 0 || !q.Match(e) {
@@ -87,7 +92,11 @@ func (s *Saved) Tail(ctx context.Context, q Query, yield func(*event.Event) erro
 	case summary.Events == 0:
 		s.Notice(summary.Nothing())
 	case undated > 0:
-		s.Notice("--since hides " + render.Count(undated, "event", "events") + " whose time the log does not give with a year and a zone")
+		flag := "--since"
+		if q.Since.IsZero() {
+			flag = "--until"
+		}
+		s.Notice(flag + " hides " + render.Count(undated, "event", "events") + " whose time the log does not give with a year and a zone")
 	case matched == 0:
 		s.Notice(fmt.Sprintf("%s holds %s, and the filters match none", summary.Name(), render.Count(summary.Events, "event", "events")))
 	}
@@ -101,11 +110,12 @@ func (s *Saved) Find(ctx context.Context, subject string) (*event.Event, error) 
 	var numbered []*event.Event
 	kills := 0
 	summary, err := s.read(ctx, func(e *event.Event) error {
+		s.remember(e)
 		switch {
 		case hasNumber(e, subject):
 			const shown = 3
 			numbered = append(numbered[:min(len(numbered), shown-1)], e)
-		case subject != "" && !isAbout(e, subject):
+		case subject != "" && !isAbout(e, subject), !s.Within.inPeriod(e):
 		case isKill(e) || e.Kind == event.KindOOMPanic:
 			kill = later(kill, e)
 			kills++
@@ -128,6 +138,8 @@ func (s *Saved) Find(ctx context.Context, subject string) (*event.Event, error) 
 		return other, nil
 	case summary.Events == 0:
 		return nil, errors.New(summary.Nothing())
+	case s.Within.hasPeriod():
+		return nil, fmt.Errorf("%s holds no such event that it dates within that period; oomwhy tail --from %s lists them", summary.Name(), s.Source)
 	case subject == "":
 		return nil, fmt.Errorf("%s holds %s and no kill; oomwhy tail --from %s lists them", summary.Name(), render.Count(summary.Events, "event", "events"), s.Source)
 	}

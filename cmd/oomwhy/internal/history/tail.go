@@ -10,6 +10,7 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
 
@@ -33,7 +34,7 @@ func (h *History) Tail(ctx context.Context, q Query, yield func(*event.Event) er
 		if q.Match(e) {
 			return yield(e)
 		}
-		if e.Gap != nil && !e.Time.Before(q.Since) {
+		if e.Gap != nil && q.inPeriod(e) {
 			h.Notice(fmt.Sprintf("the filter hides a gap at seq %d: %s", e.Seq, render.Summary(e)))
 		}
 		return nil
@@ -51,6 +52,7 @@ func (h *History) Tail(ctx context.Context, q Query, yield func(*event.Event) er
 		return err
 	}
 	after := q.After
+	s.sieve = q.sieve()
 	if q.Last != All {
 		if after, err = s.startOfLast(ctx, q.Last, after, q.Match); err != nil {
 			return err
@@ -66,10 +68,27 @@ func (h *History) Tail(ctx context.Context, q Query, yield func(*event.Event) er
 }
 
 func (s stream) follow(ctx context.Context, after uint64, yield func(*event.Event) error) error {
-	if s.down == nil {
+	if s.down == nil && s.sieve.IsZero() {
 		return s.followDaemon(ctx, after, yield)
 	}
-	latest, err := s.first(ctx, max(s.last, 1)-1)
+	if s.down == nil {
+		// Following has no sieve. It takes up wherever this read ends, also if the daemon stops meanwhile.
+		var failed error
+		err := s.read(ctx, after, func(e *event.Event) error {
+			after, failed = e.Seq, yield(e)
+			return failed
+		})
+		if failed != nil {
+			return failed
+		}
+		if err == nil {
+			after = max(after, s.last)
+		}
+		return s.followDaemon(ctx, after, yield)
+	}
+	whole := s
+	whole.sieve = journal.Sieve{}
+	latest, err := whole.first(ctx, max(s.last, 1)-1)
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,10 @@ func (s stream) lastStarts(ctx context.Context, n int, floor uint64, match func(
 // startsOfMatches returns the seq before each of the last n matches above after.
 func (s stream) startsOfMatches(ctx context.Context, n int, after uint64, match func(*event.Event) bool) (starts []uint64, err error) {
 	err = s.read(ctx, after, func(e *event.Event) error {
+		// A sieve may have left out the events before it. Only a gap stands for more seqs than its own.
+		if e.Gap == nil {
+			after = e.Seq - 1
+		}
 		if match(e) {
 			starts = append(starts[max(len(starts)-n+1, 0):], after)
 		}

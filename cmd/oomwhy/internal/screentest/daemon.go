@@ -3,16 +3,19 @@ package screentest
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
+	"github.com/oomwhy/oomwhy/collector/needs"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
 
@@ -27,12 +30,12 @@ type Daemon struct {
 	// Stop is safe to call at any time, and is called when the test ends.
 	Stop func()
 
-	t       *testing.T
+	t       testing.TB
 	journal *journal.Journal
 }
 
 // NewDaemon returns a daemon that has never run.
-func NewDaemon(t *testing.T) *Daemon {
+func NewDaemon(t testing.TB) *Daemon {
 	dir, err := os.MkdirTemp("", "oomwhy") // t.TempDir can be too long for a socket.
 	must(t, err)
 	d := &Daemon{Socket: filepath.Join(dir, "sock"), StateDir: filepath.Join(dir, "state"), Stop: func() {}, t: t}
@@ -63,13 +66,23 @@ func (d *Daemon) Start(events ...*event.Event) *Daemon {
 
 // Append returns once readers can see the events.
 func (d *Daemon) Append(events ...*event.Event) {
-	released := errors.New("released")
 	for _, e := range events {
-		seq := d.journal.Append(nil, e)
-		if err := d.journal.Read(d.t.Context(), seq-1, true, func(*event.Event) error { return released }); !errors.Is(err, released) {
-			d.t.Fatal(err)
-		}
+		d.AppendTogether(e)
 	}
+}
+
+// AppendTogether is Append in one write.
+func (d *Daemon) AppendTogether(events ...*event.Event) {
+	released := errors.New("released")
+	seq := d.journal.Append(nil, events...)
+	if err := d.journal.Read(d.t.Context(), seq-1, true, func(*event.Event) error { return released }); !errors.Is(err, released) {
+		d.t.Fatal(err)
+	}
+}
+
+// ExportHistory implements api.Historian.
+func (d *Daemon) ExportHistory(_ context.Context, w io.Writer, since time.Time) error {
+	return needs.In(d.StateDir).Export(w, since)
 }
 
 // Status implements api.Daemon.
@@ -80,7 +93,7 @@ func (d *Daemon) Status(context.Context) (*event.Status, error) {
 	return nil, errors.New("starting")
 }
 
-func must(t *testing.T, err error) {
+func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)

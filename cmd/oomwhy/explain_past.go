@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+	"errors"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/explain"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/exporter/api"
+)
+
+// pastOnNode returns what the node remembers of the time before an event. The event is worth showing without it, so a failure is only a notice.
+func pastOnNode(ctx context.Context, node *history.History, e *event.Event) (past explain.Past) {
+	var err error
+	past.Kills, past.More, err = node.KillsBefore(ctx, e)
+	if w := explain.Charted(e); err == nil && w != nil {
+		var stored *needs.History
+		stored, err = node.Needs(ctx, needs.Query{Since: e.Time.Add(-needs.Kept), Until: e.Time, Only: needs.IDOf(w)})
+		if err == nil && len(stored.Series) > 0 {
+			past.Points = stored.Series[0].Points
+		}
+	}
+	if err != nil && ctx.Err() == nil && !errors.Is(err, api.ErrOldDaemon) {
+		node.Notice("what came before the event is left out: " + err.Error())
+	}
+	return past
+}
+
+func pastInSaved(source *history.Saved, e *event.Event) (past explain.Past) {
+	past.Kills, past.More = source.KillsBefore(e)
+	return past
+}

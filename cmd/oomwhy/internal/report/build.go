@@ -1,0 +1,277 @@
+package report
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/sizing"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/needs"
+)
+
+// kindEviction is spelled out, since saved events may come from a later version than this.
+const kindEviction event.Kind = "eviction"
+
+// Kinds lists the kinds of event that a report shows.
+func Kinds() []event.Kind {
+	return []event.Kind{event.KindOOMKill, event.KindUserspaceKill, event.KindOOMPanic, kindEviction, event.KindPressure, event.KindGap}
+}
+
+// Builder takes a period's events in any order, and holds none of them.
+type Builder struct {
+	// Since and Until are the period. Where one is zero, the events' own first or last time stands for it.
+	Since, Until time.Time
+	// OnlyEvents leaves out the workloads that had no event.
+	OnlyEvents bool
+
+	groups      map[key]*group
+	first, last time.Time
+	gaps        int
+	hasHistory  bool
+	// undated says that some event has no time, so that the others do not give the period.
+	undated bool
+}
+
+// group is a row in the making.
+type group struct {
+	Row
+	causes map[Cause]*Cause
+	nodes  map[string]bool
+	// describedAt is the time of the row's workload and settings.
+	describedAt time.Time
+	ceiling     uint64
+	evidence    sizing.Evidence
+	inPeriod    bool
+	// lastSeen holds the end of each replica that was not seen to be removed.
+	lastSeen []int64
+}
+
+func (b *Builder) group(k key) *group {
+	if b.groups == nil {
+		b.groups = map[key]*group{}
+	}
+	if b.groups[k] == nil {
+		b.groups[k] = &group{causes: map[Cause]*Cause{}, nodes: map[string]bool{}}
+	}
+	return b.groups[k]
+}
+
+// Add counts an event.
+func (b *Builder) Add(e *event.Event) {
+	if e.Kind == event.KindGap {
+		b.gaps++
+		return
+	}
+	if !slices.Contains(Kinds(), e.Kind) || e.Pressure != nil && e.Pressure.Phase != event.PhaseStart {
+		return
+	}
+	b.undated = b.undated || e.Time.IsZero()
+	if b.first.IsZero() || e.Time.Before(b.first) {
+		b.first = e.Time
+	}
+	if e.Time.After(b.last) {
+		b.last = e.Time
+	}
+	k, name := subjectOf(e)
+	g := b.group(k)
+	g.inPeriod = true
+	if e.Node != "" {
+		g.nodes[e.Node] = true
+	}
+	if !e.Time.Before(g.describedAt) {
+		g.Name, g.describedAt = name, e.Time
+		if e.Workload != nil {
+			g.Workload = *e.Workload
+		}
+		// The root cgroup's limit is the node's RAM, and no setting.
+		if e.Memory != nil && g.Workload.Cgroup != "/" {
+			g.LimitBytes, g.RequestBytes = e.Memory.LimitBytes, e.Memory.RequestBytes
+		}
+	}
+	g.count(e, k)
+	if limit := exceededLimit(e); limit > 0 {
+		g.evidence.Exceeded = max(g.evidence.Exceeded, limit)
+		if e.Time.After(g.evidence.ExceededAt) {
+			g.evidence.ExceededAt = e.Time
+		}
+	}
+}
+
+func (g *group) count(e *event.Event, own key) {
+	what := Cause{Kind: e.Kind}
+	switch e.Kind {
+	case kindEviction:
+		g.Evictions++
+	case event.KindPressure:
+		g.Episodes++
+	case event.KindOOMKill, event.KindUserspaceKill:
+		g.Kills++
+	}
+	if e.Limitation != nil {
+		what.Reason = e.Limitation.Reason
+	}
+	if e.Pressure != nil {
+		what.State = e.Pressure.State
+	}
+	if d := e.Diagnosis; d != nil {
+		what.Cause = d.Cause
+		if d.Culprit != nil && d.Culprit.Cgroup != "/" && keyOf(d.Culprit) != own {
+			what.Culprit = NameOf(d.Culprit)
+		}
+	}
+	if g.causes[what] == nil {
+		g.causes[what] = new(what)
+	}
+	cause := g.causes[what]
+	cause.Count++
+	if !e.Time.Before(cause.LastTime) {
+		cause.LastTime, cause.LastSeq, cause.LastNode = e.Time, e.Seq, e.Node
+	}
+}
+
+// exceededLimit returns the workload's own limit if the event shows that it was too low, else 0.
+func exceededLimit(e *event.Event) uint64 {
+	if e.Workload == nil || e.Workload.Cgroup == "/" || e.Memory == nil || e.Memory.LimitBytes == nil {
+		return 0
+	}
+	killed := e.Limitation != nil && e.Limitation.Reason == event.ReasonLimitExceeded
+	// Throttling is the doing of memory.high. A pod's limit is its only container's, if they are equal.
+	starved := e.Pressure != nil && e.Pressure.State != event.Throttled && e.Domain != nil && e.Domain.Memory != nil &&
+		known(e.Domain.Memory.LimitBytes) == *e.Memory.LimitBytes
+	if killed || starved {
+		return *e.Memory.LimitBytes
+	}
+	return 0
+}
+
+func known(bytes *uint64) uint64 {
+	if bytes == nil {
+		return 0
+	}
+	return *bytes
+}
+
+// AddHistory takes the stored need up to the end of the period. What came before the period counts too: a limit must fit the whole week.
+func (b *Builder) AddHistory(all []*needs.Series) {
+	b.hasHistory = true
+	for _, s := range all {
+		if s.Workload.Cgroup == "/" {
+			continue
+		}
+		g, end := b.group(keyOf(&s.Workload)), int64(0)
+		var last needs.Point
+		for _, p := range s.Points {
+			end = max(end, p.End())
+			if p.End() >= last.End() && (p.Watched > 0 || p.Flags&needs.Killed == 0 || p.Flags&needs.Ended != 0) {
+				last = p
+			}
+		}
+		g.evidence.Replicas = append(g.evidence.Replicas, s.Points)
+		g.evidence.BriefPeak = max(g.evidence.BriefPeak, s.BriefPeakBytes)
+		g.inPeriod = g.inPeriod || !b.OnlyEvents && end >= b.Since.Unix()
+		if last.Start != 0 && last.Flags&needs.Ended == 0 {
+			g.lastSeen = append(g.lastSeen, last.End())
+		}
+		if at := time.Unix(end+1, 0); at.After(g.describedAt) {
+			g.Name, g.Workload, g.describedAt = NameOf(&s.Workload), s.Workload, at
+			g.LimitBytes, g.RequestBytes, g.ceiling = s.LimitBytes, s.RequestBytes, s.CeilingBytes
+		}
+	}
+}
+
+// Report applies the rules to all that was added.
+func (b *Builder) Report() *Report {
+	if b.undated {
+		b.first, b.last = time.Time{}, time.Time{}
+	}
+	r := &Report{Since: cmp.Or(b.Since, b.first).UTC(), Until: cmp.Or(b.Until, b.last).UTC(), Gaps: b.gaps, Workloads: []*Row{}, hasHistory: b.hasHistory}
+	// What ran when the daemon last looked is taken to run still. After a crash, its last points can be a step apart.
+	var lastLook int64
+	for _, g := range b.groups {
+		lastLook = max(lastLook, slices.Max(append(g.lastSeen, 0)))
+	}
+	nodes := map[string]bool{}
+	for _, g := range b.groups {
+		if !g.inPeriod {
+			continue
+		}
+		for _, end := range g.lastSeen {
+			if end >= lastLook-int64(needs.Step.Seconds()) && end >= b.Since.Unix() {
+				g.Replicas++
+			}
+		}
+		g.finish()
+		maps.Copy(nodes, g.nodes)
+		r.Kills, r.Evictions, r.Episodes = r.Kills+g.Kills, r.Evictions+g.Evictions, r.Episodes+g.Episodes
+		r.Workloads = append(r.Workloads, &g.Row)
+	}
+	r.Nodes = slices.Sorted(maps.Keys(nodes))
+	slices.SortFunc(r.Workloads, worseRow)
+	r.sumFreeable()
+	return r
+}
+
+func (g *group) finish() {
+	g.Nodes, g.Causes = slices.Sorted(maps.Keys(g.nodes)), slices.SortedFunc(maps.Values(g.causes), worseCause)
+	g.evidence.Limit, g.evidence.Request = known(g.LimitBytes), known(g.RequestBytes)
+	a := sizing.Advise(g.evidence)
+	g.advice, g.Verdict, g.WatchedSeconds, g.Provisional = a, a.Verdict, int64(a.Watched.Seconds()), a.Provisional
+	g.PeakBytes, g.CacheBytes, g.NeedAboveBytes = a.Peak, a.Cache, a.Above
+	g.SuggestedRequestBytes, g.SuggestedLimitBytes = a.Request, a.Limit
+	if a.Verdict == sizing.Leaking {
+		g.LeakBytesPerHour = a.Growth.BytesPerHour
+	} else {
+		g.GrowthBytesPerHour = a.Growth.BytesPerHour
+	}
+	if a.Growth.BytesPerHour > 0 && g.Replicas > 0 {
+		g.FullBytes = cmp.Or(g.ceiling, g.evidence.Limit)
+		g.FullAt = a.Growth.FullAt(g.FullBytes).UTC().Truncate(time.Second)
+	}
+}
+
+// sumFreeable leaves out a workload inside another that is counted, whose memory it shares.
+func (r *Report) sumFreeable() {
+	wasteful := r.rows(func(row *Row) bool { return row.Verdict == sizing.Wasteful && row.Replicas > 0 })
+	for _, row := range wasteful {
+		if !slices.ContainsFunc(wasteful, func(outer *Row) bool {
+			return len(outer.Workload.Cgroup) < len(row.Workload.Cgroup) && cgroupfs.Within(row.Workload.Cgroup, outer.Workload.Cgroup)
+		}) {
+			r.FreeableRequestBytes += row.advice.SpareRequest * uint64(row.Replicas)
+			r.FreeableLimitBytes += row.advice.SpareLimit * uint64(row.Replicas)
+		}
+	}
+}
+
+func (r *Report) rows(wanted func(*Row) bool) []*Row {
+	return slices.DeleteFunc(slices.Clone(r.Workloads), func(row *Row) bool { return !wanted(row) })
+}
+
+// urgency lists the verdicts, worst first.
+var urgency = []sizing.Verdict{
+	sizing.Leaking, sizing.TooSmall, sizing.Growing, sizing.RequestTooSmall, sizing.Wasteful, sizing.Unset, sizing.Fits, sizing.Unknown,
+}
+
+func worseRow(a, b *Row) int {
+	spare := func(r *Row) uint64 { return max(r.advice.SpareRequest, r.advice.SpareLimit) * uint64(r.Replicas) }
+	return cmp.Or(
+		cmp.Compare(b.Kills+b.Evictions, a.Kills+a.Evictions), cmp.Compare(b.Episodes, a.Episodes),
+		cmp.Compare(slices.Index(urgency, a.Verdict), slices.Index(urgency, b.Verdict)),
+		cmp.Compare(spare(b), spare(a)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Workload.Cgroup, b.Workload.Cgroup),
+	)
+}
+
+func worseCause(a, b *Cause) int {
+	isEpisode := func(c *Cause) int {
+		if c.Kind == event.KindPressure {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(
+		cmp.Compare(isEpisode(a), isEpisode(b)), cmp.Compare(b.Count, a.Count),
+		b.LastTime.Compare(a.LastTime), cmp.Compare(b.LastSeq, a.LastSeq), cmp.Compare(a.LastNode, b.LastNode),
+	)
+}

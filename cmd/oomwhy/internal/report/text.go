@@ -1,0 +1,274 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/sizing"
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+const (
+	// screenLines leaves a line for the prompt on a terminal of 24.
+	screenLines = 23
+	proseWidth  = 100
+	minute      = "2006-01-02 15:04"
+)
+
+// page lays out a report.
+type page struct {
+	*Report
+	style render.Style
+	lines []string
+}
+
+// Text is the report for people, safe for a terminal. Unless all is set, the tables are cut to fit a screen.
+func (r *Report) Text(style render.Style, all bool) string {
+	p := &page{Report: r, style: style}
+	events, growth, sizes := p.eventTable(), p.growthTable(), p.sizeTable(all)
+	shown := []int{len(events.Rows), len(growth.Rows), len(sizes.Rows)}
+	if !all {
+		shown = []int{min(shown[0], screenLines), min(shown[1], screenLines), min(shown[2], screenLines)}
+	}
+	for {
+		p.layOut(events, growth, sizes, shown, all)
+		longest := slices.Max(shown)
+		if all || len(p.lines) <= screenLines || longest <= 1 {
+			return strings.Join(p.lines, "\n") + "\n"
+		}
+		// Of equally long tables, the later gives way.
+		for i := range slices.Backward(shown) {
+			if shown[i] == longest {
+				shown[i]--
+				break
+			}
+		}
+	}
+}
+
+// layOut makes the lines, with so many rows of each table.
+func (p *page) layOut(events, growth, sizes render.Table, shown []int, all bool) {
+	p.lines = nil
+	p.prose(render.Bold, p.heading())
+	if p.Gaps > 0 {
+		p.prose(render.Yellow, fmt.Sprintf("The record has %s, so there may have been more: oomwhy tail --kind gap lists them.", render.Count(p.Gaps, "gap", "gaps")))
+	}
+	p.table(events, shown[0])
+	if p.table(growth, shown[1]) {
+		p.prose(render.Dim, "A leak has no right size: more memory only delays the kill.")
+	}
+	p.table(sizes, shown[2])
+	p.footnotes(p.sizedRows(all)[:shown[2]])
+}
+
+func (p *page) prose(color render.Color, text string) {
+	for _, line := range render.Wrap(text, min(cmp.Or(p.style.Width, proseWidth), proseWidth)) {
+		p.lines = append(p.lines, p.style.Paint(color, line))
+	}
+}
+
+// table adds the first rows of a table, and says whether it has any.
+func (p *page) table(t render.Table, rows int) bool {
+	if len(t.Rows) == 0 {
+		return false
+	}
+	hidden := len(t.Rows) - rows
+	t.Rows, t.Gap = t.Rows[:rows], 2
+	p.lines = append(append(p.lines, ""), t.Lines(p.style)...)
+	if hidden > 0 {
+		p.prose(render.Dim, fmt.Sprintf("and %d more, which --all shows", hidden))
+	}
+	return true
+}
+
+func (p *page) heading() string {
+	counts := "no kills, evictions or episodes"
+	if p.Counts != (Counts{}) {
+		counts = render.Count(p.Kills, "kill", "kills") + ", " + render.Count(p.Evictions, "eviction", "evictions") + ", " +
+			render.Count(p.Episodes, "episode", "episodes")
+	}
+	if len(p.Nodes) > 1 {
+		counts += fmt.Sprintf(" on %d nodes", len(p.Nodes))
+	}
+	if p.Since.IsZero() || p.Until.IsZero() {
+		return "In all: " + counts
+	}
+	return fmt.Sprintf("%s to %s: %s", p.Since.Local().Format(minute), p.Until.Local().Format(minute+" MST"), counts)
+}
+
+func cells(texts ...string) (row []render.Cell) {
+	for _, text := range texts {
+		row = append(row, render.Cell{Text: text})
+	}
+	return row
+}
+
+func (p *page) eventTable() render.Table {
+	t := render.Table{Columns: []render.Column{{Title: "WORKLOAD"}, {Title: "TIMES", Right: true}, {Title: "WHAT"}, {Title: "LAST"}, {Title: "SEQ", Right: true}}}
+	for _, row := range p.Workloads {
+		for _, cause := range row.Causes {
+			last, seq := render.None, strconv.FormatUint(cause.LastSeq, 10)
+			if !cause.LastTime.IsZero() {
+				last = cause.LastTime.Local().Format(minute)
+			}
+			if len(p.Nodes) > 1 && cause.LastNode != "" {
+				seq = cause.LastNode + "/" + seq
+			}
+			line := cells(row.Name, strconv.Itoa(cause.Count), cause.text(), last, seq)
+			line[2].Color = render.Red
+			if cause.Kind == event.KindPressure {
+				line[2].Color = render.Yellow
+			}
+			t.Rows = append(t.Rows, line)
+		}
+	}
+	return t
+}
+
+func (c *Cause) text() string {
+	const widestCulprit = 24
+	text := cmp.Or(string(c.Reason), string(c.State), string(c.Kind))
+	if c.Kind == event.KindOOMPanic {
+		text = string(c.Kind)
+	}
+	switch {
+	case c.Culprit != "":
+		return text + " by " + render.Elide(render.Text(c.Culprit), widestCulprit)
+	case c.Cause != "" && c.Cause != event.CauseUnknown:
+		return text + ": " + string(c.Cause)
+	}
+	return text
+}
+
+func (p *page) growthTable() render.Table {
+	t := render.Table{Columns: []render.Column{{Title: "WORKLOAD"}, {Title: "GROWTH"}, {Title: "FULL"}, {Title: "WATCHED", Right: true}}}
+	rows := p.rows(func(row *Row) bool { return row.advice.Growth.BytesPerHour > 0 })
+	never := p.Until.AddDate(100, 0, 0)
+	slices.SortStableFunc(rows, func(a, b *Row) int { return cmp.Or(a.FullAt, never).Compare(cmp.Or(b.FullAt, never)) })
+	for _, row := range rows {
+		rate := event.FormatBytes(row.advice.Growth.BytesPerHour) + "/h"
+		line := cells(row.Name, "leaks "+rate, p.full(row), row.watched())
+		if row.Verdict == sizing.Growing {
+			line[1].Text = "may leak " + rate
+		}
+		t.Rows = append(t.Rows, line)
+	}
+	return t
+}
+
+func (p *page) full(row *Row) string {
+	if row.FullAt.IsZero() {
+		return "not running"
+	}
+	left, size := row.FullAt.Sub(p.Until), event.FormatBytes(row.FullBytes)
+	switch {
+	case left < time.Minute:
+		return size + " about now"
+	case known(row.LimitBytes) != row.FullBytes:
+		// Others draw on the same memory, so it may be sooner.
+		return fmt.Sprintf("shared %s within %s", size, render.Span(left))
+	}
+	return fmt.Sprintf("%s in %s", size, render.Span(left))
+}
+
+func (r *Row) watched() string {
+	if r.WatchedSeconds == 0 {
+		return render.None
+	}
+	text := render.Span(r.advice.Watched)
+	if r.Provisional {
+		text += "*"
+	}
+	return text
+}
+
+// sizedRows returns the rows whose settings should change, or all that have a size.
+func (p *page) sizedRows(all bool) []*Row {
+	return p.rows(func(row *Row) bool {
+		switch row.Verdict {
+		case sizing.TooSmall:
+			return true
+		case sizing.RequestTooSmall, sizing.Wasteful:
+			return all || row.Replicas > 0 || row.Counts != Counts{}
+		}
+		return row.SuggestedLimitBytes > 0 && (all || row.Verdict == sizing.Unset && row.Kills+row.Evictions > 0)
+	})
+}
+
+var verdictWords = map[sizing.Verdict]string{
+	sizing.TooSmall: "too small", sizing.RequestTooSmall: "low request", sizing.Wasteful: "wasteful", sizing.Unset: "not set", sizing.Fits: "fits",
+}
+
+func (p *page) sizeTable(all bool) render.Table {
+	t := render.Table{Columns: []render.Column{
+		{Title: "WORKLOAD"}, {Title: "SIZE"}, {Title: "PEAK", Right: true}, {Title: "REQUEST"}, {Title: "LIMIT"}, {Title: "WATCHED", Right: true},
+	}}
+	for _, row := range p.sizedRows(all) {
+		peak := short(row.PeakBytes)
+		if row.NeedAboveBytes > 0 {
+			peak = ">" + short(max(row.NeedAboveBytes, row.PeakBytes))
+		}
+		t.Rows = append(t.Rows, cells(row.Name, verdictWords[row.Verdict], peak,
+			change(row.RequestBytes, row.SuggestedRequestBytes), change(row.LimitBytes, row.SuggestedLimitBytes), row.watched()))
+	}
+	return t
+}
+
+// short writes a size as a manifest would have it. A suggestion comes out exact.
+func short(bytes uint64) string {
+	const mebibyte, gibibyte = 1 << 20, 1 << 30
+	switch {
+	case bytes == 0:
+		return render.None
+	case bytes%gibibyte == 0:
+		return fmt.Sprintf("%dGi", bytes/gibibyte)
+	}
+	return fmt.Sprintf("%dMi", max((bytes+mebibyte/2)/mebibyte, 1))
+}
+
+func change(present *uint64, suggested uint64) string {
+	if suggested == 0 || suggested == known(present) {
+		return short(known(present))
+	}
+	return short(known(present)) + " → " + short(suggested)
+}
+
+func (p *page) footnotes(shown []*Row) {
+	var notes []string
+	note := func(applies bool, text string) {
+		if applies {
+			notes = append(notes, text)
+		}
+	}
+	var freed []string
+	if p.FreeableRequestBytes > 0 {
+		freed = append(freed, event.FormatBytes(p.FreeableRequestBytes)+" of requests")
+	}
+	if p.FreeableLimitBytes > 0 {
+		freed = append(freed, event.FormatBytes(p.FreeableLimitBytes)+" of limits")
+	}
+	watched := len(p.rows(func(row *Row) bool { return row.WatchedSeconds > 0 }))
+	switch {
+	case len(freed) > 0:
+		p.prose(render.Bold, strings.Join(freed, " and ")+" could be freed.")
+	case len(shown) == 0 && watched > 0:
+		p.lines = append(p.lines, "")
+		p.prose("", fmt.Sprintf("No request or limit to change, in %s watched; --all shows a size for each.", render.Count(watched, "workload", "workloads")))
+	}
+	note(slices.ContainsFunc(shown, func(row *Row) bool { return row.NeedAboveBytes > 0 }),
+		"> The need is only known to be above the limit, so the new one is a first step.")
+	note(slices.ContainsFunc(shown, func(row *Row) bool { return row.advice.Refaulted }),
+		"A limit is not lowered where the workload had to read its page cache back in.")
+	note(slices.ContainsFunc(slices.Concat(shown, p.rows(func(row *Row) bool { return row.advice.Growth.BytesPerHour > 0 })),
+		func(row *Row) bool { return row.Provisional && row.WatchedSeconds > 0 }), "* Provisional: the figure is from less than a day.")
+	note(!p.hasHistory && len(p.Workloads) > 0, "Events alone show neither leaks nor waste: the report on a node does.")
+	note(p.hasHistory && watched == 0, "No workload's memory is on record for this period, so there is nothing on leaks or waste.")
+	for _, text := range notes {
+		p.prose(render.Dim, text)
+	}
+}
