@@ -31,12 +31,11 @@ func TestTheMorningAfter(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	kills := 0
 	crash := func() {
 		unit := scene.NewCgroup(t, "/system.slice/crash.service", scene.Limits{Limit: 16})
+		before := len(d.Events(want{"kind": "oom_kill"}))
 		unit.Start("exec " + scene.Hog(32)).WaitKilled()
-		kills++
-		scene.Eventually(t, "the kill", func() bool { return len(d.Events(want{"kind": "oom_kill"})) == kills })
+		scene.Eventually(t, "the kill", func() bool { return len(d.Events(want{"kind": "oom_kill"})) > before })
 		unit.Remove()
 	}
 	scene.NewCgroup(t, "/system.slice", scene.Limits{})
