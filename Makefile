@@ -118,7 +118,8 @@ bench-exec: setup build ## Measure what the hooks cost a workload that only fork
 
 .PHONY: bench-history
 bench-history: go ## Measure the history, the report and searches of a large journal, without a guest
-	go test -p 1 -run '^$$' -bench Thousand ./collector/internal/recorder
+	go test -run '^$$' -bench ThousandIdle ./collector/internal/recorder
+	go test -run '^$$' -bench ThousandResident ./collector/internal/recorder
 	go test -run '^$$' -bench 'Report|LargeJournal' -benchtime 3x ./cmd/oomwhy
 
 lint: go $(LINT) ## gofmt, go vet and golangci-lint
