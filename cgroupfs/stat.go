@@ -20,8 +20,6 @@ type Stat struct {
 	ReclaimableSlab *uint64
 	// These are parts of Kernel.
 	PageTables, Slab, Zswap *uint64
-	// ReclaimableSlab is the part of Slab that is caches, such as of directory entries.
-	ReclaimableSlab *uint64
 	// HugePages is in a cgroup's usage only with memory_hugetlb_accounting.
 	HugePages *uint64
 	// Refaults counts the pages that were reclaimed and soon needed again.
@@ -125,8 +123,6 @@ func parseStatV2(text string) (Stat, error) {
 			return &stat.PageTables
 		case "slab":
 			return &stat.Slab
-		case "slab_reclaimable":
-			return &stat.ReclaimableSlab
 		case "zswap":
 			return &stat.Zswap
 		case "hugetlb":

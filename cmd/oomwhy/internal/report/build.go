@@ -12,12 +12,9 @@ import (
 	"github.com/oomwhy/oomwhy/collector/needs"
 )
 
-// kindEviction is spelled out, since saved events may come from a later version than this.
-const kindEviction event.Kind = "eviction"
-
 // Kinds lists the kinds of event that a report shows.
 func Kinds() []event.Kind {
-	return []event.Kind{event.KindOOMKill, event.KindUserspaceKill, event.KindOOMPanic, kindEviction, event.KindPressure, event.KindGap}
+	return []event.Kind{event.KindOOMKill, event.KindUserspaceKill, event.KindOOMPanic, event.KindEviction, event.KindPressure, event.KindGap}
 }
 
 // Builder takes a period's events in any order, and holds none of them.
@@ -103,7 +100,7 @@ func (b *Builder) Add(e *event.Event) {
 func (g *group) count(e *event.Event, own key) {
 	what := Cause{Kind: e.Kind}
 	switch e.Kind {
-	case kindEviction:
+	case event.KindEviction:
 		g.Evictions++
 	case event.KindPressure:
 		g.Episodes++
