@@ -9,7 +9,8 @@ import (
 )
 
 // page adds a second to the node's counters. Its tasks stall 30% of the time.
-func (b *bench) page(reclaimed, refaults uint64) {
+func (b *bench) page(refaults uint64) {
+	const reclaimed = 1000
 	p := &b.Paging
 	if p.Refaults == nil {
 		p.Refaults, p.Stalled = new(uint64), new(time.Duration)
@@ -25,7 +26,7 @@ func TestNodeEpisodes(t *testing.T) {
 		b.Pass(70)
 		b.during(5, func() { job.Anon += 40 * hosttest.MiB })
 		b.during(8, func() {
-			b.page(1000, 950)
+			b.page(950)
 			web.File, web.Stall = web.File+4096, web.Stall+400*time.Millisecond
 		})
 		b.expect("db.service thrashing start")
@@ -40,14 +41,14 @@ func TestNodeEpisodes(t *testing.T) {
 	})
 	onBench(t, "with no large workload it is the root's, and a stop ends it", func(b *bench) {
 		b.Make("/web.service").Holding(10)
-		b.during(8, func() { b.page(1000, 950) })
+		b.during(8, func() { b.page(950) })
 		b.Interrupt()
 		b.expect("/ thrashing start, / thrashing end")
 	})
 	onBench(t, "where no workload's own PSI shows it, the one that reads pages back is stalled", func(b *bench) {
 		web := b.Make("/web.service")
 		b.during(8, func() {
-			b.page(1000, 950)
+			b.page(950)
 			web.File, web.Refaults = web.File+4096, web.Refaults+950
 		})
 		if stalled := b.events[0].Pressure.Stalled; stalled == nil || stalled.Workload.Cgroup != web.Path || stalled.StallRatio != nil {
@@ -55,14 +56,14 @@ func TestNodeEpisodes(t *testing.T) {
 		}
 	})
 	onBench(t, "reclaim without refaults is none", func(b *bench) {
-		b.during(20, func() { b.page(1000, 0) })
+		b.during(20, func() { b.page(0) })
 		b.expect("")
 	})
 	onBench(t, "a cgroup's thrashing is not the node's, though the node reclaims too", func(b *bench) {
 		web := b.Make("/web.service").WithLimit(64).Holding(63)
 		b.during(20, func() {
 			thrash(web)()
-			b.page(1000, 950)
+			b.page(950)
 		})
 		b.expect("web.service thrashing start")
 	})

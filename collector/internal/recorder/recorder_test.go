@@ -32,7 +32,7 @@ func newNode(t testing.TB) *node {
 	n := &node{Node: registrytest.New(t, registry.Options{}), t: t}
 	n.Recorder = New(n.Cgroups, n)
 	n.Cgroups.OnStat(n.Observe)
-	n.OnTick, n.OnAdded, n.OnRemoving = n.Recorder.Tick, n.Recorder.Add, n.Recorder.Remove
+	n.OnTick, n.OnAdded, n.OnRemoving = n.Tick, n.Add, n.Remove
 	return n
 }
 
@@ -53,6 +53,7 @@ func (n *node) whole(path string) (all needs.Point) {
 	s := n.series()[path]
 	if s == nil {
 		n.t.Fatalf("nothing is stored of %s", path)
+		return all
 	}
 	for _, p := range s.Points {
 		all = all.Merge(p)

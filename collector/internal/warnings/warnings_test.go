@@ -33,7 +33,7 @@ func onBench(t *testing.T, name string, test func(*bench)) {
 		synctest.Test(t, func(t *testing.T) {
 			b := &bench{Node: registrytest.New(t, registry.Options{}), t: t}
 			b.watcher = New(Options{
-				Host: b.Host, Cgroups: b.Node.Cgroups, Before: 10 * time.Minute,
+				Host: b.Host, Cgroups: b.Cgroups, Before: 10 * time.Minute,
 				AddEvidence: func(e *event.Event, c *registry.Cgroup) { e.Domain = &event.Domain{Cgroup: c.Path} },
 				Emit:        func(e *event.Event) { b.events = append(b.events, e) },
 			})

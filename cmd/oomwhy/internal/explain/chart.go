@@ -35,9 +35,10 @@ type plot struct {
 // plotOf chooses the culprit's history where that is another workload, and otherwise the event's own.
 func plotOf(e *event.Event, d *event.Diagnosis) plot {
 	end := "event"
-	if e.Kind == event.KindOOMKill || e.Kind == event.KindUserspaceKill {
+	switch e.Kind {
+	case event.KindOOMKill, event.KindUserspaceKill:
 		end = "kill"
-	} else if e.Kind == event.KindEviction {
+	case event.KindEviction:
 		end = "eviction"
 	}
 	for _, c := range e.Consumers {

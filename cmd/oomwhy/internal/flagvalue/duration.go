@@ -22,7 +22,7 @@ var unitWords = map[string]string{
 	"sec": "s", "second": "s", "min": "m", "minute": "m", "hr": "h", "hour": "h", "day": "d", "wk": "w", "week": "w", "year": "y",
 }
 
-var errMinutesOrMonths = errors.New("M is ambiguous, since it could be minutes or months: use a duration such as 90s, 15m or 30d")
+var errMinutesOrMonths = errors.New("the unit M is ambiguous, since it could be minutes or months: use a duration such as 90s, 15m or 30d")
 
 // ParseDuration reads what Go does, such as 1.5h, and what Prometheus does, such as
 // 30d, 1w and 1d12h. A unit may be in upper case or spelled out. A day is 24 hours.
