@@ -14,8 +14,9 @@ var (
 	errTime = errors.New(`use a duration such as 90s, 1d or "2 hours ago", or a time such as yesterday, 02:00, 2026-01-02 or "2026-01-02 03:04:05"`)
 
 	// moment matches a day, a time of day and a zone, of which each may be missing. It takes lower case.
-	moment = regexp.MustCompile(`^(today|yesterday|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4})?(?:t|,? ?(?:at )?)` +
-		`(?:(\d{1,2})(?::(\d\d)(?::(\d\d)([.,]\d+)?)?)? ?(am|pm)?)? ?([a-z]{1,5}|[+-]\d\d(?::?\d\d)?)?$`)
+	// It is compiled when it is used, since the daemon would otherwise keep it too.
+	moment = `^(today|yesterday|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4})?(?:t|,? ?(?:at )?)` +
+		`(?:(\d{1,2})(?::(\d\d)(?::(\d\d)([.,]\d+)?)?)? ?(am|pm)?)? ?([a-z]{1,5}|[+-]\d\d(?::?\d\d)?)?$`
 	article = regexp.MustCompile(`^(?i:an?|last) `)
 )
 
@@ -47,7 +48,7 @@ func ParseTime(text string, now time.Time) (Moment, error) {
 	case errors.Is(err, errMinutesOrMonths):
 		return Moment{}, err
 	}
-	parts := moment.FindStringSubmatch(lower)
+	parts := regexp.MustCompile(moment).FindStringSubmatch(lower)
 	if parts == nil {
 		return Moment{}, errTime
 	}
