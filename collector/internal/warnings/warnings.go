@@ -76,6 +76,8 @@ type approach struct {
 	// warnedOf is the subject at the time of the warning.
 	warnedOf *registry.Cgroup
 	scans    scans
+	// overtaken says that a kill has come since the forecast was made.
+	overtaken bool
 }
 
 // New returns a Watcher.
@@ -100,6 +102,9 @@ func (w *Watcher) Killed(victim *registry.Cgroup) {
 		// Small workloads come and go all the time, and end nothing.
 		if d := w.domains[c]; d != nil && (c.Owner == victim.Owner || d.approach != nil && d.subject == victim.Owner) {
 			d.predictor.Ending(w.Cgroups.Now())
+			if d.approach != nil {
+				d.overtaken = true
+			}
 		}
 	}
 }
@@ -108,7 +113,7 @@ func (w *Watcher) Killed(victim *registry.Cgroup) {
 func (w *Watcher) TimesLeft() map[*registry.Cgroup]time.Duration {
 	times, now := map[*registry.Cgroup]time.Duration{}, w.Cgroups.Now()
 	for d := range w.approaching {
-		if !d.current(now) || !d.last.Near() {
+		if d.overtaken || !d.current(now) || !d.last.Near() {
 			continue
 		}
 		left := time.Duration(float64(d.last.Room()) / d.forecast.BytesPerSecond * float64(time.Second))
@@ -194,7 +199,7 @@ func (w *Watcher) observe(d *domain, now time.Duration) bool {
 	if d.approach == nil {
 		d.approach, w.approaching[d] = &approach{}, struct{}{}
 	}
-	d.forecast, d.subject, d.standsOut = f, subject, standsOut
+	d.forecast, d.subject, d.standsOut, d.overtaken = f, subject, standsOut, false
 	if d.predictor.Warned() {
 		return false
 	}

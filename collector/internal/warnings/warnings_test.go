@@ -223,3 +223,17 @@ func TestWhichProcessGrows(t *testing.T) {
 		}
 	})
 }
+
+func TestAKillEndsTheTimeLeftAtOnce(t *testing.T) {
+	onBench(t, "before the next reading", func(b *bench) {
+		leak := b.Make("/leak.service").WithLimit(64)
+		b.grow(62, mib, &leak.Anon)
+		if times := b.watcher.TimesLeft(); len(times) != 1 {
+			b.t.Fatalf("before the kill the times left are %v", times)
+		}
+		b.watcher.Killed(b.Find(leak.Path))
+		if times := b.watcher.TimesLeft(); len(times) != 0 {
+			b.t.Errorf("after the kill the times left are %v", times)
+		}
+	})
+}

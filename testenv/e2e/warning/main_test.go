@@ -19,10 +19,10 @@ type (
 
 func TestMain(m *testing.M) { scene.Main(m) }
 
-// bothSources starts a daemon on eBPF and one on the fallback, with warnings on.
-func bothSources(t *testing.T, program string) (daemons []*scene.Daemon) {
+// bothSources starts a daemon on eBPF and one on the fallback.
+func bothSources(t *testing.T, program, warnBefore string) (daemons []*scene.Daemon) {
 	for _, source := range []string{"ebpf", "fallback"} {
-		d := scene.NewDaemon(t, "--source="+source, "--warn-before=10m")
+		d := scene.NewDaemon(t, "--source="+source, "--warn-before="+warnBefore)
 		d.Program = program
 		d.Launch()
 		daemons = append(daemons, d)

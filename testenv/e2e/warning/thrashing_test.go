@@ -15,7 +15,8 @@ func TestNodeThrashing(t *testing.T) {
 	t.Logf("MGLRU: %s", mglru)
 	// The daemons run from the disk, so that the node takes their code away as it would anywhere.
 	scene.Shell(t, "cp $(which oomwhy) /data/oomwhy; sync")
-	daemons := bothSources(t, "/data/oomwhy")
+	// The heap fills the node fast enough to draw a warning, which is not what is counted here.
+	daemons := bothSources(t, "/data/oomwhy", "0")
 	t.Run("a file beside a heap", func(t *testing.T) { expectNodeEpisode(t, daemons) })
 	streamTwice(t)
 	for _, d := range daemons {

@@ -23,7 +23,7 @@ func service(t *testing.T, name string, limit int) *scene.Cgroup {
 }
 
 func TestWarnings(t *testing.T) {
-	daemons := bothSources(t, "oomwhy")
+	daemons := bothSources(t, "oomwhy", "10m")
 	t.Run("under limits", func(t *testing.T) {
 		startNearMisses(t)
 		// Its largest process is not the one that grows.
