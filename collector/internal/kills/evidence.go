@@ -111,7 +111,7 @@ func (b *Builder) chooseSplit(memory *event.Memory, c *registry.Cgroup, killed t
 	usage := *memory.UsageBytes
 	if memory.AnonBytes != nil {
 		memory.SplitRead = event.AtKill
-		if distance(memory.Split, usage) <= max(usage/8, 1<<20) {
+		if neverLate(memory.Split) || distance(memory.Split, usage) <= max(usage/8, 1<<20) {
 			return
 		}
 		memory.SplitRead = event.BeforeKill
@@ -137,6 +137,12 @@ func (b *Builder) chooseSplit(memory *event.Memory, c *registry.Cgroup, killed t
 			consider(stat, event.AfterKill)
 		}
 	}
+}
+
+// neverLate recognises a split from cgroup v2 before Linux 5.11, by its having sockets and no page
+// tables. Those kernels add up at once, and have no figure for pipes, so such a split need not add up.
+func neverLate(split event.Split) bool {
+	return split.SocketBytes != nil && split.PageTableBytes == nil
 }
 
 // distance is by how much a split fails to add up to a usage.

@@ -38,6 +38,10 @@ func TestChooseSplit(t *testing.T) {
 		anon, file uint64
 	}
 	const before = -time.Second
+	withSockets := func(s event.Split, pageTables *uint64) event.Split {
+		s.SocketBytes, s.PageTableBytes = size(0), pageTables
+		return s
+	}
 	for name, test := range map[string]struct {
 		usage       *uint64
 		read        event.Split
@@ -46,6 +50,8 @@ func TestChooseSplit(t *testing.T) {
 		wantWorking *uint64
 	}{
 		"it adds up":                  {size(64), split(50, 10, ""), &sample{before, 60, 4}, split(50, 10, event.AtKill), nil},
+		"pipes on 5.10":               {size(64), withSockets(split(3, 0, ""), nil), nil, withSockets(split(3, 0, event.AtKill), nil), nil},
+		"the same on a later kernel":  {size(64), withSockets(split(3, 0, ""), size(0)), nil, withSockets(split(3, 0, event.BeforeKill), size(0)), nil},
 		"a small cgroup's slack":      {size(2), split(1, 0, ""), nil, split(1, 0, event.AtKill), nil},
 		"stale, and nothing better":   {size(64), split(20, 0, ""), nil, split(20, 0, event.BeforeKill), nil},
 		"stale, and a closer sample":  {size(64), split(20, 0, ""), &sample{before, 50, 4}, split(50, 4, event.BeforeKill), size(60)},
