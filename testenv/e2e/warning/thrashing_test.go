@@ -15,9 +15,11 @@ func TestNodeThrashing(t *testing.T) {
 	t.Logf("MGLRU: %s", mglru)
 	// The daemons run from the disk, so that the node takes their code away as it would anywhere.
 	scene.Shell(t, "cp $(which oomwhy) /data/oomwhy; sync")
-	// The heap fills the node fast enough to draw a warning, which is not what is counted here.
+	// On a slow machine the heap takes long enough to fill to draw a warning, so those are off.
 	daemons := bothSources(t, "/data/oomwhy", "0")
-	t.Run("a file beside a heap", func(t *testing.T) { expectNodeEpisode(t, daemons) })
+	if !t.Run("a file beside a heap", func(t *testing.T) { expectNodeEpisode(t, daemons) }) {
+		return
+	}
 	streamTwice(t)
 	for _, d := range daemons {
 		d.WaitEvent(want{"pressure.phase": "end", "domain.cgroup": "/", "workload.cgroup": "/heap.service"})

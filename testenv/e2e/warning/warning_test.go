@@ -48,8 +48,12 @@ func TestWarnings(t *testing.T) {
 		for _, d := range daemons {
 			expectWarned(t, d.In(t), own, own.Path)
 			expectWarned(t, d.In(t), app, pod.Path)
-			if left := scene.Samples(t, d.Metrics(), "oomwhy_memory_seconds_to_limit"); len(left) > 0 {
-				t.Errorf("oomwhy_memory_seconds_to_limit is %v after the kills", left)
+			// A reading can fall between a kill and the freeing of its memory.
+			scene.Within(t, 5*time.Second, "oomwhy_memory_seconds_to_limit to go", func() bool {
+				return len(scene.Samples(t, d.Metrics(), "oomwhy_memory_seconds_to_limit")) == 0
+			})
+			if warnings := d.Events(want{"kind": "warning"}); len(warnings) != len(leakers) {
+				t.Errorf("a near miss drew a warning:\n%s", d.Client("tail", "--after=0"))
 			}
 		}
 	})
