@@ -154,6 +154,11 @@ func (r *rig) crash() {
 }
 
 func (r *rig) pass(span time.Duration) {
+	if r.daemon != nil {
+		// The race detector sees no order between the test's changes and a loop that a timer wakes.
+		r.collector.Wake()
+		synctest.Wait()
+	}
 	time.Sleep(span)
 	synctest.Wait()
 }
