@@ -8,6 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/sizing"
+	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/needs"
 )
@@ -113,7 +114,8 @@ func (g *group) count(e *event.Event, own key) {
 	if e.Pressure != nil {
 		what.State = e.Pressure.State
 	}
-	if d := e.Diagnosis; d != nil {
+	// An event of an older release has no diagnosis, and must not get a line of its own for that.
+	if d := diagnose.Of(e); d != nil {
 		what.Cause = d.Cause
 		if d.Culprit != nil && d.Culprit.Cgroup != "/" && keyOf(d.Culprit) != own {
 			what.Culprit = NameOf(d.Culprit)

@@ -78,6 +78,17 @@ func TestReplicasShareARowAndOnlyThoseThatRunFreeMemory(t *testing.T) {
 	}
 }
 
+func TestAKillFromBeforeDiagnosesSharesItsLine(t *testing.T) {
+	var b Builder
+	old, recent := screentest.Leak(), screentest.Leak()
+	old.Diagnosis, recent.Diagnosis = nil, &event.Diagnosis{Cause: event.CauseHeap}
+	b.Add(old)
+	b.Add(recent)
+	if causes := b.Report().Workloads[0].Causes; len(causes) != 1 || causes[0].Count != 2 {
+		t.Errorf("there are %d causes, led by %+v", len(causes), causes[0])
+	}
+}
+
 func TestANeighboursKillRaisesNoLimit(t *testing.T) {
 	var b Builder
 	b.Add(screentest.Neighbour())
