@@ -36,7 +36,7 @@ func (j *Journal) write() {
 			due, j.store.pruneDue = true, true
 			j.ageCheckpoint()
 		case <-homeCheck.C:
-			due = !j.home.inPlace()
+			due = j.homeMoved()
 		}
 		var waiting bool
 		for waiting, closing = j.pending(); waiting || due; waiting, closing = j.pending() {
@@ -59,6 +59,16 @@ func (j *Journal) claim() error {
 	j.mu.Unlock()
 	j.stopWriting(nil)
 	return err
+}
+
+// homeMoved looks under the watchdog's eye, since even a stat can hang on a network file system.
+func (j *Journal) homeMoved() bool {
+	j.mu.Lock()
+	pruneErr := j.health.pruneErr
+	j.mu.Unlock()
+	j.startWriting()
+	defer j.stopWriting(pruneErr)
+	return !j.home.inPlace()
 }
 
 func (j *Journal) pending() (waiting, closing bool) {
