@@ -70,8 +70,12 @@ func (r *Registry) Adopted() { r.adopted = true }
 // Now is the registry's clock.
 func (r *Registry) Now() time.Duration { return time.Since(r.epoch) }
 
-// At converts a time to the registry's clock.
-func (r *Registry) At(moment time.Time) time.Duration { return moment.Sub(r.epoch) }
+// At converts a time to the registry's clock. It counts back from now, since a time
+// in an event has only the wall clock, which may have been stepped since the start.
+func (r *Registry) At(moment time.Time) time.Duration {
+	now := time.Now()
+	return now.Sub(r.epoch) - now.Sub(moment)
+}
 
 // Live returns the cgroups that exist, in no order. The slice is the registry's.
 func (r *Registry) Live() []*Cgroup { return r.live }
