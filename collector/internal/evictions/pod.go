@@ -55,7 +55,11 @@ func (w *Watcher) addContainer(pod *stoppedPod, c *registry.Cgroup) {
 	if details := w.Cgroups.Describe(c); workload.IsSandbox(&details.Workload) {
 		return
 	}
-	pod.cgroup, pod.at = c.Parent, time.Now()
+	// Where the kubelet runs in a container, other cgroups can lie between a pod and a workload in it.
+	if c.Parent.IsPod() {
+		pod.cgroup = c.Parent
+	}
+	pod.at = time.Now()
 	excess := max(len(pod.containers)+1-maxContainers, 0)
 	pod.containers = append(slices.Delete(pod.containers, 0, excess), container{c, pod.at})
 }
