@@ -113,6 +113,9 @@ func (b *Builder) addNodeDetails(account *event.Account) {
 	case <-late:
 		return
 	}
+	if b.mayWait(detailsWait) == 0 {
+		return
+	}
 	select {
 	case read := <-slabs:
 		if account.Slabs == nil {
