@@ -208,7 +208,8 @@ func heapBesideOthers(t *testing.T) outcome {
 }
 
 func setLimit(t *testing.T, c *scene.Cgroup, size int) {
-	scene.Write(t, c.File("memory.limit_in_bytes", "memory.max"), size*mib)
+	// Go would write without blocking, which on the newest kernels neither reclaims nor kills.
+	scene.Shell(t, fmt.Sprintf("echo %dM >%s", size, c.File("memory.limit_in_bytes", "memory.max")))
 }
 
 func limitLowered(t *testing.T) outcome {
