@@ -12,7 +12,7 @@ type HostReclaim struct {
 	// Reclaimed counts the pages that the host's shortages freed.
 	Reclaimed uint64
 	// These are as in Stat. They include what cgroups' limits cause.
-	Refaults, Activated, MajorFaults *uint64
+	Refaults, Restored, MajorFaults *uint64
 	// Stalled is as Cgroup.Stalled gives it, and nil where PSI is off.
 	Stalled *time.Duration
 }
@@ -39,8 +39,8 @@ func parseHostReclaim(text string) (reclaim HostReclaim, err error) {
 			return &stalls
 		case "workingset_refault", "workingset_refault_anon", "workingset_refault_file":
 			return &reclaim.Refaults
-		case "workingset_activate", "workingset_activate_anon", "workingset_activate_file":
-			return &reclaim.Activated
+		case "workingset_restore", "workingset_restore_anon", "workingset_restore_file":
+			return &reclaim.Restored
 		case "pgmajfault":
 			return &reclaim.MajorFaults
 		}

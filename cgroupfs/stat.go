@@ -24,8 +24,9 @@ type Stat struct {
 	HugePages *uint64
 	// Refaults counts the pages that were reclaimed and soon needed again.
 	Refaults *uint64
-	// Activated counts those of them that came back so soon that the kernel took them to be in use.
-	Activated *uint64
+	// Restored counts those of them that were in active use when they were reclaimed.
+	// The count of activated pages would not do: MGLRU adds every recent refault to it.
+	Restored *uint64
 	// Reclaimed counts pages. On v1 it is all pages uncharged, for any reason.
 	Reclaimed *uint64
 	// MajorFaults counts the times that a task waited for a page to be read.
@@ -80,8 +81,8 @@ func parseStatV1(text string) (Stat, error) {
 			return &stat.Swap
 		case "total_workingset_refault_anon", "total_workingset_refault_file":
 			return &stat.Refaults
-		case "total_workingset_activate_anon", "total_workingset_activate_file":
-			return &stat.Activated
+		case "total_workingset_restore_anon", "total_workingset_restore_file":
+			return &stat.Restored
 		case "total_pgpgout":
 			return &stat.Reclaimed
 		case "total_pgmajfault":
@@ -133,8 +134,8 @@ func parseStatV2(text string) (Stat, error) {
 			return &stat.Socket
 		case "workingset_refault_anon", "workingset_refault_file":
 			return &stat.Refaults
-		case "workingset_activate_anon", "workingset_activate_file":
-			return &stat.Activated
+		case "workingset_restore_anon", "workingset_restore_file":
+			return &stat.Restored
 		case "pgsteal":
 			return &stat.Reclaimed
 		case "pgmajfault":

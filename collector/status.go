@@ -58,6 +58,7 @@ func (c *Collector) health() *event.Status {
 func (c *Collector) status() *event.Status {
 	status := c.health()
 	status.Memory, status.Workloads = view.NodeMemory(c.host), c.view().Workloads()
+	status.Unseen = c.episodes.Unseen()
 	return status
 }
 

@@ -121,8 +121,8 @@ type Reading struct {
 	Blocked                          bool
 	Stalled                          *time.Duration
 	Refaults, Reclaimed, MajorFaults *uint64
-	// Activated counts the refaults of pages that the kernel found to be in use.
-	Activated *uint64
+	// Restored counts the refaults of pages that the kernel found to be in use.
+	Restored *uint64
 	// SizePages is the limit that causes the reclaim, and CachePages how much of it is page cache. They are 0 if unknown.
 	SizePages, CachePages uint64
 	// Node marks a reading of the whole node, whose LimitHits rises whenever it is short.

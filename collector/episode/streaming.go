@@ -12,8 +12,8 @@ const (
 	longestPass = 8
 	// A second with fewer refaults than this, over pages reclaimed, is part of a first pass.
 	coldRefaults = 0.25
-	// Fewer refaulted pages than this share are activated when a file is only read through.
-	streamingActivated = 0.25
+	// Fewer refaulted pages than this share are restored when a file is only read through.
+	streamingRestored = 0.25
 	// A pause in reclaim this long ends a stream.
 	streamPause = 10 * time.Second
 )
@@ -58,6 +58,6 @@ func (m *stream) explains(s span) bool {
 // readsAhead says that pages come back in order: tasks seldom fault on them, and the kernel finds few of them in use.
 func (s span) readsAhead(refaults uint64) bool {
 	faults, _ := rise(s.from.MajorFaults, s.to.MajorFaults)
-	activated, _ := rise(s.from.Activated, s.to.Activated)
-	return faults < fewestMajorFaults && float64(activated) < float64(refaults)*streamingActivated
+	restored, _ := rise(s.from.Restored, s.to.Restored)
+	return faults < fewestMajorFaults && float64(restored) < float64(refaults)*streamingRestored
 }

@@ -11,9 +11,9 @@ const sizePages = 10000
 
 // stretch is some seconds in each of which half the domain's size is reclaimed, while tasks stall.
 type stretch struct {
-	seconds                          int
-	refaults, activated, majorFaults uint64
-	idle                             bool
+	seconds                         int
+	refaults, restored, majorFaults uint64
+	idle                            bool
 }
 
 func firstPass(seconds int) stretch { return stretch{seconds: seconds} }
@@ -34,12 +34,12 @@ func TestStreamingIsNotThrashing(t *testing.T) {
 		"a small loop long after a stream":    {25, []stretch{firstPass(10), {seconds: 20, idle: true}, again(4)}, true},
 		"a loop that just does not fit":       {95, []stretch{firstPass(1), again(4)}, true},
 		"faults all over a large file":        {95, []stretch{firstPass(10), {seconds: 4, refaults: 4000, majorFaults: 200}}, true},
-		"reads of a large file's hot pages":   {95, []stretch{firstPass(10), {seconds: 4, refaults: 4000, activated: 2000}}, true},
+		"reads of a large file's hot pages":   {95, []stretch{firstPass(10), {seconds: 4, refaults: 4000, restored: 2000}}, true},
 	} {
 		var tracker Tracker
 		now := Reading{
 			SizePages: sizePages, CachePages: sizePages * test.cachePercent / 100,
-			Stalled: new(time.Duration), Refaults: new(uint64), Reclaimed: new(uint64), Activated: new(uint64), MajorFaults: new(uint64),
+			Stalled: new(time.Duration), Refaults: new(uint64), Reclaimed: new(uint64), Restored: new(uint64), MajorFaults: new(uint64),
 		}
 		edges := tracker.Observe(now)
 		for _, s := range test.stretches {
@@ -48,7 +48,7 @@ func TestStreamingIsNotThrashing(t *testing.T) {
 				if !s.idle {
 					now.LimitHits++
 					now.Stalled, now.Reclaimed = new(*now.Stalled+300*time.Millisecond), new(*now.Reclaimed+sizePages/2)
-					now.Refaults, now.Activated, now.MajorFaults = new(*now.Refaults+s.refaults), new(*now.Activated+s.activated), new(*now.MajorFaults+s.majorFaults)
+					now.Refaults, now.Restored, now.MajorFaults = new(*now.Refaults+s.refaults), new(*now.Restored+s.restored), new(*now.MajorFaults+s.majorFaults)
 				}
 				edges = append(edges, tracker.Observe(now)...)
 			}

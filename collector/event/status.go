@@ -21,7 +21,9 @@ type Status struct {
 	Memory  *NodeMemory    `json:"memory,omitempty"`
 	Sources []SourceStatus `json:"sources"`
 	// Warnings are troubles that belong to no one signal, such as a full disk.
-	Warnings  []string         `json:"warnings,omitempty"`
+	Warnings []string `json:"warnings,omitempty"`
+	// Unseen names what this kernel cannot show, each with the reason.
+	Unseen    []string         `json:"unseen,omitempty"`
 	Workloads []WorkloadStatus `json:"workloads"`
 }
 

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -22,9 +23,9 @@ type trouble struct {
 // A Go program would crash at its next signal, for want of a page to deliver it on.
 const patientHog = "dd if=/proc/version of=/dev/null bs=64M conv=sync"
 
-func troubles() []trouble {
+func troubles(countsRefaults bool) []trouble {
 	return []trouble{
-		{"looping file", "thrashing", true, func(t *testing.T) (_, _ *scene.Cgroup) {
+		{"looping file", "thrashing", countsRefaults, func(t *testing.T) (_, _ *scene.Cgroup) {
 			c, _ := scene.NewContainer(t, limits{Limit: 64})
 			c.Start("exec " + scene.Balloon(48))
 			c.WaitUsage(48)
@@ -54,8 +55,12 @@ func troubles() []trouble {
 
 func TestEpisodes(t *testing.T) {
 	ebpf, fallback := bothSources(t)
+	countsRefaults := scene.Unified() || strings.Contains(scene.Read(t, scene.MemoryRoot()+"/memory.stat"), "workingset_refault")
+	if status := ebpf.Client("status"); strings.Contains(status, "Not seen here: thrashing") == countsRefaults {
+		t.Errorf("cgroups count refaults: %v, but the status is:\n%s", countsRefaults, status)
+	}
 	episodes := 0
-	for _, trouble := range troubles() {
+	for _, trouble := range troubles(countsRefaults) {
 		if trouble.applies {
 			episodes++
 			t.Run(trouble.name, func(t *testing.T) { expectEpisode(t, trouble, ebpf.In(t), fallback.In(t)) })

@@ -41,9 +41,6 @@ func (e *Watcher) eventOf(w *watch, edge event.Pressure) *event.Event {
 	if edge.State == event.Throttled {
 		limit = w.domain.High
 	}
-	if w.borrowsRefaults {
-		edge.RefaultRatio = nil
-	}
 	edge.Message = episode.Message(edge, registry.NameOf(&details.Workload), parent, limit)
 	made := &event.Event{
 		Time: time.Now(), Kind: event.KindPressure, Source: e.source, Workload: &details.Workload,

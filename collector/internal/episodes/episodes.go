@@ -27,6 +27,9 @@ const (
 
 // Watcher is used by the collector's loop only.
 type Watcher struct {
+	// countsRefaults says whether this kernel's cgroups do. It is nil until that is known.
+	countsRefaults *bool
+
 	// Processes, if set, is asked to read the node's processes before its episode starts, since that is slow by then.
 	Processes host.Processes
 
@@ -61,8 +64,6 @@ type watch struct {
 	trackedTicks int
 	// reading is the tracker's last.
 	reading *episode.Reading
-	// borrowsRefaults says that the cgroup counts no refaults, as on v1 before Linux 6.1, so the node's stand in.
-	borrowsRefaults bool
 	// ooms is for v1, which keeps no count of them.
 	ooms host.Counter
 	// subject is the workload that the open episode is reported for.
@@ -110,6 +111,23 @@ func (e *Watcher) Killed(victim *registry.Cgroup, count uint64) {
 			w.ownKills += count
 		}
 	}
+}
+
+// Unseen says what this kernel keeps an episode from showing, or nothing.
+func (e *Watcher) Unseen() []string {
+	if e.source == "" || e.host.Unified() {
+		return nil
+	}
+	// The root's statistics are costly on old kernels, so they are read until they have answered once.
+	if root := e.cgroups.Find("/", 0); e.countsRefaults == nil && root != nil {
+		if stat, err := root.Files.Stat(); err == nil {
+			e.countsRefaults = new(stat.Refaults != nil)
+		}
+	}
+	if e.countsRefaults == nil || *e.countsRefaults {
+		return nil
+	}
+	return []string{"thrashing under a cgroup's limit, because cgroup v1 counts no refaults before Linux 6.1"}
 }
 
 // Deferred counts the times that a cgroup had to wait for a tracker.
@@ -223,12 +241,8 @@ func (e *Watcher) read(w *watch, kills uint64) episode.Reading {
 	}
 	if stat, err := c.Files.Stat(); err == nil {
 		reading.Refaults, reading.Reclaimed, reading.MajorFaults = stat.Refaults, stat.Reclaimed, stat.MajorFaults
-		reading.Activated, reading.CachePages = stat.Activated, pages(registry.CacheOf(registry.SplitOf(stat, "")))
+		reading.Restored, reading.CachePages = stat.Restored, pages(registry.CacheOf(registry.SplitOf(stat, "")))
 		reading.SizePages = pages(registry.Known(cmp.Or(c.High, c.Limit)))
-		w.borrowsRefaults = stat.Refaults == nil
-	}
-	if w.borrowsRefaults {
-		reading.Refaults = e.nodeRefaults()
 	}
 	return reading
 }

@@ -20,8 +20,6 @@ type nodeWatch struct {
 	skip int
 	// refaults counts those that no cgroup's limit explains. limitRefaults is what limits have explained since the last reading.
 	refaults, limitRefaults uint64
-	// allRefaults is what nodeRefaults has read in this tick.
-	allRefaults *uint64
 	// waits is how long each workload had waited when the trouble first showed.
 	waits *waits
 	// subject is the workload that the open episode is reported for. It may have gone since.
@@ -34,7 +32,6 @@ func (e *Watcher) NodeState() event.PressureState { return e.node.tracker.State(
 // tickNode comes after the cgroups' readings, which tell how many of the node's refaults are theirs.
 func (e *Watcher) tickNode() {
 	n := &e.node
-	n.allRefaults = nil
 	if n.skip > 0 {
 		n.skip--
 		return
@@ -50,7 +47,7 @@ func (e *Watcher) tickNode() {
 	short := n.last != nil && now.Shortages != n.last.Shortages
 	reading := episode.Reading{
 		Node: true, At: e.cgroups.Now(), LimitHits: now.Shortages, Stalled: now.Stalled,
-		Refaults: new(n.refaults), Reclaimed: &now.Reclaimed, MajorFaults: now.MajorFaults, Activated: now.Activated,
+		Refaults: new(n.refaults), Reclaimed: &now.Reclaimed, MajorFaults: now.MajorFaults, Restored: now.Restored,
 	}
 	if short {
 		memory, _ := e.host.Memory()
@@ -82,21 +79,13 @@ func (e *Watcher) noteLimitRefaults(w *watch, now episode.Reading) {
 		return
 	}
 	from, to := before.Refaults, now.Refaults
-	if w.borrowsRefaults {
+	if to == nil {
+		// The cgroup counts no refaults, so all that it reclaimed may have come back.
 		from, to = before.Reclaimed, now.Reclaimed
 	}
 	if from != nil && to != nil {
 		e.node.limitRefaults += *to - min(*to, *from)
 	}
-}
-
-// nodeRefaults is the node's count, read at most once in a tick. It is nil if that fails.
-func (e *Watcher) nodeRefaults() *uint64 {
-	if e.node.allRefaults == nil {
-		now, _ := e.host.Reclaim()
-		e.node.allRefaults = now.Refaults
-	}
-	return e.node.allRefaults
 }
 
 func (e *Watcher) announceNode(edges []event.Pressure) {

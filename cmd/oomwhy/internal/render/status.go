@@ -41,6 +41,9 @@ func statusLines(s *event.Status, shown []event.WorkloadStatus, now time.Time, s
 	for _, warning := range s.Warnings {
 		lines = append(lines, note("Warning: "+warning, Yellow, style)...)
 	}
+	for _, unseen := range s.Unseen {
+		lines = append(lines, note("Not seen here: "+unseen+".", "", style)...)
+	}
 	lines = append(lines, "")
 	return append(lines, workloads(s, shown, now, style)...)
 }
