@@ -115,7 +115,12 @@ func neighbourInSwap(t *testing.T) outcome {
 	neighbour := scene.NewCgroup(t, "/system.slice/indexer.service", limits{})
 	// This makes it give up the pages that it has written to swap. Until then they would fill the node.
 	bound := neighbour.File("memory.limit_in_bytes", "memory.high")
-	scene.Write(t, bound, 48*mib)
+	room := 48
+	if !scene.Unified() {
+		// The v1 limit is a hard one, so it must also hold the pages that are still on their way to swap.
+		room = 112
+	}
+	scene.Write(t, bound, room*mib)
 	p := waitReady(t, neighbour.Start(program(t, "indexer", "swapped=364 heap=24")))
 	if !scene.Unified() {
 		scene.Write(t, bound, -1)
