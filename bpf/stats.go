@@ -5,6 +5,8 @@ import (
 	"os"
 
 	"github.com/cilium/ebpf/btf"
+
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // The statistics of a memory entry, in the order in which they are stored.
@@ -151,21 +153,11 @@ func (r *rawStats) decode(slabUnit uint64) Stats {
 		Kernel: r.bytes(statKernel, page), Socket: r.bytes(statSocket, page), Swap: r.bytes(statSwap, page),
 		Writeback: r.bytes(statWriteback, page), Locked: r.bytes(statUnevictable, page), HugePages: r.bytes(statHugePages, page),
 		PageTables: r.bytes(statPageTables, page), Zswap: cmp.Or(r.bytes(statZswap, 1), r.bytes(statZsmalloc, page)),
-		Slab: sumKnown(r.bytes(statSlabReclaimable, slabUnit), r.bytes(statSlabUnreclaimable, slabUnit)),
+		Slab: optional.Sum(r.bytes(statSlabReclaimable, slabUnit), r.bytes(statSlabUnreclaimable, slabUnit)),
 	}
 	if stats.Kernel == nil {
 		// A node keeps only the parts, as a cgroup did before 5.18.
-		stats.Kernel = sumKnown(stats.Slab, r.bytes(statKernelStack, 1024), stats.PageTables, stats.Zswap)
+		stats.Kernel = optional.Sum(stats.Slab, r.bytes(statKernelStack, 1024), stats.PageTables, stats.Zswap)
 	}
 	return stats
-}
-
-// sumKnown adds the sizes that are known, and is nil if none is.
-func sumKnown(sizes ...*uint64) (total *uint64) {
-	for _, size := range sizes {
-		if size != nil {
-			total = new(*cmp.Or(total, new(uint64)) + *size)
-		}
-	}
-	return total
 }

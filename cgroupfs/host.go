@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // HostEvents is the root's counterpart of Events, from /proc/vmstat.
@@ -84,7 +86,7 @@ func parseHostMemory(text string) (HostMemory, error) {
 		Zswap: sum("Zswap"), HugePages: sum("Hugetlb"),
 	}, Available: sum("MemAvailable"), SwapTotal: sum("SwapTotal")}
 	if memory.Stat.Kernel != nil {
-		memory.Stat.Kernel = sumKnown(memory.Stat.Kernel, memory.Stat.Zswap)
+		memory.Stat.Kernel = optional.Sum(memory.Stat.Kernel, memory.Stat.Zswap)
 	}
 	if size := sum("Hugepagesize"); size != nil {
 		memory.UnusedHugePages = new(kib["HugePages_Free"] * *size)

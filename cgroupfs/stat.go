@@ -1,10 +1,11 @@
 package cgroupfs
 
 import (
-	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
+
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // Stat is memory.stat for a cgroup and its descendants. Reading it makes the
@@ -145,19 +146,9 @@ func parseStatV2(text string) (Stat, error) {
 	})
 	if stat.Kernel == nil {
 		// The sum came in 5.18.
-		stat.Kernel = sumKnown(kernelParts, stat.Slab, stat.PageTables)
+		stat.Kernel = optional.Sum(kernelParts, stat.Slab, stat.PageTables)
 	}
 	return stat, err
-}
-
-// sumKnown adds the sizes that are known, and is nil if none is.
-func sumKnown(sizes ...*uint64) (total *uint64) {
-	for _, size := range sizes {
-		if size != nil {
-			total = new(*cmp.Or(total, new(uint64)) + *size)
-		}
-	}
-	return total
 }
 
 // parseKeys reads "key number" lines, adding each number to the field that its

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // headroom is what a suggested limit or request adds to a measured need.
@@ -148,7 +149,7 @@ func (f *finding) fixHugePages() string {
 
 func (f *finding) fixCrowding() string {
 	switch {
-	case orZero(f.e.Limitation).Scope == event.ScopeNUMA:
+	case optional.OrZero(f.e.Limitation).Scope == event.ScopeNUMA:
 		return "Widen cpuset.mems or the memory policy: only the allowed NUMA nodes ran out."
 	case f.isNodeLimit():
 		return "Move work off the node, or set requests and limits that add up to what it has."
@@ -170,7 +171,7 @@ func (f *finding) fixUnknown() string {
 		return f.fixPressure()
 	case f.likelyOneHeap():
 		return f.fixHeap()
-	case orZero(f.e.Limitation).Scope == event.ScopeNUMA:
+	case optional.OrZero(f.e.Limitation).Scope == event.ScopeNUMA:
 		return f.fixCrowding()
 	}
 	return ""

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // The sentences here name no process but the culprit's, if there is a culprit. ForTenant relies on that.
@@ -81,7 +82,7 @@ func (f *finding) place() string {
 func (f *finding) processName(p process) string {
 	name := cmp.Or(p.Comm, "A process")
 	switch {
-	case p.PID != 0 && orZero(p.OOMScoreAdj) == -1000:
+	case p.PID != 0 && optional.OrZero(p.OOMScoreAdj) == -1000:
 		name += fmt.Sprintf(" (pid %d, unkillable)", p.PID)
 	case p.PID != 0:
 		name += fmt.Sprintf(" (pid %d)", p.PID)
@@ -203,7 +204,7 @@ func (f *finding) mainSlab() (event.SlabCache, bool) {
 }
 
 func (f *finding) describeLowering() (string, float64) {
-	change := orZero(orZero(f.e.Domain).LimitLowered)
+	change := optional.OrZero(optional.OrZero(f.e.Domain).LimitLowered)
 	from := ""
 	if change.FromBytes != nil {
 		from = " from " + sized(known(change.FromBytes))
@@ -212,7 +213,7 @@ func (f *finding) describeLowering() (string, float64) {
 }
 
 func (f *finding) neededBefore() float64 {
-	return max(known(orZero(orZero(f.e.Domain).LimitLowered).NeedBytes), f.used)
+	return max(known(optional.OrZero(optional.OrZero(f.e.Domain).LimitLowered).NeedBytes), f.used)
 }
 
 func (f *finding) describeFragmentation() string {

@@ -11,6 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 const (
@@ -242,7 +243,7 @@ func (e *Watcher) read(w *watch, kills uint64) episode.Reading {
 	if stat, err := c.Files.Stat(); err == nil {
 		reading.Refaults, reading.Reclaimed, reading.MajorFaults = stat.Refaults, stat.Reclaimed, stat.MajorFaults
 		reading.Restored, reading.CachePages = stat.Restored, pages(registry.CacheOf(registry.SplitOf(stat, "")))
-		reading.SizePages = pages(registry.Known(cmp.Or(c.High, c.Limit)))
+		reading.SizePages = pages(optional.OrZero(cmp.Or(c.High, c.Limit)))
 	}
 	return reading
 }

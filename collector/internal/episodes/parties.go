@@ -7,6 +7,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 const (
@@ -31,7 +32,7 @@ type wait struct{ stalledSeconds, pagesReadBack float64 }
 func waitOf(c *registry.Cgroup) (wait, bool) {
 	stalled, _ := c.Files.Stalled()
 	stat, err := c.Files.Stat()
-	return wait{stalled.Seconds(), float64(max(registry.Known(stat.Refaults), registry.Known(stat.MajorFaults)))}, err == nil
+	return wait{stalled.Seconds(), float64(max(optional.OrZero(stat.Refaults), optional.OrZero(stat.MajorFaults)))}, err == nil
 }
 
 // readWaits looks only at workloads whose usage moves, as it does for one that loses pages and reads them back.

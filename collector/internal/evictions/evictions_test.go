@@ -13,6 +13,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/internal/registry/registrytest"
 	"github.com/oomwhy/oomwhy/collector/kube"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 const mebibyte = hosttest.MiB
@@ -115,7 +116,7 @@ func TestTheEvidenceIsFromBeforeThePodStopped(t *testing.T) {
 		e := n.only(t)
 		expect(t, e, e.Eviction.Message == "The kubelet evicted shop/a because the node was low on memory for pods; it was using 320 MiB against a request of 64 MiB.")
 		expect(t, e, e.Time.Equal(top) && len(e.History) >= 20 && e.History[len(e.History)-1].UsageBytes == 320*mebibyte)
-		expect(t, e, registry.Known(e.Memory.AnonBytes) == 320*mebibyte && *e.Domain.Memory.UsageBytes == 340*mebibyte)
+		expect(t, e, optional.OrZero(e.Memory.AnonBytes) == 320*mebibyte && *e.Domain.Memory.UsageBytes == 340*mebibyte)
 		expect(t, e, culpritOf(e) == e.Workload.Cgroup && e.Diagnosis.Trend == event.TrendSteadyGrowth && n.scans == 0)
 		expect(t, e, e.Diagnosis.Fix == "Look for a leak in shop/a, or raise its request above 320 MiB if it needs that much.")
 	})

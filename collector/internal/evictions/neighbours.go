@@ -10,6 +10,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/workload"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 const (
@@ -47,9 +48,9 @@ func (w *Watcher) addDomain(e *event.Event, pod *registry.Cgroup) *registry.Cgro
 	if pods := podsRoot(pod); pods != nil && pods.Limit != nil {
 		usage := pods.UsageBefore(w.Cgroups.At(e.Time) + sameTick)
 		stat, err := pods.Files.FullStat()
-		workingSet := usage - min(usage, registry.Known(stat.InactiveFile))
+		workingSet := usage - min(usage, optional.OrZero(stat.InactiveFile))
 		// The samples can trail what the kubelet saw, so half as much again still counts as low.
-		if err == nil && workingSet+registry.Known(e.Eviction.ThresholdBytes)/2*3 >= *pods.Limit {
+		if err == nil && workingSet+optional.OrZero(e.Eviction.ThresholdBytes)/2*3 >= *pods.Limit {
 			e.Domain = domainOf(pods.Path, *pods.Limit, usage, plus(registry.SplitOf(stat, ""), freed))
 			return pods
 		}

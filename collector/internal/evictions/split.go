@@ -2,7 +2,7 @@ package evictions
 
 import (
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 func partsOf(s *event.Split) []**uint64 {
@@ -17,7 +17,7 @@ func plus(a, b event.Split) event.Split {
 	sums := partsOf(&a)
 	for i, part := range partsOf(&b) {
 		if *part != nil {
-			*sums[i] = new(registry.Known(*sums[i]) + **part)
+			*sums[i] = new(optional.OrZero(*sums[i]) + **part)
 		}
 	}
 	return a
@@ -25,7 +25,7 @@ func plus(a, b event.Split) event.Split {
 
 // addsUp says whether a split that was read at another time still describes a usage, to within a quarter.
 func addsUp(split event.Split, usage uint64) bool {
-	sum := registry.Known(split.AnonBytes) + registry.Known(split.FileBytes) + registry.Known(split.KernelBytes) +
-		registry.Known(split.SocketBytes) + registry.Known(split.HugePageBytes)
+	sum := optional.OrZero(split.AnonBytes) + optional.OrZero(split.FileBytes) + optional.OrZero(split.KernelBytes) +
+		optional.OrZero(split.SocketBytes) + optional.OrZero(split.HugePageBytes)
 	return split.AnonBytes != nil && max(sum, usage)-min(sum, usage) <= usage/4
 }

@@ -8,9 +8,10 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
-var known = registry.Known
+var known = optional.OrZero[uint64]
 
 // knownMemory is what the source read at the kill. Where that is not the whole
 // story, the registry fills in the settings.

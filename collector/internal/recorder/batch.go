@@ -8,6 +8,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // entries are one point for each series. Cgroups with the same labels share it.
@@ -128,5 +129,5 @@ func hashOf(d *needs.Description) uint64 {
 		workload event.Workload
 		sizes    [4]uint64
 	}
-	return maphash.Comparable(seed, values{d.Workload, [...]uint64{registry.Known(d.LimitBytes), registry.Known(d.RequestBytes), d.CeilingBytes, d.BriefPeakBytes}})
+	return maphash.Comparable(seed, values{d.Workload, [...]uint64{optional.OrZero(d.LimitBytes), optional.OrZero(d.RequestBytes), d.CeilingBytes, d.BriefPeakBytes}})
 }

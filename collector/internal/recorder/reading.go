@@ -2,14 +2,14 @@ package recorder
 
 import (
 	"github.com/oomwhy/oomwhy/cgroupfs"
-	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // readingOf takes the need from memory.stat alone. The usage is read at another
 // moment, and whatever cache came or went in between would count as need.
 func readingOf(stat cgroupfs.Stat, watermark uint64) needs.Reading {
-	known := registry.Known
+	known := optional.OrZero[uint64]
 	// The two file lists hold just what reclaim can drop: no tmpfs and no locked pages.
 	cache := known(stat.ActiveFile) + known(stat.InactiveFile)
 	reclaimable := cache + known(stat.ReclaimableSlab)

@@ -9,6 +9,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 const (
@@ -112,7 +113,7 @@ func (r *Recorder) Note(e *event.Event) {
 	p, d := needs.Point{Start: e.Time.Unix(), Flags: needs.Killed}, &needs.Description{Workload: *e.Workload}
 	if m := e.Memory; m != nil {
 		d.LimitBytes, d.RequestBytes = m.LimitBytes, m.RequestBytes
-		p.Peak = needs.PagesOf(registry.Known(m.AnonBytes) + registry.Known(m.ShmemBytes) + registry.Known(m.SwapBytes))
+		p.Peak = needs.PagesOf(optional.OrZero(m.AnonBytes) + optional.OrZero(m.ShmemBytes) + optional.OrZero(m.SwapBytes))
 	}
 	if e.Limitation != nil && e.Limitation.Reason == event.ReasonLimitExceeded && d.LimitBytes != nil {
 		p.Flags, p.Peak = p.Flags|needs.KilledAtLimit, max(p.Peak, needs.PagesOf(*d.LimitBytes))

@@ -6,6 +6,7 @@ import (
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/workload"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // Describe returns the names that are known for an owner. It changes nothing.
@@ -56,18 +57,10 @@ func SplitOf(stat cgroupfs.Stat, moment event.Moment) event.Split {
 	}
 }
 
-// Known is a size, or 0 if it is unknown, for sums in which the unknown joins a remainder.
-func Known(size *uint64) uint64 {
-	if size == nil {
-		return 0
-	}
-	return *size
-}
-
 // CacheOf is the page cache that reclaim could drop.
 func CacheOf(split event.Split) uint64 {
-	file := Known(split.FileBytes)
-	return file - min(file, Known(split.ShmemBytes)+Known(split.LockedBytes))
+	file := optional.OrZero(split.FileBytes)
+	return file - min(file, optional.OrZero(split.ShmemBytes)+optional.OrZero(split.LockedBytes))
 }
 
 // NameOf is what a sentence calls a workload.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // IsPod says whether the cgroup is a Kubernetes pod's own. A nil cgroup is not.
@@ -31,7 +32,7 @@ func (c *Cgroup) StatBeforeFall() cgroupfs.Stat {
 
 // noteFall keeps the present stat if the next one has a much smaller heap, until the heap grows again.
 func (h *history) noteFall(next cgroupfs.Stat) {
-	before, after := Known(h.stat.Anon), Known(next.Anon)
+	before, after := optional.OrZero(h.stat.Anon), optional.OrZero(next.Anon)
 	switch {
 	case after > before:
 		h.beforeFall = nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // The work of one second is bounded, whatever the number of cgroups.
@@ -232,11 +233,11 @@ func (r *Registry) readStat(c *Cgroup) {
 		r.onStat(c, stat, peak)
 	}
 	split := SplitOf(stat, "")
-	if c.HasStat && Known(stat.Swap) != c.Swap {
+	if c.HasStat && optional.OrZero(stat.Swap) != c.Swap {
 		r.noteChange(c)
 	}
 	c.inactiveFile, c.Cache, c.Shmem, c.HasStat = *stat.InactiveFile, CacheOf(split), *stat.Shmem, true
-	c.Kernel, c.Swap = Known(stat.Kernel)+Known(stat.Socket), Known(stat.Swap)
+	c.Kernel, c.Swap = optional.OrZero(stat.Kernel)+optional.OrZero(stat.Socket), optional.OrZero(stat.Swap)
 	if c.recent != nil {
 		c.recent.addStat(stat, c.asSample(c.statAt))
 	}

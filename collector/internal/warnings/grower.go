@@ -10,6 +10,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/procs"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 const (
@@ -140,5 +141,5 @@ func (s *scans) growing(now *procs.Reading, bytesPerSecond float64) (found *even
 
 // sizeOf leaves out mapped files, which can be dropped.
 func sizeOf(t source.Task) uint64 {
-	return registry.Known(t.AnonBytes) + registry.Known(t.ShmemBytes) + registry.Known(t.SwapBytes) + registry.Known(t.PageTableBytes)
+	return optional.OrZero(t.AnonBytes) + optional.OrZero(t.ShmemBytes) + optional.OrZero(t.SwapBytes) + optional.OrZero(t.PageTableBytes)
 }

@@ -4,6 +4,7 @@ import (
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/internal/forecast"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // read returns what a domain needs and what fits in it, or false if that is unknown.
@@ -16,19 +17,19 @@ func (w *Watcher) read(c *registry.Cgroup) (forecast.Reading, bool) {
 	if usageErr != nil || statErr != nil || stat.File == nil {
 		return forecast.Reading{}, false
 	}
-	droppable := registry.CacheOf(registry.SplitOf(stat, "")) + registry.Known(stat.ReclaimableSlab)
+	droppable := registry.CacheOf(registry.SplitOf(stat, "")) + optional.OrZero(stat.ReclaimableSlab)
 	if !w.Host.Unified() {
 		// Cgroup v1 does not say how much of it is caches, and a walk of a large tree must not pass for a leak.
-		droppable += registry.Known(stat.Kernel)
+		droppable += optional.OrZero(stat.Kernel)
 	}
 	need := usage - min(usage, droppable)
-	return forecast.Reading{Need: need + registry.Known(stat.Swap), Capacity: *c.Limit + w.swapFor(c, stat, need)}, true
+	return forecast.Reading{Need: need + optional.OrZero(stat.Swap), Capacity: *c.Limit + w.swapFor(c, stat, need)}, true
 }
 
 // swapFor is the swap that a cgroup has, and can still get.
 func (w *Watcher) swapFor(c *registry.Cgroup, stat cgroupfs.Stat, inRAM uint64) uint64 {
-	used := registry.Known(stat.Swap)
-	if w.swapFree == nil || registry.Known(stat.Locked) > inRAM/2 {
+	used := optional.OrZero(stat.Swap)
+	if w.swapFree == nil || optional.OrZero(stat.Locked) > inRAM/2 {
 		// Swap is no help to memory that is locked.
 		return used
 	}
@@ -51,13 +52,13 @@ func (w *Watcher) readNode() (forecast.Reading, bool) {
 	if err != nil || memory.Available == nil {
 		return forecast.Reading{}, false
 	}
-	swap, used := registry.Known(memory.SwapTotal), registry.Known(memory.Stat.Swap)
+	swap, used := optional.OrZero(memory.SwapTotal), optional.OrZero(memory.Stat.Swap)
 	w.swapFree = nil
 	if swap > 0 {
 		w.swapFree = new(swap - used)
 	}
 	inRAM := memory.Total - min(memory.Total, *memory.Available)
-	if registry.Known(memory.Stat.Locked) > inRAM/2 {
+	if optional.OrZero(memory.Stat.Locked) > inRAM/2 {
 		swap = used
 	}
 	return forecast.Reading{Need: inRAM + used, Capacity: memory.Total + swap}, true

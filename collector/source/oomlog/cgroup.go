@@ -8,6 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // maxCgroups bounds the cgroups whose own statistics are kept. The domain's total covers all of them.
@@ -55,7 +56,7 @@ func (c *cgroupMemory) read(text string) bool {
 // parseCounter reads "12kB, limit 16kB, failcnt 3".
 func parseCounter(text string) (usage, limit *uint64) {
 	usage, limit = sizeAfter(text, ""), sizeAfter(text, "limit ")
-	if orZero(limit) == unlimited32 {
+	if optional.OrZero(limit) == unlimited32 {
 		limit = nil
 	}
 	return usage, limit
@@ -112,11 +113,11 @@ func (c *cgroupMemory) memory() event.Memory {
 		memory.WorkingSetBytes = source.WorkingSet(*c.usage, inactive)
 	}
 	// Each of v1's counters reads zero where its accounting is off.
-	if orZero(c.kmem) > 0 {
+	if optional.OrZero(c.kmem) > 0 {
 		memory.KernelBytes = c.kmem
 	}
 	memory.SwapBytes = cmp.Or(c.swap, memory.SwapBytes)
-	if memory.SwapBytes == nil && orZero(c.withSwap) > 0 && c.usage != nil {
+	if memory.SwapBytes == nil && optional.OrZero(c.withSwap) > 0 && c.usage != nil {
 		memory.SwapBytes = new(less(*c.withSwap, *c.usage))
 	}
 	if memory.Split != (event.Split{}) {

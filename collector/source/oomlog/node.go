@@ -8,6 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 const (
@@ -119,7 +120,7 @@ func (m *nodeMemory) readNode(id uint64, text string) bool {
 	case strings.HasPrefix(first, "hugepages_total="):
 		total, _ := number(valueAfter(text, "hugepages_total="))
 		free, _ := number(valueAfter(text, "hugepages_free="))
-		size := orZero(sizeAfter(text, "hugepages_size="))
+		size := optional.OrZero(sizeAfter(text, "hugepages_size="))
 		node.own.add("huge", total*size)
 		node.own.add("huge_free", free*size)
 	case isFreeList:
@@ -224,7 +225,7 @@ func (m *nodeMemory) describe(size uint64, sizes figures, file *uint64) *source.
 		return nil
 	}
 	// Shared memory is on the lists of anonymous pages, and counts as file pages everywhere else.
-	file = new(max(orZero(file), orZero(sizes.sum("active_file", "inactive_file", "isolated_file", "shmem"))))
+	file = new(max(optional.OrZero(file), optional.OrZero(sizes.sum("active_file", "inactive_file", "isolated_file", "shmem"))))
 	node := &source.Node{SizeBytes: size, FreeBytes: sizes["free"], SwapTotal: m.swapTotal, UnusedHugePageBytes: sizes.sum("huge_free")}
 	node.Split = event.Split{
 		AnonBytes: new(less(*listed, *file)), FileBytes: file, ShmemBytes: sizes.sum("shmem"), LockedBytes: sizes.sum("unevictable"),

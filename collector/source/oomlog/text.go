@@ -3,6 +3,8 @@ package oomlog
 import (
 	"strconv"
 	"strings"
+
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // largestFigure is above any real count of pages or kilobytes, and keeps damaged text from overflowing a product.
@@ -93,17 +95,10 @@ func (f *figures) add(key string, n uint64) {
 func (f figures) sum(keys ...string) (total *uint64) {
 	for _, key := range keys {
 		if n, found := f[key]; found {
-			total = new(orZero(total) + n)
+			total = new(optional.OrZero(total) + n)
 		}
 	}
 	return total
-}
-
-func orZero(n *uint64) uint64 {
-	if n == nil {
-		return 0
-	}
-	return *n
 }
 
 // less subtracts, and stops at zero: the kernel's counters are not read at one instant.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // cutReason takes off the words with which the kernel says what ran out, as in "Out of memory: ".
@@ -61,7 +62,7 @@ func parseKill(text string, announced bool) *Decision {
 	victim.AnonBytes, victim.ShmemBytes = sizeAfter(sizes, "anon-rss:"), sizeAfter(sizes, "shmem-rss:")
 	victim.PageTableBytes = sizeAfter(sizes, "pgtables:")
 	if file := sizeAfter(sizes, "file-rss:"); file != nil && victim.AnonBytes != nil {
-		victim.RSSBytes = new(*victim.AnonBytes + *file + orZero(victim.ShmemBytes))
+		victim.RSSBytes = new(*victim.AnonBytes + *file + optional.OrZero(victim.ShmemBytes))
 	}
 	if uid, err := strconv.ParseUint(cmp.Or(valueAfter(sizes, "UID:"), valueAfter(sizes, "UID "), valueAfter(head, "UID ")), 10, 32); err == nil {
 		victim.UID = new(uint32(uid))
@@ -70,8 +71,8 @@ func parseKill(text string, announced bool) *Decision {
 		victim.OOMScoreAdj = &adjustment
 	}
 	return &Decision{
-		Victims: []event.Victim{victim}, Kills: 1, AnonBytes: orZero(victim.AnonBytes),
-		virtualBytes: orZero(cmp.Or(sizeAfter(sizes, "total-vm:"), sizeAfter(sizes, "vsz:"))),
+		Victims: []event.Victim{victim}, Kills: 1, AnonBytes: optional.OrZero(victim.AnonBytes),
+		virtualBytes: optional.OrZero(cmp.Or(sizeAfter(sizes, "total-vm:"), sizeAfter(sizes, "vsz:"))),
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // diagnose names the victim and says what held the memory, for a report that has its verdict.
@@ -35,7 +36,7 @@ func (w *watcher) diagnose(report *Report) {
 func (w *watcher) eventOf(report *Report) *event.Event {
 	memory, last := report.Memory, w.usage.latest
 	memory.Split = w.usage.split
-	last.Time, last.UsageBytes = w.evidence.last.at, max(last.UsageBytes, orZero(memory.UsageBytes))
+	last.Time, last.UsageBytes = w.evidence.last.at, max(last.UsageBytes, optional.OrZero(memory.UsageBytes))
 	e := &event.Event{
 		Kind: event.KindOOMKill, Time: last.Time, Workload: &event.Workload{Job: report.Job, Cgroup: report.Cgroup},
 		Limitation: report.Limitation, Memory: &memory, Victims: w.victims, History: append(slices.Clone(w.usage.history), last),
@@ -73,13 +74,13 @@ func (w *watcher) addKernelReport(e *event.Event, kill *source.Kill) {
 	if memory, found := kill.Memory[kill.Domain]; found && e.Domain != nil {
 		e.Domain.Memory = &memory
 		if e.Domain.Cgroup == job {
-			w.usage.notePeak(orZero(memory.UsageBytes), memory.Split)
+			w.usage.notePeak(optional.OrZero(memory.UsageBytes), memory.Split)
 		}
 	} else if node := kill.Node; node != nil && e.Domain != nil {
 		used := node.SizeBytes - min(node.SizeBytes, node.FreeBytes)
 		e.Domain.Memory = &event.Memory{LimitBytes: &node.SizeBytes, UsageBytes: &used, Split: node.Split}
 	}
-	w.usage.peak = greatest(w.usage.peak, new(min(kill.AnonBytes, orZero(e.Memory.PeakBytes))))
+	w.usage.peak = greatest(w.usage.peak, new(min(kill.AnonBytes, optional.OrZero(e.Memory.PeakBytes))))
 	if len(kill.Tasks) == 0 {
 		return
 	}

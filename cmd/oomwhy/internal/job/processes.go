@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // scanPause keeps the scans of a job with many processes to a fiftieth of exec's time.
@@ -68,7 +69,7 @@ func (t *processTable) has(pid int) bool {
 // likelyVictim is for the moment when a kill shows. It is the largest process, if that
 // held most of the job's memory and is now dying.
 func (t *processTable) likelyVictim(usage uint64) []event.Victim {
-	if len(t.list) == 0 || orZero(t.list[0].AnonBytes) <= usage/2 {
+	if len(t.list) == 0 || optional.OrZero(t.list[0].AnonBytes) <= usage/2 {
 		return nil
 	}
 	p := t.list[0]
@@ -86,7 +87,7 @@ func (t *processTable) groups() (groups []event.ProcessGroup) {
 			places[p.Comm], groups = len(groups), append(groups, event.ProcessGroup{Comm: p.Comm, Cgroup: p.Cgroup})
 		}
 		g := &groups[places[p.Comm]]
-		g.Count, g.Bytes = g.Count+1, g.Bytes+orZero(p.AnonBytes)+orZero(p.SwapBytes)
+		g.Count, g.Bytes = g.Count+1, g.Bytes+optional.OrZero(p.AnonBytes)+optional.OrZero(p.SwapBytes)
 	}
 	return groups
 }
@@ -115,6 +116,6 @@ func parseStatus(text string) (p event.ProcessUsage, dying bool) {
 			}
 		}
 	}
-	p.RSSBytes = orZero(rss)
+	p.RSSBytes = optional.OrZero(rss)
 	return p, dying || rss == nil
 }

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 const (
@@ -76,7 +77,7 @@ func (w *watcher) watch(ended *os.File) {
 func (w *watcher) sample(r reading) {
 	switch {
 	case w.evidence.killed:
-		w.victims = w.processes.likelyVictim(orZero(w.evidence.usage))
+		w.victims = w.processes.likelyVictim(optional.OrZero(w.evidence.usage))
 	case r.usage != nil && r.at.Sub(w.usage.latest.Time) >= interval/2:
 		if stat, err := w.counters.levels[0].FullStat(); err == nil {
 			w.usage.add(r.at, *r.usage, stat)

@@ -11,6 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // Kinds lists the kinds of event that a report shows.
@@ -139,18 +140,11 @@ func exceededLimit(e *event.Event) uint64 {
 	killed := e.Limitation != nil && e.Limitation.Reason == event.ReasonLimitExceeded
 	// Throttling is the doing of memory.high. A pod's limit is its only container's, if they are equal.
 	starved := e.Pressure != nil && e.Pressure.State != event.Throttled && e.Domain != nil && e.Domain.Memory != nil &&
-		known(e.Domain.Memory.LimitBytes) == *e.Memory.LimitBytes
+		optional.OrZero(e.Domain.Memory.LimitBytes) == *e.Memory.LimitBytes
 	if killed || starved {
 		return *e.Memory.LimitBytes
 	}
 	return 0
-}
-
-func known(bytes *uint64) uint64 {
-	if bytes == nil {
-		return 0
-	}
-	return *bytes
 }
 
 // AddHistory takes the stored need up to the end of the period. What came before the period counts too: a limit must fit the whole week.
@@ -215,7 +209,7 @@ func (b *Builder) Report() *Report {
 
 func (g *group) finish() {
 	g.Nodes, g.Causes = slices.Sorted(maps.Keys(g.nodes)), slices.SortedFunc(maps.Values(g.causes), worseCause)
-	g.evidence.Limit, g.evidence.Request = known(g.LimitBytes), known(g.RequestBytes)
+	g.evidence.Limit, g.evidence.Request = optional.OrZero(g.LimitBytes), optional.OrZero(g.RequestBytes)
 	a := sizing.Advise(g.evidence)
 	g.advice, g.Verdict, g.WatchedSeconds, g.Provisional = a, a.Verdict, int64(a.Watched.Seconds()), a.Provisional
 	g.PeakBytes, g.CacheBytes, g.NeedAboveBytes = a.Peak, a.Cache, a.Above

@@ -11,6 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/sizing"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 const (
@@ -169,7 +170,7 @@ func (p *page) full(row *Row) string {
 	switch {
 	case left < time.Minute:
 		return size + " about now"
-	case known(row.LimitBytes) != row.FullBytes:
+	case optional.OrZero(row.LimitBytes) != row.FullBytes:
 		// Others draw on the same memory, so it may be sooner.
 		return fmt.Sprintf("shared %s within %s", size, render.Span(left))
 	}
@@ -232,10 +233,10 @@ func short(bytes uint64) string {
 }
 
 func change(present *uint64, suggested uint64) string {
-	if suggested == 0 || suggested == known(present) {
-		return short(known(present))
+	if suggested == 0 || suggested == optional.OrZero(present) {
+		return short(optional.OrZero(present))
 	}
-	return short(known(present)) + " → " + short(suggested)
+	return short(optional.OrZero(present)) + " → " + short(suggested)
 }
 
 func (p *page) footnotes(shown []*Row) {
