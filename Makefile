@@ -143,4 +143,5 @@ generate: go ## Compile the eBPF programs again
 check-generated: generate
 	git diff --exit-code -- 'bpf/*_bpfel.*'
 
-include deploy/dist.mk testenv/node.mk testenv/released.mk
+# Sorted, because the tests use what deploy/ defines.
+include $(sort $(wildcard deploy/*.mk testenv/*.mk))

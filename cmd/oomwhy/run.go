@@ -48,6 +48,7 @@ func newRunCommand() *cobra.Command {
 		},
 	}
 	f.register(cmd)
+	f.registerOutputs(cmd)
 	completeChoices(cmd, "source", sourceChoices)
 	completeChoices(cmd, "ebpf.attach", attachChoices)
 	completeChoices(cmd, "cmdline", cmdlineChoices)
@@ -103,7 +104,7 @@ func (f *runFlags) complete() error {
 	_, cmdlineErr := checkChoices("cmdline", cmdlineChoices, string(f.Cmdlines))
 	_, levelErr := checkChoices("log.level", logLevelChoices, f.logLevel)
 	_, formatErr := checkChoices("log.format", logFormatChoices, f.LogFormat)
-	if err := cmp.Or(sourceErr, attachErr, cmdlineErr, levelErr, formatErr, f.checkBounds(), f.checkPaths()); err != nil {
+	if err := cmp.Or(sourceErr, attachErr, cmdlineErr, levelErr, formatErr, f.checkBounds(), f.checkPaths(), f.completeOutputs()); err != nil {
 		return err
 	}
 	f.LogLevel, _ = zerolog.ParseLevel(f.logLevel)

@@ -41,6 +41,7 @@ type Config struct {
 	Journal             journal.Options
 	Web                 exporter.Options
 	Limits              ledger.Limits
+	Receivers           Receivers
 
 	// Kubernetes.Node names the node in events, with or without Kubernetes.
 	Kubernetes                           kube.Config
