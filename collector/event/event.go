@@ -19,11 +19,12 @@ const (
 	KindGap           Kind = "gap"
 	KindEviction      Kind = "eviction"
 	KindWarning       Kind = "warning"
+	KindProfile       Kind = "profile"
 )
 
 // Kinds lists every Kind.
 func Kinds() []Kind {
-	return []Kind{KindOOMKill, KindPressure, KindUserspaceKill, KindGap, KindEviction, KindWarning, KindOOMPanic}
+	return []Kind{KindOOMKill, KindPressure, KindUserspaceKill, KindGap, KindEviction, KindWarning, KindProfile, KindOOMPanic}
 }
 
 // Source says how the daemon learned of something.
@@ -80,6 +81,7 @@ type Event struct {
 	Pressure *Pressure `json:"pressure,omitempty"`
 	Eviction *Eviction `json:"eviction,omitempty"`
 	Warning  *Warning  `json:"warning,omitempty"`
+	Profile  *Profile  `json:"profile,omitempty"`
 	// Sender is the memory killer behind a userspace kill.
 	Sender *Process `json:"sender,omitempty"`
 	// Signal is what Sender sent: SIGKILL or SIGTERM.

@@ -45,6 +45,9 @@ func connectError(socket string, err error) error {
 func replyError(socket string, reply *http.Response) error {
 	body, _ := io.ReadAll(io.LimitReader(reply.Body, 1024)) // the status is enough to go by
 	cause := strings.Join(strings.Fields(string(body)), " ")
+	if err := profileError(reply.StatusCode, cause); err != nil {
+		return err
+	}
 	switch reply.StatusCode {
 	case http.StatusServiceUnavailable:
 		return passingError{fmt.Errorf("%w (%s): try again in a moment, and read its log if this lasts", ErrNotReady, cause)}

@@ -20,7 +20,7 @@ const (
 )
 
 // Serve answers /v1/status and /v1/events until ctx ends, and then returns nil.
-// It closes the listener. An Inspector, a Searcher and a Historian get their routes too.
+// It closes the listener. An Inspector, a Searcher, a Historian and a Profiler get their routes too.
 func Serve(ctx context.Context, listener net.Listener, daemon Daemon, stream Stream, log zerolog.Logger) error {
 	mux := http.NewServeMux()
 	statuses := make(httpd.Slots, maxStatuses)
@@ -35,6 +35,9 @@ func Serve(ctx context.Context, listener net.Listener, daemon Daemon, stream Str
 	}
 	if historian, ok := daemon.(Historian); ok {
 		mux.Handle("GET "+historyPath, events.history(historian))
+	}
+	if profiler, ok := daemon.(Profiler); ok {
+		mux.Handle("POST "+profilePath, &profileHandler{daemon: profiler})
 	}
 	server := httpd.New(mux, log)
 	// A local connection costs less to make than to keep, with its idle timer.

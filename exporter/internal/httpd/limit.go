@@ -37,6 +37,9 @@ type limitedConn struct {
 
 type connKey struct{}
 
+// Conn returns the connection of a request that is served by Run, as its listener accepted it.
+func Conn(r *http.Request) net.Conn { return r.Context().Value(connKey{}).(*limitedConn).Conn }
+
 // limit wraps the listener, and makes server tell it which connections are in use.
 func limit(listener net.Listener, server *http.Server) *limiter {
 	l := &limiter{

@@ -1,0 +1,47 @@
+package event
+
+import (
+	"errors"
+	"time"
+)
+
+// MaxProfileTime is the longest profile that can be asked for.
+const MaxProfileTime = 5 * time.Minute
+
+// Errors that answer a request for a profile are wrapped around these.
+var (
+	// ErrNoProfiles means that the daemon cannot profile on this node, or was told not to.
+	ErrNoProfiles = errors.New("the daemon takes no profiles")
+	// ErrProfilerBusy means that as many profiles are being taken as can be at once.
+	ErrProfilerBusy = errors.New("too many profiles are being taken at once")
+)
+
+// Profile says which code first touched a workload's new memory. That need not be the code that keeps it.
+type Profile struct {
+	// KillSeq is the kill that the profile led up to. It is 0, and left out, in one that was asked for.
+	KillSeq uint64 `json:"kill_seq,omitempty"`
+	// Seconds is the time that was sampled. It ends at the event's Time.
+	Seconds float64 `json:"seconds"`
+	// Message is one plain sentence. It names no function.
+	Message string `json:"message"`
+	// TotalBytes is the new memory of all stacks, with those too small to be listed. Shares are of this.
+	TotalBytes uint64 `json:"total_bytes"`
+	// CacheBytes is the page cache that was filled meanwhile. It is in no stack, and not in TotalBytes.
+	CacheBytes uint64 `json:"cache_bytes,omitempty"`
+	// Stacks are the largest, largest first. There are none if no new memory was taken.
+	Stacks []Stack `json:"stacks"`
+	// Notes are sentences on what is missing, such as callers or names, and on what would mend that.
+	Notes []string `json:"notes,omitempty"`
+}
+
+// Stack is a path through one process's code, and the new memory that was charged while it ran.
+type Stack struct {
+	Bytes uint64 `json:"bytes"`
+	// PID is as the host sees it.
+	PID  int    `json:"pid"`
+	Comm string `json:"comm"`
+	// Frames are innermost first. A frame without a name is a file and an offset, or an address.
+	Frames []string `json:"frames"`
+	// CutShort is set if callers are missing, because code was built without frame pointers.
+	CutShort bool `json:"cut_short,omitempty"`
+}
