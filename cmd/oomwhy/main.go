@@ -10,9 +10,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
+	"github.com/oomwhy/oomwhy/internal/symbols"
 )
 
 func main() {
+	symbols.ServeIfChild()
 	// The libraries log errors too, and cannot name the flags that mend them.
 	zerolog.ErrorMarshalFunc = func(err error) any { return flaghint.Add(err) }
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGINT, syscall.SIGTERM)
