@@ -1,32 +1,23 @@
 package main
 
 import (
-	"fmt"
-	"slices"
+	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/cli"
 )
 
-// checkChoices refuses the first of a flag's values that is not valid.
+// These are the commands' short names for what they share with the kubectl plugin.
+
 func checkChoices[S ~string](flag string, valid []S, values ...string) ([]S, error) {
-	var chosen []S
-	for _, value := range values {
-		if !slices.Contains(valid, S(value)) {
-			return nil, fmt.Errorf("--%s cannot be %q: use %s", flag, value, render.Choices(valid))
-		}
-		chosen = append(chosen, S(value))
-	}
-	return chosen, nil
+	return cli.CheckChoices(flag, valid, values...)
 }
 
-// completeChoices offers a flag's valid values to the shell.
 func completeChoices[S ~string](cmd *cobra.Command, flag string, valid []S) {
-	var words []string
-	for _, value := range valid {
-		words = append(words, string(value))
-	}
-	// It fails only for a flag that does not exist.
-	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+	cli.CompleteChoices(cmd, flag, valid)
 }
+
+func explainFlagError(cmd *cobra.Command, err error) error { return cli.ExplainFlagError(cmd, err) }
+
+func printJSON(out io.Writer, v any) error { return cli.PrintJSON(out, v) }

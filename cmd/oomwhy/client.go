@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
 
@@ -33,13 +32,4 @@ func (f *fromFlag) registerFrom(cmd *cobra.Command) {
 
 func savedEvents(cmd *cobra.Command, source string) *history.Saved {
 	return &history.Saved{Source: source, Stdin: cmd.InOrStdin(), Notice: func(text string) { say(cmd.ErrOrStderr(), text) }}
-}
-
-// printJSON writes v as one line, in one write.
-func printJSON(out io.Writer, v any) error {
-	line, err := render.JSON(v)
-	if err == nil {
-		_, err = out.Write(line)
-	}
-	return err
 }

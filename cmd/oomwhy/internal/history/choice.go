@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
@@ -22,7 +23,7 @@ func (s stream) sayChoice(ctx context.Context, name string, chosen *event.Event)
 	others := map[string]bool{}
 	// The chosen event is already in hand, and a failure here only loses the notice.
 	_ = s.read(ctx, s.last-min(s.last, namesakeWindow), func(e *event.Event) error {
-		if Named(e.Workload, name) && e.Workload.DisplayName() != own.DisplayName() {
+		if pick.Named(e.Workload, name) && e.Workload.DisplayName() != own.DisplayName() {
 			others[e.Workload.DisplayName()] = true
 		}
 		return nil

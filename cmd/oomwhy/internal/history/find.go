@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/exporter/api"
@@ -33,14 +33,14 @@ func (h *History) Find(ctx context.Context, subject string) (*event.Event, error
 		return nil, err
 	}
 	var when string
-	if h.Within.hasPeriod() {
+	if h.Within.HasPeriod() {
 		when = " in that period"
 	}
 	s.sieve = journal.Sieve{Since: h.Within.Since, Until: h.Within.Until}
 	if subject == "" {
-		s.sieve.Kinds = killKinds()
+		s.sieve.Kinds = pick.KillKinds()
 		missing := NotOnRecord{fmt.Errorf("no kill is on record%s; oomwhy tail lists the events that are", when), "no kill is on record" + when}
-		return s.latest(ctx, missing, func(e *event.Event) bool { return isKill(e) && h.Within.inPeriod(e) })
+		return s.latest(ctx, missing, func(e *event.Event) bool { return pick.IsKill(e) && h.Within.InPeriod(e) })
 	}
 	var missing error = NotOnRecord{
 		fmt.Errorf("no event is on record%s for a workload named %q; oomwhy tail shows the names", when, subject), "nothing is on record under that name",
@@ -56,14 +56,14 @@ func (h *History) Find(ctx context.Context, subject string) (*event.Event, error
 		}
 	}
 	s.sieve.Mentions = mentions(subject)
-	named := func(e *event.Event) bool { return Named(e.Workload, subject) && h.Within.inPeriod(e) }
+	named := func(e *event.Event) bool { return pick.Named(e.Workload, subject) && h.Within.InPeriod(e) }
 	// Any event comes first, so that a name which has none costs one pass.
 	e, err := s.latest(ctx, missing, named)
-	if err == nil && !isKill(e) {
+	if err == nil && !pick.IsKill(e) {
 		earlier := s
-		earlier.last, earlier.sieve.Kinds = e.Seq, killKinds()
+		earlier.last, earlier.sieve.Kinds = e.Seq, pick.KillKinds()
 		var kill *event.Event
-		kill, err = earlier.latest(ctx, nil, func(e *event.Event) bool { return isKill(e) && named(e) })
+		kill, err = earlier.latest(ctx, nil, func(e *event.Event) bool { return pick.IsKill(e) && named(e) })
 		e = cmp.Or(kill, e)
 	}
 	if err == nil {
@@ -90,8 +90,6 @@ func (h *History) LastOf(ctx context.Context, w event.WorkloadStatus) (*event.Ev
 		return e.Workload != nil && e.Workload.Cgroup == w.Workload.Cgroup
 	})
 }
-
-func isKill(e *event.Event) bool { return slices.Contains(killKinds(), e.Kind) }
 
 func (s stream) bySeq(ctx context.Context, seq uint64) (*event.Event, error) {
 	s.sieve = journal.Sieve{}

@@ -6,17 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/report"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/collector/needs"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
-
-// mostEarlier bounds the work of explaining one kill of a storm.
-const mostEarlier = 99
 
 // Needs returns the workloads' stored need: from the daemon if it answers, else from its state directory.
 func (h *History) Needs(ctx context.Context, q needs.Query) (*needs.History, error) {
@@ -39,7 +35,7 @@ func (h *History) Needs(ctx context.Context, q needs.Query) (*needs.History, err
 // KillsBefore returns the kills of the same workload in the two weeks before a
 // kill, oldest first, and says whether there were too many to return them all.
 func (h *History) KillsBefore(ctx context.Context, e *event.Event) (kills []*event.Event, more bool, err error) {
-	if !isKill(e) {
+	if !pick.IsKill(e) {
 		return nil, false, nil
 	}
 	// Whoever found the event has said where it came from.
@@ -49,12 +45,12 @@ func (h *History) KillsBefore(ctx context.Context, e *event.Event) (kills []*eve
 	if err != nil {
 		return nil, false, err
 	}
-	s.last, s.sieve = e.Seq-1, journal.Sieve{Since: e.Time.Add(-needs.Kept), Kinds: killKinds()}
+	s.last, s.sieve = e.Seq-1, journal.Sieve{Since: e.Time.Add(-needs.Kept), Kinds: pick.KillKinds()}
 	if w := e.Workload; w != nil {
 		s.sieve.Mentions = mentions(cmp.Or(w.Owner, w.Labels().Workload))
 	}
-	same := func(other *event.Event) bool { return isEarlierKill(other, e) }
-	after, err := s.startOfLast(ctx, mostEarlier+1, 0, same)
+	same := func(other *event.Event) bool { return pick.IsEarlierKill(other, e) }
+	after, err := s.startOfLast(ctx, pick.MostEarlier+1, 0, same)
 	if err == nil {
 		err = s.read(ctx, after, func(other *event.Event) error {
 			if same(other) {
@@ -63,21 +59,20 @@ func (h *History) KillsBefore(ctx context.Context, e *event.Event) (kills []*eve
 			return nil
 		})
 	}
-	return kills[max(len(kills)-mostEarlier, 0):], len(kills) > mostEarlier, err
+	return kills[max(len(kills)-pick.MostEarlier, 0):], len(kills) > pick.MostEarlier, err
 }
 
 // KillsBefore is History.KillsBefore, among what Find has read.
 func (s *Saved) KillsBefore(e *event.Event) (kills []*event.Event, more bool) {
-	kills = slices.DeleteFunc(slices.Clone(s.kills), func(other *event.Event) bool { return !isKill(e) || !isEarlierKill(other, e) })
-	slices.SortStableFunc(kills, func(a, b *event.Event) int { return a.Time.Compare(b.Time) })
-	return kills[max(len(kills)-mostEarlier, 0):], len(kills) > mostEarlier || s.forgotKills
+	kills, more = pick.KillsBefore(e, s.kills)
+	return kills, more || s.forgotKills
 }
 
 // remember keeps the little of a kill that KillsBefore needs, since stdin cannot be read again.
 func (s *Saved) remember(e *event.Event) {
 	const mostRemembered = 20000
 	switch {
-	case !isKill(e):
+	case !pick.IsKill(e):
 	case len(s.kills) == mostRemembered:
 		s.forgotKills = true
 	default:
@@ -87,12 +82,4 @@ func (s *Saved) remember(e *event.Event) {
 		}
 		s.kills = append(s.kills, kill)
 	}
-}
-
-func isEarlierKill(other, e *event.Event) bool {
-	earlier := other.Seq < e.Seq
-	if !other.Time.IsZero() && !e.Time.IsZero() {
-		earlier = (other.Time.Before(e.Time) || earlier && other.Time.Equal(e.Time)) && e.Time.Sub(other.Time) <= needs.Kept
-	}
-	return earlier && isKill(other) && other.Node == e.Node && report.SameRow(other, e)
 }

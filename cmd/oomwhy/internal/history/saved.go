@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/saved"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -68,7 +69,7 @@ func (s *Saved) Tail(ctx context.Context, q Query, yield func(*event.Event) erro
 	var last []*event.Event
 	var matched, undated int
 	summary, err := s.read(ctx, func(e *event.Event) error {
-		if e.Time.IsZero() && q.hasPeriod() {
+		if e.Time.IsZero() && q.HasPeriod() {
 			undated++
 		}
 		if e.Seq <= q.After && q.After > 0 || !q.Match(e) {
@@ -115,12 +116,12 @@ func (s *Saved) Find(ctx context.Context, subject string) (*event.Event, error) 
 		case hasNumber(e, subject):
 			const shown = 3
 			numbered = append(numbered[:min(len(numbered), shown-1)], e)
-		case subject != "" && !isAbout(e, subject), !s.Within.inPeriod(e):
-		case isKill(e) || e.Kind == event.KindOOMPanic:
-			kill = later(kill, e)
+		case subject != "" && !isAbout(e, subject), !s.Within.InPeriod(e):
+		case pick.IsKill(e) || e.Kind == event.KindOOMPanic:
+			kill = pick.Later(kill, e)
 			kills++
 		case subject != "":
-			other = later(other, e)
+			other = pick.Later(other, e)
 		}
 		return nil
 	})
@@ -138,7 +139,7 @@ func (s *Saved) Find(ctx context.Context, subject string) (*event.Event, error) 
 		return other, nil
 	case summary.Events == 0:
 		return nil, errors.New(summary.Nothing())
-	case s.Within.hasPeriod():
+	case s.Within.HasPeriod():
 		return nil, fmt.Errorf("%s holds no such event that it dates within that period; oomwhy tail --from %s lists them", summary.Name(), s.Source)
 	case subject == "":
 		return nil, fmt.Errorf("%s holds %s and no kill; oomwhy tail --from %s lists them", summary.Name(), render.Count(summary.Events, "event", "events"), s.Source)
@@ -151,7 +152,7 @@ func (s *Saved) oneOf(events []*event.Event) (*event.Event, error) {
 	var choices []string
 	var latest *event.Event
 	for _, e := range events {
-		latest = later(latest, e)
+		latest = pick.Later(latest, e)
 		if choice := qualified(e); e.Node != "" && !slices.Contains(choices, choice) {
 			choices = append(choices, choice)
 		}
@@ -174,15 +175,7 @@ func hasNumber(e *event.Event, subject string) bool {
 // isAbout also knows the names of processes, which are all that an old kernel's log gives.
 func isAbout(e *event.Event, name string) bool {
 	const commLength = 15
-	return Named(e.Workload, name) || e.Node == name || slices.ContainsFunc(e.Victims, func(v event.Victim) bool {
+	return pick.Named(e.Workload, name) || e.Node == name || slices.ContainsFunc(e.Victims, func(v event.Victim) bool {
 		return v.Comm == name || len(v.Comm) == commLength && strings.HasPrefix(name, v.Comm)
 	})
-}
-
-// later goes by the order of the input unless both have a time, since a log store may give the newest first.
-func later(earlier, next *event.Event) *event.Event {
-	if earlier != nil && !next.Time.IsZero() && next.Time.Before(earlier.Time) {
-		return earlier
-	}
-	return next
 }

@@ -4,24 +4,21 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
 )
 
-// sieve lets the journal pass over most of what the filter would refuse, without decoding it.
-func (f *Filter) sieve() journal.Sieve {
+// sieveOf lets the journal pass over most of what the filter would refuse, without decoding it.
+func sieveOf(f *Filter) journal.Sieve {
 	s := journal.Sieve{Since: f.Since, Until: f.Until, Kinds: f.Kinds, Mentions: mentions(f.Workloads...)}
 	if len(s.Mentions) == 0 {
 		s.Mentions = mentions(f.Namespaces...)
 	}
 	if len(s.Kinds) == 0 && len(f.Reasons) > 0 {
-		s.Kinds = append(killKinds(), event.KindOOMPanic)
+		s.Kinds = append(pick.KillKinds(), event.KindOOMPanic)
 	}
 	return s
-}
-
-func killKinds() []event.Kind {
-	return []event.Kind{event.KindOOMKill, event.KindUserspaceKill, event.KindEviction}
 }
 
 // plainWord matches what JSON writes as it is, and no form of a name puts between two fields.

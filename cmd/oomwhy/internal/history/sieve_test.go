@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -24,13 +25,13 @@ func TestEveryFormOfANamePassesTheSieve(t *testing.T) {
 		text, _ := json.Marshal(w)
 		for _, name := range names {
 			words := mentions(name)
-			if !Named(w, name) || words != nil && !strings.Contains(string(text), words[0]) {
-				t.Errorf("%q is a name of %s: %t, with the words %q", name, text, Named(w, name), words)
+			if !pick.Named(w, name) || words != nil && !strings.Contains(string(text), words[0]) {
+				t.Errorf("%q is a name of %s: %t, with the words %q", name, text, pick.Named(w, name), words)
 			}
 		}
 	}
 	for _, name := range []string{"shop", "web-*", "api-", "[", "ap"} {
-		if Named(owned, name) {
+		if pick.Named(owned, name) {
 			t.Errorf("%q is taken for a name of the pod", name)
 		}
 	}

@@ -8,11 +8,15 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
+
+// Filter picks events.
+type Filter = pick.Filter
 
 // All is the Query.Last that sets no bound.
 const All = -1
@@ -34,7 +38,7 @@ func (h *History) Tail(ctx context.Context, q Query, yield func(*event.Event) er
 		if q.Match(e) {
 			return yield(e)
 		}
-		if e.Gap != nil && q.inPeriod(e) {
+		if e.Gap != nil && q.InPeriod(e) {
 			h.Notice(fmt.Sprintf("the filter hides a gap at seq %d: %s", e.Seq, render.Summary(e)))
 		}
 		return nil
@@ -52,7 +56,7 @@ func (h *History) Tail(ctx context.Context, q Query, yield func(*event.Event) er
 		return err
 	}
 	after := q.After
-	s.sieve = q.sieve()
+	s.sieve = sieveOf(&q.Filter)
 	if q.Last != All {
 		if after, err = s.startOfLast(ctx, q.Last, after, q.Match); err != nil {
 			return err

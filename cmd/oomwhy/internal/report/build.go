@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/sizing"
 	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -230,7 +230,7 @@ func (r *Report) sumFreeable() {
 	wasteful := r.rows(func(row *Row) bool { return row.Verdict == sizing.Wasteful && row.Replicas > 0 })
 	for _, row := range wasteful {
 		if !slices.ContainsFunc(wasteful, func(outer *Row) bool {
-			return len(outer.Workload.Cgroup) < len(row.Workload.Cgroup) && cgroupfs.Within(row.Workload.Cgroup, outer.Workload.Cgroup)
+			return outer.Workload.Cgroup != "" && strings.HasPrefix(row.Workload.Cgroup, outer.Workload.Cgroup+"/")
 		}) {
 			r.FreeableRequestBytes += row.advice.SpareRequest * uint64(row.Replicas)
 			r.FreeableLimitBytes += row.advice.SpareLimit * uint64(row.Replicas)

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/jsonl"
 )
 
 // eventMark is in every event, however it is wrapped and escaped, and in few other lines.
@@ -67,8 +67,8 @@ func (r *reader) readValue(value json.RawMessage, depth int) {
 	var object map[string]json.RawMessage
 	switch {
 	case json.Unmarshal(value, &object) == nil && object[eventMark] != nil && object["seq"] != nil && object["kind"] != nil:
-		e := &event.Event{}
-		if json.Unmarshal(value, e) != nil || e.Schema != event.Schema || e.Kind == "" {
+		e := jsonl.Event(value)
+		if e == nil {
 			r.summary.Damaged++
 			return
 		}

@@ -3,6 +3,8 @@ package saved
 import (
 	"encoding/json"
 	"strings"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/jsonl"
 )
 
 // pieces joins JSON that is spread over lines: by a container runtime, which cuts its
@@ -25,7 +27,7 @@ func (p *pieces) join(line string) (text string, whole bool) {
 	if !isPiece {
 		return p.joinIndented(line)
 	}
-	if len(p.cut)+len(piece) > longestLine {
+	if len(p.cut)+len(piece) > jsonl.LongestLine {
 		p.drop(&p.cut)
 	}
 	p.cut = append(p.cut, piece...)
@@ -59,7 +61,7 @@ func (p *pieces) joinIndented(line string) (text string, whole bool) {
 	if p.depth == 0 && trimmed != "{" {
 		return line, true
 	}
-	if !continuesJSON(trimmed) || len(p.indented)+len(trimmed) > longestLine {
+	if !continuesJSON(trimmed) || len(p.indented)+len(trimmed) > jsonl.LongestLine {
 		p.depth = 0
 		p.drop(&p.indented)
 		return line, true

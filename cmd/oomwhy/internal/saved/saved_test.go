@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/jsonl"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
 )
@@ -252,7 +253,7 @@ func TestOneProcessOfAContainerDoesNotShowThatItsPodIsShared(t *testing.T) {
 }
 
 func TestWhatIsSkippedIsCounted(t *testing.T) {
-	long := strings.Repeat("x", 3*longestLine) + killed + "\n"
+	long := strings.Repeat("x", 3*jsonl.LongestLine) + killed + "\n"
 	events, summary := read(t, long+killed+"\n"+strings.TrimSpace(long))
 	if len(events) != 1 || !slices.Equal(summary.Notices(), []string{"skipped 2 lines longer than 1 MiB"}) {
 		t.Errorf("got %d events and %q", len(events), summary.Notices())

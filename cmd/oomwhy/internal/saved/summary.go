@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/jsonl"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
@@ -44,7 +45,7 @@ func (s Summary) Notices() (notices []string) {
 		notices = append(notices, fmt.Sprintf("%s is damaged or cut short (%v); what came before that was read", s.Name(), s.Cut))
 	}
 	if s.Overlong > 0 {
-		notices = append(notices, fmt.Sprintf("skipped %s longer than %s", render.Count(s.Overlong, "line", "lines"), event.FormatBytes(longestLine)))
+		notices = append(notices, fmt.Sprintf("skipped %s longer than %s", render.Count(s.Overlong, "line", "lines"), event.FormatBytes(jsonl.LongestLine)))
 	}
 	if s.Damaged > 0 {
 		notices = append(notices, fmt.Sprintf("skipped %s cut short, damaged or of a newer schema", render.Count(s.Damaged, "JSON event that is", "JSON events that are")))

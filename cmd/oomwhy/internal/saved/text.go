@@ -11,12 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-)
 
-const (
-	// longestLine has room for the event of a group kill with all its victims.
-	longestLine = 1 << 20
-	bufferSize  = 64 << 10
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/jsonl"
 )
 
 // unreadable has the first bytes of the other forms in which logs are kept, and the command that makes text of each.
@@ -29,7 +25,7 @@ var unreadable = []struct{ magic, what, command string }{
 }
 
 func (r *reader) readText(input io.Reader) error {
-	buffered := bufio.NewReaderSize(input, bufferSize)
+	buffered := bufio.NewReaderSize(input, jsonl.BufferSize)
 	// An error here comes again with the first read.
 	start, _ := buffered.Peek(8)
 	for _, form := range unreadable {
@@ -49,45 +45,11 @@ func (r *reader) readText(input io.Reader) error {
 }
 
 func (r *reader) readLines(input io.Reader) error {
-	lines := bufio.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, bufferSize), longestLine+1)
-	skipping := false
-	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
-		end := lineEnd(data)
-		switch {
-		case end < 0 && len(data) > longestLine:
-			if !skipping {
-				r.summary.Overlong++
-			}
-			skipping = true
-			return len(data), nil, nil
-		case end < 0 && (!atEOF || len(data) == 0):
-			return 0, nil, nil
-		case end < 0:
-			end = len(data)
-		}
-		line := data[:end]
-		if skipping {
-			line, skipping = line[:0], false
-		}
-		return min(end+1, len(data)), line, nil
-	})
+	lines := jsonl.NewScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), &r.summary.Overlong)
 	for r.queue.err == nil && lines.Scan() {
 		r.line(lines.Bytes())
 	}
 	return lines.Err()
-}
-
-// lineEnd finds the first CR or LF. CRLF thus ends an empty line too, which means nothing.
-func lineEnd(data []byte) int {
-	end := bytes.IndexByte(data, '\n')
-	if end >= 0 {
-		data = data[:end]
-	}
-	if cr := bytes.IndexByte(data, '\r'); cr >= 0 {
-		return cr
-	}
-	return end
 }
 
 var colours = regexp.MustCompile("\x1b\\[[0-9;:]*[mK]")

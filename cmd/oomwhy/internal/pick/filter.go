@@ -1,4 +1,5 @@
-package history
+// Package pick chooses among events, wherever they were read: by filter, by name, and by what came before a kill.
+package pick
 
 import (
 	"path"
@@ -24,18 +25,19 @@ type Filter struct {
 
 // Match reports whether e passes the filter.
 func (f *Filter) Match(e *event.Event) bool {
-	return f.inPeriod(e) &&
+	return f.InPeriod(e) &&
 		anyOf(f.Kinds, func(kind event.Kind) bool { return e.Kind == kind }) &&
 		anyOf(f.Reasons, func(reason event.Reason) bool { return e.Limitation != nil && e.Limitation.Reason == reason }) &&
 		f.MatchWorkload(e.Workload)
 }
 
-// inPeriod refuses an event without a time, if there is a bound.
-func (f *Filter) inPeriod(e *event.Event) bool {
+// InPeriod refuses an event without a time, if there is a bound.
+func (f *Filter) InPeriod(e *event.Event) bool {
 	return !e.Time.Before(f.Since) && (f.Until.IsZero() || !e.Time.IsZero() && !e.Time.After(f.Until))
 }
 
-func (f *Filter) hasPeriod() bool { return !f.Since.IsZero() || !f.Until.IsZero() }
+// HasPeriod says whether either time is set.
+func (f *Filter) HasPeriod() bool { return !f.Since.IsZero() || !f.Until.IsZero() }
 
 // MatchWorkload reports whether w, which may be nil, passes the namespaces and the names.
 func (f *Filter) MatchWorkload(w *event.Workload) bool {
