@@ -1,0 +1,17 @@
+# The programs that leak for the tests of profiles, and the tests of their names. The Makefile includes this after node.mk.
+
+FUZZED += ./internal/symbols
+
+# Give a guest `-file leaks=$(LEAKS)`, and it finds them in /payload/leaks.
+LEAKS := $(abspath $(BIN))/leaks
+LEAK_CFLAGS := -O2 -Wall -Werror -fno-optimize-sibling-calls
+
+.PHONY: leaks
+
+leaks: go
+	@testenv/setup.sh gcc libc6-dev
+	go build -ldflags '-s -w' -o $(LEAKS)/leak-go ./testenv/leaks/go
+	gcc $(LEAK_CFLAGS) -fno-omit-frame-pointer -static -o $(LEAKS)/leak-c testenv/leaks/c/leak.c
+	gcc $(LEAK_CFLAGS) -fno-omit-frame-pointer -fPIE -pie -o $(LEAKS)/leak-c-dynamic testenv/leaks/c/leak.c
+	gcc $(LEAK_CFLAGS) -fomit-frame-pointer -static -o $(LEAKS)/leak-c-frameless testenv/leaks/c/leak.c
+	cp testenv/leaks/node/leak.js testenv/leaks/python/leak.py $(LEAKS)
