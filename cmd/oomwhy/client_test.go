@@ -118,7 +118,7 @@ func TestClientsRefuseBadInput(t *testing.T) {
 		"explain --since 1h":            "in that period",
 		"tail -n -1":                    "--after 0",
 		"top --sort size":               "use risk, memory",
-		"explain --format yaml":         "use text or mesos",
+		"explain --format yaml":         "use text, mesos or pprof",
 		"explain --format mesos --json": "not both",
 		"explain":                       "no kill is on record",
 		"explain 9":                     "the latest is 1",

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/explain"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pprof"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/saved"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -21,12 +23,14 @@ type explainOptions struct {
 	fromFlag
 	periodFlags
 	// past gives what came before an event, from the source that find took it from.
-	past   func(*event.Event) explain.Past
-	format string
-	json   bool
+	past func(*event.Event) explain.Past
+	// profile gives a kill's profile from that source, or nil.
+	profile func(*event.Event) (*event.Event, error)
+	format  string
+	json    bool
 }
 
-func explainFormats() []string { return []string{"text", "mesos"} }
+func explainFormats() []string { return []string{"text", "mesos", "pprof"} }
 
 func newExplainCommand() *cobra.Command {
 	var o explainOptions
@@ -38,14 +42,14 @@ func newExplainCommand() *cobra.Command {
 			"If no kill is on record, or no daemon has ever run, it is read from this boot's\n" +
 			"kernel log.",
 		Example: "  oomwhy explain\n  oomwhy explain 41\n  oomwhy explain shop/api-0\n  oomwhy explain --from /var/log/kern.log.2.gz\n" +
-			"  journalctl -k -b -1 | oomwhy explain --from -",
+			"  journalctl -k -b -1 | oomwhy explain --from -\n  oomwhy explain --format pprof >kill.pprof",
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, strings.Join(args, "")) },
 	}
 	o.register(cmd)
 	o.registerFrom(cmd)
 	o.registerPeriod(cmd)
-	cmd.Flags().StringVar(&o.format, "format", "text", "text, or mesos for Apache Mesos's message")
+	cmd.Flags().StringVar(&o.format, "format", "text", "text, mesos for Apache Mesos's message, or pprof for the kill's profile")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the whole event as JSON")
 	completeChoices(cmd, "format", explainFormats())
 	return cmd
@@ -58,8 +62,11 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 	if o.json && cmd.Flags().Changed("format") {
 		return errors.New("give --json or --format, not both")
 	}
-	e, err := o.find(cmd, subject)
 	out := cmd.OutOrStdout()
+	if o.format == "pprof" && render.Terminal(out) != nil {
+		return errors.New("--format pprof is not text: send it to a file, as in oomwhy explain --format pprof >kill.pprof")
+	}
+	e, err := o.find(cmd, subject)
 	switch {
 	case err != nil:
 		return err
@@ -67,6 +74,8 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 		return printJSON(out, e)
 	case o.format == "mesos":
 		return printMesos(out, cmd.ErrOrStderr(), e)
+	case o.format == "pprof":
+		return o.printPprof(out, e)
 	}
 	_, err = fmt.Fprintln(out, strings.Join(explain.LinesAfter(o.past(e), e, render.StyleOf(out)), "\n"))
 	return err
@@ -82,11 +91,12 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 	}
 	if cmd.Flags().Changed("from") {
 		source := savedEvents(cmd, o.from)
-		source.Within, o.past = within, func(e *event.Event) explain.Past { return pastInSaved(source, e) }
-		return source.Find(cmd.Context(), subject)
+		source.Within = within
+		return o.findSaved(cmd.Context(), source, subject)
 	}
 	node := o.history(cmd.ErrOrStderr())
 	node.Within, o.past = within, func(e *event.Event) explain.Past { return pastOnNode(cmd.Context(), node, e) }
+	o.profile = func(e *event.Event) (*event.Event, error) { return node.ProfileOf(cmd.Context(), e) }
 	e, err := node.Find(cmd.Context(), subject)
 	missing, mayBeLogged := errors.AsType[history.NotOnRecord](err)
 	if !mayBeLogged {
@@ -94,9 +104,8 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 	}
 	// The log's own notices make sense only after the one that says why it was read.
 	var notices []string
-	log := &history.Saved{Source: bootLog, Notice: func(text string) { notices = append(notices, text) }}
-	log.Within, o.past = within, func(e *event.Event) explain.Past { return pastInSaved(log, e) }
-	e, logErr := log.Find(cmd.Context(), subject)
+	log := &history.Saved{Source: bootLog, Within: within, Notice: func(text string) { notices = append(notices, text) }}
+	e, logErr := o.findSaved(cmd.Context(), log, subject)
 	if logErr != nil {
 		return nil, fmt.Errorf("%w; %w", err, logErr)
 	}
@@ -105,6 +114,27 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 		say(cmd.ErrOrStderr(), notice)
 	}
 	return e, nil
+}
+
+func (o *explainOptions) findSaved(ctx context.Context, source *history.Saved, subject string) (*event.Event, error) {
+	o.past = func(e *event.Event) explain.Past { return pastInSaved(source, e) }
+	o.profile = func(e *event.Event) (*event.Event, error) { return source.ProfileOf(e), nil }
+	return source.Find(ctx, subject)
+}
+
+// printPprof writes a kill's profile, or the event itself if that is a profile.
+func (o *explainOptions) printPprof(out io.Writer, e *event.Event) error {
+	if e.Profile != nil {
+		return pprof.Write(out, e)
+	}
+	profile, err := o.profile(e)
+	if err != nil {
+		return err
+	}
+	if profile == nil {
+		return explain.WhyNoProfile(e, time.Now())
+	}
+	return pprof.Write(out, profile)
 }
 
 func printMesos(out, notices io.Writer, e *event.Event) error {

@@ -14,7 +14,10 @@ import (
 // pastOnNode returns what the node remembers of the time before an event. The event is worth showing without it, so a failure is only a notice.
 func pastOnNode(ctx context.Context, node *history.History, e *event.Event) (past explain.Past) {
 	var err error
-	past.Kills, past.More, err = node.KillsBefore(ctx, e)
+	past.Profile, err = node.ProfileOf(ctx, e)
+	if err == nil {
+		past.Kills, past.More, err = node.KillsBefore(ctx, e)
+	}
 	if w := explain.Charted(e); err == nil && w != nil {
 		var stored *needs.History
 		stored, err = node.Needs(ctx, needs.Query{Since: e.Time.Add(-needs.Kept), Until: e.Time, Only: needs.IDOf(w)})
@@ -30,5 +33,6 @@ func pastOnNode(ctx context.Context, node *history.History, e *event.Event) (pas
 
 func pastInSaved(source *history.Saved, e *event.Event) (past explain.Past) {
 	past.Kills, past.More = source.KillsBefore(e)
+	past.Profile = source.ProfileOf(e)
 	return past
 }

@@ -44,6 +44,7 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(),
 		newTailCommand(),
 		newExplainCommand(),
+		newProfileCommand(),
 		newReportCommand(),
 		newTopCommand(),
 		newBalloonCommand(balloon.Kernel{}),

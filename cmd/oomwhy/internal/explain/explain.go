@@ -36,8 +36,11 @@ func LinesAfter(past Past, e *event.Event, style render.Style) []string {
 	} else if style.Width > 0 {
 		return clipped(LinesAfter(past, e, render.Style{Width: narrowest}), style.Width)
 	}
+	if e.Profile != nil {
+		return p.profile(e)
+	}
 	d := diagnose.Of(e)
-	lead := slices.Concat(ranked(essential, p.heading(e)), p.lead(e, d), ranked(major, p.sentence("Before", past.sentence(e))))
+	lead := slices.Concat(ranked(essential, p.heading(e)), p.lead(e, d), ranked(major, p.sentence("Before", past.sentence(e))), p.code(e, past.Profile))
 	rows := slices.Concat(lead, p.facts(e, d))
 	plot := past.extend(plotOf(e, d), e)
 	height := screenLines - 1 // A blank line follows the lead.
@@ -64,7 +67,11 @@ type page struct {
 }
 
 func (p page) heading(e *event.Event) []string {
-	when := join(fmt.Sprint("Event ", e.Seq), render.When(e, "2006-01-02 15:04:05 MST"))
+	when := render.When(e, "2006-01-02 15:04:05 MST")
+	// A profile that was asked for is in no stream.
+	if e.Seq != 0 || e.Profile == nil {
+		when = join(fmt.Sprint("Event ", e.Seq), when)
+	}
 	if e.Node != "" {
 		when += ", node " + render.Text(e.Node)
 	}
@@ -98,6 +105,10 @@ func title(e *event.Event) string {
 		return render.Text(fmt.Sprintf("Memory pressure on the node: %s (%s)", e.Pressure.State, e.Pressure.Phase))
 	case e.Pressure != nil:
 		return render.Text(fmt.Sprintf("Memory pressure in %s: %s (%s)", name, e.Pressure.State, e.Pressure.Phase))
+	case e.Profile != nil && e.Profile.KillSeq != 0:
+		return fmt.Sprintf("Profile of %s, up to the kill in event %d", name, e.Profile.KillSeq)
+	case e.Profile != nil:
+		return "Profile of " + name
 	case e.Kind == event.KindGap:
 		return "Gap in the record"
 	}

@@ -18,6 +18,8 @@ type Past struct {
 	More  bool
 	// Points are the stored need of the workload that Charted names.
 	Points []needs.Point
+	// Profile is the event that holds the profile of the time up to a kill, or nil.
+	Profile *event.Event
 }
 
 // Charted returns the workload whose memory the chart shows: the culprit if its history is in the event. It may be nil.

@@ -38,10 +38,7 @@ func (h *History) KillsBefore(ctx context.Context, e *event.Event) (kills []*eve
 	if !pick.IsKill(e) {
 		return nil, false, nil
 	}
-	// Whoever found the event has said where it came from.
-	quiet := *h
-	quiet.Notice = func(string) {}
-	s, err := quiet.open(ctx)
+	s, err := h.reopen(ctx)
 	if err != nil {
 		return nil, false, err
 	}

@@ -27,6 +27,8 @@ type Saved struct {
 	// kills are those that Find has read.
 	kills       []*event.Event
 	forgotKills bool
+	// profiles are the latest that Find has read.
+	profiles []*event.Event
 }
 
 // read is saved.Read, but ends with the context even while a pipe is silent.
@@ -112,6 +114,9 @@ func (s *Saved) Find(ctx context.Context, subject string) (*event.Event, error) 
 	kills := 0
 	summary, err := s.read(ctx, func(e *event.Event) error {
 		s.remember(e)
+		if e.Profile != nil {
+			s.rememberProfile(e, append([]*event.Event{kill}, numbered...))
+		}
 		switch {
 		case hasNumber(e, subject):
 			const shown = 3
