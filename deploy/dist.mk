@@ -17,7 +17,7 @@ NFPM_VERSION    := v2.47.0
 NFPM            := $(CACHE)/nfpm-$(NFPM_VERSION)/nfpm
 GO_FOR_THIS_HOST = CGO_ENABLED=0 GOOS= GOARCH= go
 
-.PHONY: install dist image image-amd64 image-arm64 dist-amd64 dist-arm64 static-amd64 static-arm64 manuals
+.PHONY: install dist image image-amd64 image-arm64 image-roots dist-amd64 dist-arm64 static-amd64 static-arm64 manuals
 
 install: static-$(GOARCH) manuals ## Install below DESTDIR and PREFIX; SUDO=sudo builds as you and copies as root
 	$(SUDO) deploy/packaging/install.sh $(BIN)/$(GOARCH)/oomwhy $(GENERATED) '$(PREFIX)' '$(DESTDIR)$(PREFIX)'
@@ -25,11 +25,16 @@ install: static-$(GOARCH) manuals ## Install below DESTDIR and PREFIX; SUDO=sudo
 dist: $(DIST_ARCHES:%=dist-%) ## Write tarballs, .deb and .rpm packages and checksums into dist/
 	cd $(DIST) && sha256sum *.tar.gz *.deb *.rpm >SHA256SUMS
 
-image: image-$(GOARCH) ## Write oomwhy:latest as an OCI archive into dist/
+image: $(DIST_ARCHES:%=image-%) ## Write oomwhy:latest into dist/, as an OCI archive for each architecture and one for both
+	deploy/image/build.sh $(BIN) '$(VERSION)' '$(REVISION)' $(DIST)/oomwhy-image.tar $(DIST_ARCHES)
 
-$(DIST_ARCHES:%=image-%): image-%: static-%
+$(DIST_ARCHES:%=image-%): image-%: static-% image-roots
 	mkdir -p $(DIST)
-	deploy/image/build.sh $(BIN)/$*/oomwhy $* '$(VERSION)' '$(REVISION)' $(DIST)/oomwhy-image-$*.tar
+	deploy/image/build.sh $(BIN) '$(VERSION)' '$(REVISION)' $(DIST)/oomwhy-image-$*.tar $*
+
+image-roots: go
+	mkdir -p $(BIN)
+	$(GO_FOR_THIS_HOST) run -C deploy/image/roots . >$(BIN)/ca-certificates.crt
 
 $(DIST_ARCHES:%=dist-%): dist-%: static-% manuals $(NFPM)
 	rm -rf $(BIN)/$*/tarball $(BIN)/$*/package $(DIST)/oomwhy_*_$*.*

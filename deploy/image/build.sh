@@ -1,10 +1,12 @@
 #!/bin/sh
-# Writes oomwhy:latest, one layer on scratch, as an OCI archive. The archive also
-# has the manifest.json that `docker load` reads. The same input gives the same bytes.
+# Writes oomwhy:latest, one layer on scratch, as an OCI archive, from BIN/ca-certificates.crt and each BIN/ARCH/oomwhy.
+# An archive of one architecture also has the manifest.json that `docker load` reads.
+# The same input gives the same bytes.
 #
-# Usage: SOURCE_DATE_EPOCH=… build.sh BINARY ARCH VERSION REVISION OUTPUT
+# Usage: SOURCE_DATE_EPOCH=… build.sh BIN VERSION REVISION OUTPUT ARCH…
 set -eu
-binary=$1 arch=$2 version=$3 revision=$4 output=$5
+bin=$1 version=$2 revision=$3 output=$4
+shift 4
 umask 022
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
@@ -19,13 +21,20 @@ store() {
 	printf '"mediaType": "application/vnd.oci.image.%s", "digest": "sha256:%s", "size": %d' "$2" "$(digest "$1")" "$(wc -c <"$work/$1")"
 }
 
-install -D -m 755 "$binary" "$work/root/oomwhy"
+# index DESCRIPTORS prints an image index.
+index() { echo "{\"schemaVersion\": 2, \"mediaType\": \"application/vnd.oci.image.index.v1+json\", \"manifests\": [$1]}"; }
+
 install -D -m 644 -t "$work/root/licenses" LICENSE
 install -D -m 644 -t "$work/root/licenses/bpf" bpf/c/LICENSE*
-pack -f "$work/layer" -C "$work/root" licenses oomwhy
-gzip -nk "$work/layer"
+install -D -m 644 deploy/image/roots/NOTICE "$work/root/licenses/ca-certificates/NOTICE"
+install -D -m 644 "$bin/ca-certificates.crt" "$work/root/etc/ssl/certs/ca-certificates.crt"
 
-cat >"$work/config" <<JSON
+images=
+for arch; do
+	install -m 755 "$bin/$arch/oomwhy" "$work/root/oomwhy"
+	pack -f "$work/layer" -C "$work/root" etc licenses oomwhy
+	gzip -fnk "$work/layer"
+	cat >"$work/config" <<JSON
 {"architecture": "$arch", "os": "linux", "created": "$(date -u -d "@$SOURCE_DATE_EPOCH" +%FT%TZ)",
  "config": {"Entrypoint": ["/oomwhy"], "Cmd": ["run"], "Env": ["PATH=/"], "Labels": {
   "org.opencontainers.image.title": "oomwhy",
@@ -33,20 +42,26 @@ cat >"$work/config" <<JSON
   "org.opencontainers.image.revision": "$revision"}},
  "rootfs": {"type": "layers", "diff_ids": ["sha256:$(digest layer)"]}}
 JSON
-cat >"$work/manifest" <<JSON
+	cat >"$work/manifest" <<JSON
 {"schemaVersion": 2, "mediaType": "application/vnd.oci.image.manifest.v1+json",
  "config": {$(store config config.v1+json)},
  "layers": [{$(store layer.gz layer.v1.tar+gzip)}]}
 JSON
-# The kubelet looks "oomwhy:latest" up in containerd by its long form.
-cat >"$work/oci/index.json" <<JSON
-{"schemaVersion": 2, "mediaType": "application/vnd.oci.image.index.v1+json",
- "manifests": [{$(store manifest manifest.v1+json),
-  "platform": {"architecture": "$arch", "os": "linux"},
-  "annotations": {"io.containerd.image.name": "docker.io/library/oomwhy:latest", "org.opencontainers.image.ref.name": "latest"}}]}
-JSON
-cat >"$work/oci/manifest.json" <<JSON
+	top="$(store manifest manifest.v1+json), \"platform\": {\"architecture\": \"$arch\", \"os\": \"linux\"}"
+	images="${images:+$images, }{$top}"
+done
+
+if [ $# = 1 ]; then
+	cat >"$work/oci/manifest.json" <<JSON
 [{"Config": "blobs/sha256/$(digest config)", "RepoTags": ["oomwhy:latest"], "Layers": ["blobs/sha256/$(digest layer.gz)"]}]
 JSON
+else
+	# A tag names one thing, so several images go under an index of their own.
+	index "$images" >"$work/images"
+	top=$(store images index.v1+json)
+fi
+# The kubelet looks "oomwhy:latest" up in containerd by its long form.
+names='"io.containerd.image.name": "docker.io/library/oomwhy:latest", "org.opencontainers.image.ref.name": "latest"'
+index "{$top, \"annotations\": {$names}}" >"$work/oci/index.json"
 echo '{"imageLayoutVersion": "1.0.0"}' >"$work/oci/oci-layout"
-pack -f "$output" -C "$work/oci" blobs index.json manifest.json oci-layout
+(cd "$work/oci" && pack -- *) >"$output"
