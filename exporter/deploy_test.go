@@ -1,6 +1,7 @@
 package exporter
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,7 +40,7 @@ func valuesOf(t *testing.T, path, key string) []string {
 	for queue := []*yaml.Node{&root}; len(queue) > 0; queue = append(queue[1:], queue[0].Content...) {
 		for pair := range slices.Chunk(queue[0].Content, 2) {
 			if queue[0].Kind == yaml.MappingNode && pair[0].Value == key {
-				values = append(values, pair[1].Value)
+				values = append(values, cmp.Or(pair[1].Alias, pair[1]).Value)
 			}
 		}
 	}
@@ -89,6 +90,16 @@ func TestEveryAlertHasARunbookAndATest(t *testing.T) {
 		}
 		if !slices.Contains(tested, alert) {
 			t.Errorf("%s has no test", alert)
+		}
+	}
+}
+
+func TestTheRolloutCasesUseTheDashboardsQueries(t *testing.T) {
+	overAnHour := strings.NewReplacer("$instance", ".*", "$namespace", ".*", "$__range_s", "3600", "$__range", "1h")
+	dashboard := valuesOf(t, dashboardFile, "expr")
+	for _, query := range valuesOf(t, "../deploy/prometheus/rollout_test.yml", "expr") {
+		if !slices.ContainsFunc(dashboard, func(panel string) bool { return overAnHour.Replace(panel) == query }) {
+			t.Errorf("no panel asks %s", query)
 		}
 	}
 }

@@ -105,9 +105,12 @@ groups:
 
   - name: oomwhy-collector
     rules:
-      # The join finds oomwhy's targets whatever their job is called.
+      # The join finds oomwhy's targets whatever their job is called. The second half adds those that have never answered.
       - alert: OomwhyDown
-        expr: up == 0 and on (job, instance) last_over_time(oomwhy_build_info[1d])
+        expr: |
+          up == 0 and on (job, instance) last_over_time(oomwhy_build_info[1d])
+          or
+          up{job="oomwhy"} == 0
         for: 5m
         labels:
           severity: warning
