@@ -14,7 +14,7 @@ in_node = go test -tags guest -count=1 -v -timeout 0 -exec "$(abspath $(BIN))/no
 test-node: $(NODE_PARTS) test-apiserver ## Test among real runtimes, a kubelet, systemd, Prometheus and an API server
 
 test-node-runtimes: node-inputs
-	$(call in_node,) -skip 'TestKubelet|TestCluster|$(PACKAGE_TESTS)'
+	$(call in_node,) -skip 'TestKubelet|TestCluster|TestProfile|$(PACKAGE_TESTS)'
 
 test-node-kubelet: $(KUBE_BIN)/kubelet node-inputs
 	$(call in_node,-file bin/kubelet=$(KUBE_BIN)/kubelet) -run TestKubelet
@@ -29,8 +29,8 @@ test-node-packages: node-inputs
 test-node-v1: node-inputs
 	$(call in_node,-v1) -run 'TestService/^(eBPF|fallback)$$'
 
-test-apiserver: go $(KUBE_BIN)/kubelet
-	OOMWHY_KUBE_BIN=$(KUBE_BIN) go test -count=1 -tags apiserver ./testenv/apiserver
+test-apiserver: go $(KUBE_BIN)/kubelet $(HELM)
+	OOMWHY_KUBE_BIN=$(KUBE_BIN) OOMWHY_HELM=$(HELM) go test -count=1 -tags apiserver ./testenv/apiserver
 
 node-inputs: dist-amd64 image-amd64
 	testenv/setup.sh qemu-system-x86 mmdebstrap e2fsprogs fakeroot debian-archive-keyring
@@ -39,5 +39,5 @@ node-inputs: dist-amd64 image-amd64
 $(KUBE_BIN)/kubelet:
 	@command -v micromamba >/dev/null || { \
 		echo "The kubelet, kube-apiserver and etcd come from conda-forge, and micromamba is not on the PATH." >&2; \
-		echo "Install micromamba, or put kubelet, kube-apiserver, kubectl and etcd into $(KUBE_BIN)." >&2; exit 1; }
+		echo "Install micromamba, or put kubelet, kubectl, kube-apiserver, kube-controller-manager, kube-scheduler and etcd into $(KUBE_BIN)." >&2; exit 1; }
 	micromamba create -y -p $(CACHE)/kube --override-channels -c conda-forge kubernetes-server kubernetes-node kubernetes-client etcd

@@ -89,12 +89,18 @@ func (c *cluster) reportStatus(t *testing.T, pod, request string) {
 		containerID, request))
 }
 
-func (c *cluster) startNode(t *testing.T) *node {
-	token := c.write(t, "token", c.kubectl(t, "-n", "oomwhy", "create", "token", "oomwhy"))
+// clientOf has only the rights of a service account.
+func (c *cluster) clientOf(t *testing.T, namespace, account string) *kube.Client {
+	token := c.write(t, "token", c.kubectl(t, "-n", namespace, "create", "token", account))
 	client, err := kube.NewClient(kube.Config{Server: c.Server, TokenFile: token, CAFile: c.CAFile, Node: "n1"})
 	if err != nil {
 		t.Fatal(err)
 	}
+	return client
+}
+
+func (c *cluster) startNode(t *testing.T) *node {
+	client := c.clientOf(t, "oomwhy", "oomwhy")
 	log := zerolog.New(t.Output())
 	n := &node{pods: kube.NewPods(client, log)}
 	n.directory = workload.NewDirectory(workload.Config{Rootfs: t.TempDir(), Pods: n.pods, Log: log})

@@ -5,6 +5,7 @@ package apiserver
 import (
 	"bytes"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -15,30 +16,61 @@ import (
 	"github.com/oomwhy/oomwhy/testenv/controlplane"
 )
 
-// cluster is a control plane with no controllers and no nodes.
+// quotaAsOnGKE admits a pod of a system class only where a quota covers that class.
+const quotaAsOnGKE = `
+apiVersion: apiserver.config.k8s.io/v1
+kind: AdmissionConfiguration
+plugins:
+  - name: ResourceQuota
+    configuration:
+      apiVersion: apiserver.config.k8s.io/v1
+      kind: ResourceQuotaConfiguration
+      limitedResources:
+        - resource: pods
+          matchScopes: [{scopeName: PriorityClass, operator: In, values: [system-node-critical, system-cluster-critical]}]
+`
+
+// cluster is a control plane whose nodes exist only as objects.
 type cluster struct {
 	*controlplane.ControlPlane
-	bin, dir string
+	bin, helmFile, dir string
 }
 
 func startCluster(t *testing.T) *cluster {
-	c := &cluster{bin: os.Getenv("OOMWHY_KUBE_BIN"), dir: t.TempDir()}
-	if c.bin == "" {
-		t.Fatal("set OOMWHY_KUBE_BIN to a directory that holds etcd, kube-apiserver and kubectl")
+	c := &cluster{bin: os.Getenv("OOMWHY_KUBE_BIN"), helmFile: os.Getenv("OOMWHY_HELM"), dir: t.TempDir()}
+	if c.bin == "" || c.helmFile == "" {
+		t.Fatal("set OOMWHY_KUBE_BIN and OOMWHY_HELM, or run `make test-apiserver`")
 	}
-	c.ControlPlane = controlplane.Start(t, c.bin, "--authorization-mode=RBAC")
+	c.ControlPlane = controlplane.Start(t, c.bin, "--authorization-mode=RBAC", "--allow-privileged",
+		"--admission-control-config-file="+c.write(t, "admission.yaml", quotaAsOnGKE))
+	c.StartControllers(t, "daemonset", "job", "garbagecollector", "resourcequota")
+	for name, labels := range map[string]string{
+		"amd64":   "kubernetes.io/os: linux, kubernetes.io/arch: amd64",
+		"arm64":   "kubernetes.io/os: linux, kubernetes.io/arch: arm64, eks.amazonaws.com/compute-type: ec2",
+		"s390x":   "kubernetes.io/os: linux, kubernetes.io/arch: s390x",
+		"windows": "kubernetes.io/os: windows, kubernetes.io/arch: amd64",
+		"fargate": "kubernetes.io/os: linux, kubernetes.io/arch: amd64, eks.amazonaws.com/compute-type: fargate",
+		"virtual": "kubernetes.io/os: linux, kubernetes.io/arch: amd64, type: virtual-kubelet",
+	} {
+		c.Call(t, http.MethodPost, "/api/v1/nodes",
+			fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {%s}}, spec: {taints: [{key: own, effect: NoSchedule}]}}", name, labels))
+	}
 	return c
 }
 
 // try runs kubectl as the cluster's administrator. A warning is an error.
 func (c *cluster) try(stdin string, args ...string) (string, error) {
+	return c.run(filepath.Join(c.bin, "kubectl"), stdin, append([]string{"--warnings-as-errors"}, args...)...)
+}
+
+func (c *cluster) run(program, stdin string, args ...string) (string, error) {
 	var stderr bytes.Buffer
-	cmd := exec.Command(filepath.Join(c.bin, "kubectl"), append([]string{"--warnings-as-errors"}, args...)...)
+	cmd := exec.Command(program, args...)
 	cmd.Env = []string{"HOME=" + c.dir, "KUBECONFIG=" + c.Kubeconfig}
 	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		err = fmt.Errorf("kubectl %s: %w: %s", strings.Join(args, " "), err, &stderr)
+		err = fmt.Errorf("%s %s: %w: %s", filepath.Base(program), strings.Join(args, " "), err, &stderr)
 	}
 	return strings.TrimSpace(string(out)), err
 }

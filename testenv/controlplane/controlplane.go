@@ -1,5 +1,5 @@
 // Package controlplane runs a real API server and its etcd on loopback for one
-// test, in a guest or out of one. There are no controllers and no scheduler.
+// test, in a guest or out of one. Controllers and the scheduler run only if it asks.
 package controlplane
 
 import (
@@ -57,6 +57,17 @@ func Start(t *testing.T, bin string, serverFlags ...string) *ControlPlane {
 		"--service-account-issuer="+c.Server, "--service-account-key-file="+key, "--service-account-signing-key-file="+key)...)
 	c.awaitReady(t, ended)
 	return c
+}
+
+// StartControllers runs the named ones of kube-controller-manager's controllers until the test ends.
+func (c *ControlPlane) StartControllers(t *testing.T, names ...string) {
+	c.start(t, "kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--secure-port=0", "--leader-elect=false",
+		"--root-ca-file="+c.CAFile, "--flex-volume-plugin-dir="+c.dir, "--controllers="+strings.Join(names, ","))
+}
+
+// StartScheduler runs kube-scheduler until the test ends.
+func (c *ControlPlane) StartScheduler(t *testing.T) {
+	c.start(t, "kube-scheduler", "--kubeconfig="+c.Kubeconfig, "--secure-port=0", "--leader-elect=false")
 }
 
 func (c *ControlPlane) awaitReady(t *testing.T, ended <-chan struct{}) {

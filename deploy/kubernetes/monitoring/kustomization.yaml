@@ -4,3 +4,8 @@ kind: Kustomization
 namespace: oomwhy
 resources:
   - podmonitor.yaml
+  - rules.yaml
+  - dashboard.yaml
+labels:
+  - pairs:
+      release: kube-prometheus-stack # the name of your release of that chart, which selects by it
