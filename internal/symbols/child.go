@@ -20,13 +20,13 @@ const (
 // ServeIfChild does a child's work and exits, if Resolve or Check started this process. Otherwise it returns at once.
 func ServeIfChild() {
 	if len(os.Args) > 1 && os.Args[1] == childFlag {
-		serve(lookUp)
+		serve(confine, lookUp)
 		os.Exit(0)
 	}
 }
 
 // serve answers questions until its input ends. It reads nothing unless it is confined.
-func serve(answerFor func(*io.SectionReader, question) answer) {
+func serve(confine func() error, answerFor func(*io.SectionReader, question) answer) {
 	questions, answers := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
 	answers.SetEscapeHTML(false)
 	if err := confine(); err != nil {

@@ -3,6 +3,7 @@ package symbols
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -34,17 +35,33 @@ func elfNames(file io.ReaderAt, offsets []uint64) (names []string, buildID []byt
 	wanted := newAddressSet(addresses)
 	found := make([]string, len(wanted))
 	// Each table fills in what is still empty. Go's comes first, so that stripping a program changes none of its names.
-	err = errors.Join(
-		goNames(f, wanted, found),
-		symbolNames(f, elf.SHT_SYMTAB, wanted, found),
-		symbolNames(f, elf.SHT_DYNSYM, wanted, found))
+	goErr := goNames(f, wanted, found)
+	if stored(f.SectionByType(elf.SHT_SYMTAB)) {
+		goErr = nil // A program that is not stripped has the same names there.
+	}
+	symtabErr := symbolNames(f, elf.SHT_SYMTAB, wanted, found)
+	dynsymErr := symbolNames(f, elf.SHT_DYNSYM, wanted, found)
 	names = make([]string, len(offsets))
 	for i, offset := range offsets {
 		if address, ok := addressOf(f, offset); ok {
 			names[i] = found[wanted.index(address)]
 		}
 	}
-	return names, gnuBuildID(f), err
+	return names, gnuBuildID(f), cmp.Or(checkLength(f, file), goErr, symtabErr, dynsymErr)
+}
+
+// checkLength tells a file that has lost the end of its tables from one that never had those names.
+func checkLength(f *elf.File, file io.ReaderAt) error {
+	var end uint64 = 1
+	for _, s := range f.Sections {
+		if stored(s) && s.Type != elf.SHT_NULL {
+			end = max(end, s.Offset+s.FileSize)
+		}
+	}
+	if n, _ := file.ReadAt(make([]byte, 1), int64(end-1)); n == 0 {
+		return errors.New("it is not a whole ELF file: it ends before its tables do")
+	}
+	return nil
 }
 
 // addressOf returns the address that the file's tables use for the code at an offset.
@@ -149,12 +166,16 @@ func stringAt(table io.ReaderAt, offset int64, limit int) string {
 	return string(text)
 }
 
+var emptyBrackets = strings.NewReplacer("::<>", "", "<>", "")
+
 // demangled spells a C++ or Rust name as its source does, without the parameters, which would fill a screen.
 func demangled(name string) string {
 	// A .symtab spells out the version of a versioned symbol, as in memcpy@@GLIBC_2.14.
 	name, _, _ = strings.Cut(name, "@")
 	// A short name can refer to itself until it is gigabytes long, so stop at 2^10 bytes.
 	name = demangle.Filter(name, demangle.NoParams, demangle.NoEnclosingParams, demangle.NoTemplateParams, demangle.MaxLength(10))
+	// Rust's newer scheme leaves the brackets of the parameters.
+	name = emptyBrackets.Replace(name)
 	return strings.Clone(name[:min(len(name), 2*MaxName)])
 }
 
