@@ -77,7 +77,8 @@ func TestThePodMonitorFindsTheDaemonsAndNamesThemByNode(t *testing.T) {
 		// No label may be left that changes with the pod. deploy/prometheus/rollout_test.yml starts from that.
 		node := []monitoring.LabelName{"__meta_kubernetes_pod_node_name"}
 		if diff := cmp.Diff([]monitoring.RelabelConfig{
-			{SourceLabels: node, TargetLabel: "instance"}, {SourceLabels: node, TargetLabel: "node"}, {Action: "labeldrop", Regex: "namespace|pod|container"},
+			{SourceLabels: node, TargetLabel: "instance"}, {SourceLabels: node, TargetLabel: "node"},
+			{Action: "labeldrop", Regex: new("namespace|pod|container")},
 		}, endpoint.RelabelConfigs); diff != "" {
 			t.Error(diff)
 		}
