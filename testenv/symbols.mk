@@ -6,7 +6,7 @@ FUZZED += ./internal/symbols
 LEAKS := $(abspath $(BIN))/leaks
 LEAK_CFLAGS := -O2 -Wall -Werror -fno-optimize-sibling-calls
 
-.PHONY: leaks
+.PHONY: leaks test-symbols
 
 leaks: go
 	@testenv/setup.sh gcc libc6-dev
@@ -15,3 +15,8 @@ leaks: go
 	gcc $(LEAK_CFLAGS) -fno-omit-frame-pointer -fPIE -pie -o $(LEAKS)/leak-c-dynamic testenv/leaks/c/leak.c
 	gcc $(LEAK_CFLAGS) -fomit-frame-pointer -static -o $(LEAKS)/leak-c-frameless testenv/leaks/c/leak.c
 	cp testenv/leaks/node/leak.js testenv/leaks/python/leak.py $(LEAKS)
+
+test: test-symbols
+
+test-symbols: setup build
+	$(call in_guest,-machine 5.10-v2) -run '^TestGuest' ./internal/symbols

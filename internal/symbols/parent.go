@@ -83,9 +83,9 @@ func (r resolver) spawn(files []*os.File) (*child, error) {
 }
 
 var (
-	errBadAnswer = errors.New("its answer is malformed or too long")
-	errNoAnswer  = errors.New("it ended without an answer, as it does at its memory limit")
-	errTooSlow   = errors.New("it took too long")
+	errBadAnswer = errors.New("the reader's answer is malformed or too long")
+	errNoAnswer  = errors.New("the reader ended without an answer, as it does at its memory limit")
+	errTooSlow   = errors.New("the reader took too long")
 )
 
 // ask sends the question, if there is one, and reads an answer. After an error the child is of no more use.
