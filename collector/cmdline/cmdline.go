@@ -2,10 +2,10 @@
 //
 // Masking goes by appearance. It hides the value of an option, variable, header
 // or query parameter whose name ends in a word such as password, token, key or
-// secret, the credentials in a URL or a database address, and the short password
-// options of a few well-known clients. It cannot catch a secret that is a bare
-// argument, follows an option with any other name, is part of a URL's path, as
-// in many webhooks, or is encoded inside another value. Nor can it know
+// secret, or in webhook URL, the credentials in a URL or a database address, and
+// the short password options of a few well-known clients. It cannot catch a secret
+// that is a bare argument, follows an option with any other name, is part of another
+// URL's path, or is encoded inside another value. Nor can it know
 // user:password for what it is when the line is cut before the @. Where such
 // command lines are in use, turn command lines off.
 package cmdline

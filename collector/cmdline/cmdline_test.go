@@ -28,6 +28,8 @@ var secrets = map[string]string{
 	"redis-cli|-a|ZZZ|-p|6379":                        "redis-cli -a *** -p 6379",
 	"app|postgres://bob:Z@Z@db:5432/x":                "app postgres://***@db:5432/x",
 	"app|amqp://bob:Z/Z@mq/x":                         "app amqp://***@mq/x",
+	"oomwhy|run|--webhook.url=https://host/ZZZ|-v":    "oomwhy run --webhook.url=*** -v",
+	"oomwhy|run|--webhook.url|https://host/ZZZ|-v":    "oomwhy run --webhook.url *** -v",
 	"git|clone|https://ZZZ@host/x":                    "git clone https://***@host/x",
 	"app|https://host/x?a=1&access_token=ZZ&b=2":      "app https://host/x?a=1&access_token=***&b=2",
 	"app|--dsn=bob:ZZZ@tcp(db)/x":                     "app --dsn=***",
@@ -62,6 +64,7 @@ func TestNearMissesAreKept(t *testing.T) {
 	for _, line := range []string{
 		"app|--keyboard|us|--max-tokens|5|--password-file|/x|-p|8080|-p8080",
 		"app|--bypass|a|--monkey=b|--sort-key|c|--token-ttl=5|--author|d",
+		"oomwhy|run|--webhook.url-file|/etc/hook|--webhook.format|slack|--base-url|http://host/a",
 		"psql|--no-password|db", "mysql|-p|db|-P3306", "mysql|--password|--host|db",
 		"docker|run|-u|1000:1000|app:v1@sha256:abc", "env|PWD=/srv|app",
 		"app|http://host:8080/a@b?page=2|http://[::1]:80|redis://a:1,b:2", "scp|bob@host:/x|.",

@@ -38,6 +38,10 @@ func isSecret(name string) bool {
 	if last == "key" && len(words) > 1 && slices.Contains(harmlessKeys, words[len(words)-2]) {
 		return false
 	}
+	if last == "url" && len(words) > 1 && words[len(words)-2] == "webhook" {
+		// Its path is the secret. The daemon's own command line can have one.
+		return true
+	}
 	return slices.Contains(secretWords, last) ||
 		slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(last, ending) })
 }
