@@ -17,13 +17,9 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
-const (
-	firstPause   = 100 * time.Millisecond
-	longestPause = 30 * time.Second
-	// At a stop, a delivery in flight and the last write of the cursor each get
-	// this long. Either may be stuck in a system call that nothing interrupts.
-	stopPatience = 500 * time.Millisecond
-)
+// At a stop, a delivery in flight and the last write of the cursor each get
+// this long. Either may be stuck in a system call that nothing interrupts.
+const stopPatience = 500 * time.Millisecond
 
 // Stream is the journal.
 type Stream interface {
@@ -48,6 +44,13 @@ type Queue interface {
 	Waiting() uint64
 	// Progress receives after Waiting has changed through a send.
 	Progress() <-chan struct{}
+}
+
+// Gatherer is a Queue that holds some events back on purpose, to send them together.
+type Gatherer interface {
+	Queue
+	// Overdue counts the events that are taken and should have been sent by now.
+	Overdue() uint64
 }
 
 // Options configure a Follower.
@@ -80,7 +83,10 @@ type Follower struct {
 // New returns a Follower that does nothing until Run.
 func New(options Options) *Follower {
 	options.Log = options.Log.With().Str("output", options.Name).Logger()
-	return &Follower{options: options, cursor: newCursorFile(options.Dir, options.Name), moved: make(chan struct{}, 1)}
+	f := &Follower{options: options, cursor: newCursorFile(options.Dir, options.Name), moved: make(chan struct{}, 1)}
+	// Until the cursor is read, the events of earlier runs must not count as a backlog.
+	f.delivered.Store(options.Now)
+	return f
 }
 
 // Failures counts the events whose first delivery failed.
@@ -88,6 +94,14 @@ func (f *Follower) Failures() uint64 { return f.failures.Load() }
 
 // Err returns the present trouble with the output or its cursor, or nil.
 func (f *Follower) Err() error { return cmp.Or(f.outputErr.get(), f.diskErr.get()) }
+
+// Backlog counts the events that the output has yet to send, of a stream that ends at last.
+func (f *Follower) Backlog(last uint64) uint64 {
+	if gatherer, ok := f.options.Output.(Gatherer); ok {
+		return last - min(last, f.delivered.Load()) + gatherer.Overdue()
+	}
+	return last - min(last, f.position())
+}
 
 // Run delivers events until the stream is closed or ctx ends, and then returns
 // within a second, even if the output or the disk hangs. Call it once.
@@ -147,7 +161,7 @@ func (f *Follower) longPast(e *event.Event) bool {
 
 // deliverUntilTaken fails only when ctx ends. Later events wait in the journal meanwhile.
 func (f *Follower) deliverUntilTaken(ctx context.Context, e *event.Event) error {
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	return Retry(ctx, func() error {
 		err := f.options.Output.Deliver(ctx, e)
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
@@ -156,15 +170,8 @@ func (f *Follower) deliverUntilTaken(ctx context.Context, e *event.Event) error 
 			f.failures.Add(1)
 			f.options.Log.Warn().Err(err).Msg("cannot deliver events; they wait in the journal and are tried again")
 		}
-		if err == nil {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
-		}
-	}
+		return err
+	})
 }
 
 // trouble is an error that lasts until the next success.
