@@ -1,0 +1,162 @@
+// Package post sends JSON to a receiver over HTTP until it is taken or refused for good.
+//
+// Any part of a URL can be its secret, the host name too, and a reply can echo
+// the request. So no error or log line here quotes a URL, a header or a reply.
+package post
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/follow"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/version"
+)
+
+const (
+	// timeout covers one attempt, from the name's lookup to the reply's end.
+	timeout = 30 * time.Second
+	// maxReply bounds a reply's headers, and how much of its body is read.
+	maxReply = 64 << 10
+)
+
+// Options configure a Receiver.
+type Options struct {
+	Address Address
+	// Judge returns nil for a reply that took the message, a Refusal for one
+	// that never will, and any other error to have it sent again.
+	Judge func(Reply) error
+	// Hint, unless empty, is added to every error.
+	Hint string
+	Log  zerolog.Logger
+}
+
+// Message is the content of one request.
+type Message struct {
+	Body   []byte
+	Header http.Header
+	// Events is how many events are dropped if it is refused.
+	Events uint64
+}
+
+// Receiver is the other end of an output. One goroutine may send while others ask for its state.
+type Receiver struct {
+	options Options
+	// transport is used without a client, which would follow redirects and put the URL in its errors.
+	transport http.RoundTripper
+	refusals  zerolog.Logger
+
+	mu       sync.Mutex
+	retrying bool
+	err      error
+	drops    uint64
+}
+
+// New returns a Receiver. It connects at the first Send.
+func New(options Options) *Receiver {
+	return &Receiver{
+		options: options, transport: newTransport(),
+		refusals: options.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
+	}
+}
+
+// Send returns once the message is taken, or refused and counted. It fails only when ctx ends.
+func (r *Receiver) Send(ctx context.Context, message Message) error {
+	return follow.Retry(ctx, func() error {
+		err := r.attempt(ctx, message)
+		if err != nil && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if again := r.record(err, message.Events); again {
+			return err
+		}
+		return nil
+	})
+}
+
+func (r *Receiver) attempt(ctx context.Context, message Message) error {
+	target, err := r.options.Address.Resolve()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	request, err := newRequest(ctx, target, message)
+	if err != nil {
+		return describe(err)
+	}
+	response, err := r.transport.RoundTrip(request)
+	if err != nil {
+		return describe(err)
+	}
+	defer response.Body.Close()
+	// The status has decided, even if the body breaks off.
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxReply))
+	return r.options.Judge(Reply{Status: response.StatusCode, Header: response.Header, Body: body})
+}
+
+func newRequest(ctx context.Context, target *url.URL, message Message) (*http.Request, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, target.String(), bytes.NewReader(message.Body))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("User-Agent", "oomwhy/"+version.Version())
+	if user := target.User; user != nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
+	}
+	maps.Copy(request.Header, message.Header)
+	request.Header.Set("Content-Type", "application/json")
+	if host := message.Header.Get("Host"); host != "" {
+		request.Host = host
+	}
+	return request, nil
+}
+
+// record keeps the outcome of an attempt, logs it if it is news, and says whether to send again.
+func (r *Receiver) record(err error, events uint64) (again bool) {
+	if err != nil && r.options.Hint != "" {
+		err = fmt.Errorf("%w; %s", err, r.options.Hint)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case is[Refusal](err):
+		r.drops += events
+		r.retrying, r.err = false, fmt.Errorf("events are dropped (%d so far): %w", r.drops, err)
+		r.refusals.Warn().Err(err).Uint64("dropped", r.drops).Msg("events were refused and are dropped")
+	case err != nil:
+		if !r.retrying {
+			r.options.Log.Warn().Err(err).Msg("cannot deliver events; they wait in the journal and are tried again")
+		}
+		r.retrying, r.err = true, fmt.Errorf("events wait in the journal: %w", err)
+	default:
+		if r.retrying {
+			r.options.Log.Info().Msg("events are delivered again")
+		}
+		r.retrying, r.err = false, nil
+	}
+	return r.retrying
+}
+
+// Err returns why the latest attempt failed, or nil.
+func (r *Receiver) Err() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.err
+}
+
+// Drops counts the events that were refused for good.
+func (r *Receiver) Drops() uint64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.drops
+}
