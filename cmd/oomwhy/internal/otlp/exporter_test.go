@@ -1,0 +1,61 @@
+package otlp
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/rs/zerolog"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/post"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+func TestOnlyWhatOTLPNamesIsSentAgain(t *testing.T) {
+	ok := func(body string) post.Reply { return post.Reply{Status: 200, Body: []byte(body)} }
+	page := post.Reply{Status: 200, Header: http.Header{"Content-Type": {"text/html; charset=utf-8"}}, Body: []byte("<html>")}
+	for want, replies := range map[string][]post.Reply{
+		"taken": {
+			ok(""), ok("{}"), ok("OK"), {Status: 204}, ok(`{"partialSuccess":{}}`),
+			ok(`{"partialSuccess":{"rejectedLogRecords":"0","errorMessage":"a warning"}}`),
+		},
+		"again": {{Status: 429}, {Status: 502}, {Status: 503}, {Status: 504}},
+		"refused": {
+			{Status: 307}, {Status: 400}, {Status: 401}, {Status: 408}, {Status: 500}, page,
+			ok(`{"partialSuccess":{"rejectedLogRecords":"1"}}`), ok(`{"partialSuccess":{"rejectedLogRecords":1}}`),
+		},
+	} {
+		for _, reply := range replies {
+			err := judge(reply)
+			_, refused := errors.AsType[post.Refusal](err)
+			if (err == nil) != (want == "taken") || refused != (want == "refused") {
+				t.Errorf("%d %s gives %v, want it %s", reply.Status, reply.Body, err, want)
+			}
+		}
+	}
+}
+
+func TestAnEventIsPostedWithTheHeadersAndItsOwnJSON(t *testing.T) {
+	got := make(chan string, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		got <- r.URL.Path + " " + r.Header.Get("X-Tenant") + " " + string(body)
+	}))
+	defer server.Close()
+	config, err := Configure(&server.URL, environment{headersVariable: "x-tenant=shop"}.get)
+	if err != nil {
+		t.Fatal(err)
+	}
+	exporter := NewExporter(*config, func(e *event.Event) ([]byte, error) { return json.Marshal(e) }, zerolog.Nop())
+	if err := exporter.Deliver(t.Context(), screentest.Leak()); err != nil {
+		t.Fatal(err)
+	}
+	if request := <-got; !strings.HasPrefix(request, `/v1/logs shop {"resourceLogs"`) || !strings.Contains(request, `\"stream_id\":\"s\",\"seq\":1,`) {
+		t.Errorf("got %s", request)
+	}
+}
