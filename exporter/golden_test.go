@@ -51,7 +51,8 @@ func fullSnapshot() *event.Snapshot {
 			{Labels: app, Usage: known(410 << 20), WorkingSet: known(400 << 20), Limit: known(1 << 30), Request: known(0), Growing: true, TimeLeft: 90 * time.Second},
 			{Labels: unit, Usage: known(64 << 20), Swap: known(8 << 20), State: event.Thrashing},
 		},
-		Drops: map[string]uint64{"series": 2, "names": 0},
+		Drops:    map[string]uint64{"series": 2, "names": 0, "webhook": 1},
+		Backlogs: map[string]uint64{"webhook": 12, "stdout": 0},
 	}
 }
 

@@ -41,6 +41,10 @@ func writeNode(t *textWriter, snapshot *event.Snapshot) {
 	for _, place := range slices.Sorted(maps.Keys(snapshot.Drops)) {
 		t.node(label{"place", place}).value(snapshot.Drops[place])
 	}
+	t.begin(gauge("oomwhy_output_backlog_events", "Events in the journal that this output has yet to deliver."))
+	for _, output := range slices.Sorted(maps.Keys(snapshot.Backlogs)) {
+		t.node(label{"output", output}).value(snapshot.Backlogs[output])
+	}
 	writeSources(t, snapshot.Sources)
 }
 

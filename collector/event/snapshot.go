@@ -15,6 +15,8 @@ type Snapshot struct {
 	Drops map[string]uint64
 	// NodeState is set while the whole node is in an episode.
 	NodeState PressureState
+	// Backlogs counts, for each output that is on, the events that it has yet to deliver.
+	Backlogs map[string]uint64
 }
 
 // Totals are the node's counters. They survive a restart.

@@ -34,6 +34,8 @@ type Poster struct {
 	mu      sync.Mutex
 	tallies []*tally // the next to be written first
 	drops   uint64
+	// lastErr is how the latest write ended.
+	lastErr error
 }
 
 // likeness is what kills must share to share an Event.

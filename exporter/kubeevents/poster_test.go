@@ -137,6 +137,20 @@ func TestARefusalIsCountedAndHoldsNothingUp(t *testing.T) {
 	}
 }
 
+func TestAFailureLastsUntilAWriteSucceeds(t *testing.T) {
+	s, poster := start(t, kill("api-0"), kill("api-1"), kill("api-2"))
+	s.answer("POST", 1, 403)
+	<-s.calls
+	if poster.Err() == nil {
+		t.Error("no error after a refusal")
+	}
+	s.codes <- 201
+	<-s.calls
+	if err := poster.Err(); err != nil {
+		t.Errorf("after a success: %v", err)
+	}
+}
+
 func TestOffer(t *testing.T) {
 	for name, test := range map[string]struct {
 		change         func(*event.Event)

@@ -29,18 +29,20 @@ func (p *Poster) Run(ctx context.Context) {
 			}
 		}
 		err := p.client.PutWarning(ctx, state.warning, state.exists)
-		delay := pause
-		switch {
-		case ctx.Err() != nil:
+		if ctx.Err() != nil {
 			return
-		case err == nil || isFinal(err):
+		}
+		p.noteOutcome(err)
+		delay := pause
+		if err == nil || isFinal(err) {
 			if err != nil {
 				refusals.Warn().Err(err).Msg("a Kubernetes Event was refused and is dropped")
 			}
 			failures = 0
 			p.settle(t, state, err == nil)
-		default:
-			if failures++; failures == 1 {
+		} else {
+			failures++
+			if failures == 1 {
 				p.log.Warn().Err(err).Msg("cannot write Kubernetes Events; they are kept and tried again")
 			}
 			delay = kube.RetryDelay(failures, err)
@@ -51,6 +53,19 @@ func (p *Poster) Run(ctx context.Context) {
 		case <-time.After(delay):
 		}
 	}
+}
+
+func (p *Poster) noteOutcome(err error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lastErr = err
+}
+
+// Err returns why the latest write failed, or nil.
+func (p *Poster) Err() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.lastErr
 }
 
 // next returns a tally that needs writing and a copy of it. The tally goes to

@@ -1,8 +1,11 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"io"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,27 +19,62 @@ import (
 // older kill, posted after a restart, would pass for news.
 const kubernetesEventAge = time.Hour
 
-// outputs are the journal's followers. Each is nil until it has
-// started, which may be after the servers have.
-type outputs struct {
-	stdout, kubernetesEvents atomic.Pointer[follow.Follower]
+// output is a place that events go to, and the follower of the journal that feeds it.
+type output struct {
+	// name is for metrics and the status, and subject for warnings.
+	name, subject string
+	sink          follow.Output
+	maxAge        time.Duration
+	// remote is nil for stdout, which has no other end that could refuse an event.
+	remote   remote
+	follower *follow.Follower
+}
+
+// remote is the other end of an output.
+type remote interface {
+	Err() error
+	Drops() uint64
+}
+
+// err is the present trouble with the output or its cursor, or nil.
+func (o output) err() error {
+	if o.remote == nil {
+		return o.follower.Err()
+	}
+	return cmp.Or(o.remote.Err(), o.follower.Err())
+}
+
+// drops is the output's figure in oomwhy_dropped_total, which for stdout counts failed writes.
+func (o output) drops() uint64 {
+	if o.remote == nil {
+		return o.follower.Failures()
+	}
+	return o.remote.Drops()
+}
+
+// outputs is empty until the followers have started, which may be after the servers have.
+type outputs struct{ started atomic.Pointer[[]output] }
+
+func (all *outputs) list() []output {
+	if started := all.started.Load(); started != nil {
+		return *started
+	}
+	return nil
 }
 
 // follow starts a follower for each output. One with no stored cursor starts after lastSeq.
 func (d *daemon) follow(tasks *tasks, lastSeq uint64, stdout io.Writer) {
-	start := func(name string, output follow.Output, maxAge time.Duration) *follow.Follower {
-		follower := follow.New(follow.Options{
-			Name: name, Output: output, MaxAge: maxAge,
+	printed := output{name: "stdout", subject: "stdout", sink: follow.NewLines(stdout, withPriority(stdout, d.jsonLine))}
+	all := slices.Concat([]output{printed}, d.kubernetesEvents(tasks), d.webhook(tasks), d.otlp())
+	for i, o := range all {
+		all[i].follower = follow.New(follow.Options{
+			// The names of cursor files have hyphens.
+			Name: strings.ReplaceAll(o.name, "_", "-"), Output: o.sink, MaxAge: o.maxAge,
 			Dir: d.config.Journal.Dir, Stream: d.journal, Now: lastSeq, Log: d.log.Logger,
 		})
-		tasks.follow(follower.Run)
-		return follower
+		tasks.follow(all[i].follower.Run)
 	}
-	d.outputs.stdout.Store(start("stdout", follow.NewLines(stdout, d.jsonLine), 0))
-	if d.poster != nil {
-		tasks.start(func(ctx context.Context) error { d.poster.Run(ctx); return nil })
-		d.outputs.kubernetesEvents.Store(start("kubernetes-events", posterQueue{d.poster}, kubernetesEventAge))
-	}
+	d.outputs.started.Store(&all)
 }
 
 func (d *daemon) jsonLine(e *event.Event) ([]byte, error) {
@@ -45,6 +83,17 @@ func (d *daemon) jsonLine(e *event.Event) ([]byte, error) {
 		return nil, err
 	}
 	return render.SafeLine(text), nil
+}
+
+func (d *daemon) kubernetesEvents(tasks *tasks) []output {
+	if d.poster == nil {
+		return nil
+	}
+	tasks.start(func(ctx context.Context) error { d.poster.Run(ctx); return nil })
+	return []output{{
+		name: "kubernetes_events", subject: "Kubernetes Events",
+		sink: posterQueue{d.poster}, remote: d.poster, maxAge: kubernetesEventAge,
+	}}
 }
 
 // posterQueue is a Poster as a follower's output.

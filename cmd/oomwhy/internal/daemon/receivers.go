@@ -1,6 +1,78 @@
 package daemon
 
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/follow"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/otlp"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/post"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/slack"
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// WebhookFormat is what a webhook is sent.
+type WebhookFormat string
+
+// The formats.
+const (
+	WebhookJSON  WebhookFormat = "json"
+	WebhookSlack WebhookFormat = "slack"
+)
+
 // Receivers says where events are sent over HTTP.
 type Receivers struct {
-	WebhookURL string
+	// Webhook has either a URL or a file when it is on.
+	WebhookURL, WebhookURLFile string
+	WebhookFormat              WebhookFormat
+	// OTLPEndpoint is the flag, which is nil unless it was given. OTLP is the
+	// result of it and the environment, and is nil when the output is off.
+	OTLPEndpoint *string
+	OTLP         *otlp.Config
+}
+
+// Webhook is the webhook's address, which is zero when it is off.
+func (r Receivers) Webhook() post.Address {
+	return post.Address{URL: r.WebhookURL, File: r.WebhookURLFile}
+}
+
+func (d *daemon) webhook(tasks *tasks) []output {
+	const name = "webhook"
+	address := d.config.Receivers.Webhook()
+	if address == (post.Address{}) {
+		return nil
+	}
+	receiver := post.New(post.Options{Address: address, Judge: post.JudgeWebhook, Log: d.log.With().Str("output", name).Logger()})
+	var sink follow.Output = jsonWebhook{receiver, d.jsonLine}
+	if d.config.Receivers.WebhookFormat == WebhookSlack {
+		channel := slack.NewChannel(receiver)
+		tasks.start(channel.Run)
+		sink = channel
+	}
+	return []output{{name: name, subject: name, sink: sink, remote: receiver}}
+}
+
+// jsonWebhook posts each event as stdout has it.
+type jsonWebhook struct {
+	receiver *post.Receiver
+	encode   func(*event.Event) ([]byte, error)
+}
+
+func (w jsonWebhook) Deliver(ctx context.Context, e *event.Event) error {
+	line, err := w.encode(e)
+	if err != nil {
+		return err
+	}
+	header := http.Header{"Idempotency-Key": {fmt.Sprintf(`"%s:%d"`, e.StreamID, e.Seq)}}
+	return w.receiver.Send(ctx, post.Message{Body: line, Header: header, Events: 1})
+}
+
+func (d *daemon) otlp() []output {
+	const name = "otlp"
+	if d.config.Receivers.OTLP == nil {
+		return nil
+	}
+	exporter := otlp.NewExporter(*d.config.Receivers.OTLP, d.journal.JSON, d.log.With().Str("output", name).Logger())
+	return []output{{name: name, subject: "OTLP", sink: exporter, remote: exporter}}
 }

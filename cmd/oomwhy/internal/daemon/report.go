@@ -33,11 +33,8 @@ func (d *daemon) warnings() (warnings []string) {
 	if err := d.webErr.Load(); err != nil {
 		warn("metrics are not served", *err)
 	}
-	if stdout := d.outputs.stdout.Load(); stdout != nil {
-		warn("stdout", stdout.Err())
-	}
-	if events := d.outputs.kubernetesEvents.Load(); events != nil {
-		warn("Kubernetes Events", events.Err())
+	for _, o := range d.outputs.list() {
+		warn(o.subject, o.err())
 	}
 	return warnings
 }
@@ -57,12 +54,11 @@ func (d *daemon) Snapshot(ctx context.Context) (*event.Snapshot, error) {
 	}
 	drops := snapshot.Drops
 	drops["journal_write"], drops["stdout"], drops["log"] = stats.WriteFailures, 0, d.log.drops.Load()
-	if stdout := d.outputs.stdout.Load(); stdout != nil {
-		drops["stdout"] = stdout.Failures()
-	}
 	drops["history_write"] = d.history.Drops()
-	if d.poster != nil {
-		drops["kubernetes_events"] = d.poster.Drops()
+	snapshot.Backlogs = map[string]uint64{}
+	for _, o := range d.outputs.list() {
+		drops[o.name] = o.drops()
+		snapshot.Backlogs[o.name] = o.follower.Backlog(d.journal.Released())
 	}
 	return snapshot, nil
 }
