@@ -37,6 +37,8 @@ type cgroup struct {
 	removed  bool
 	// oomAt is when its own limit last ran out, and limitHitAt when it was last hit.
 	oomAt, limitHitAt time.Time
+	// earlierOOMAt is what oomAt was before.
+	earlierOOMAt time.Time
 	// reportedUnlogged counts the kills that were reported from its counter alone, whose lines may yet come.
 	reportedUnlogged uint64
 }
@@ -68,7 +70,7 @@ func (m *Matcher) read(c *cgroup, now time.Time) Reading {
 		c.limitHitAt = now
 	}
 	if reading.OOM {
-		c.oomAt = now
+		c.earlierOOMAt, c.oomAt = c.oomAt, now
 	}
 	if reading.Signalled {
 		m.signalled[c] = now
@@ -79,6 +81,16 @@ func (m *Matcher) read(c *cgroup, now time.Time) Reading {
 		m.evidenceAt = now
 	}
 	return reading
+}
+
+// useUpOOMs keeps the OOMs that have had their kills from explaining the next one. The kernel
+// counts an OOM before it kills, so a further one that came well after the last kill is left for its own.
+func (c *cgroup) useUpOOMs(lastKill time.Time) {
+	further := lastKill.Sub(c.earlierOOMAt) < evidenceLifetime && c.oomAt.Sub(lastKill) >= quietTime/2
+	if !further {
+		c.oomAt = time.Time{}
+	}
+	c.earlierOOMAt = time.Time{}
 }
 
 // readPath reads and returns the cgroup that a path's memory is charged to. It is nil for a path that is gone.

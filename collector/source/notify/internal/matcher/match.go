@@ -23,19 +23,18 @@ func (m *Matcher) match(now time.Time) {
 	if !m.isDue(now) {
 		return
 	}
-	quiet := m.isQuiet(now)
+	quiet, lastKill := m.isQuiet(now), m.evidenceAt
 	waited := func(since time.Time) bool { return quiet || now.Sub(since) >= longestHold }
 
 	m.splitGroups(now)
 	unplaced := m.matchLogged(waited, now)
 	m.matchCounted(unplaced, waited, now)
 	if quiet {
-		// These OOMs have had their kills, and must not explain the next one.
-		for _, domain := range m.usedDomains {
-			domain.oomAt = time.Time{}
+		for domain := range m.usedDomains {
+			domain.useUpOOMs(lastKill)
 		}
 	}
-	m.usedDomains = nil
+	clear(m.usedDomains)
 }
 
 func (m *Matcher) isDue(now time.Time) bool {

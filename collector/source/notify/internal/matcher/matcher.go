@@ -69,7 +69,7 @@ type Matcher struct {
 	// signalled holds the v1 cgroups whose OOM eventfd fired, and when. A kill there may follow.
 	signalled map[*cgroup]time.Time
 	// usedDomains are the cgroups whose OOMs have explained a kill in this round of matching.
-	usedDomains []*cgroup
+	usedDomains map[*cgroup]struct{}
 
 	evidenceAt, polledAt, nextScan time.Time
 	observations                   []source.Observation
@@ -79,7 +79,7 @@ type Matcher struct {
 func New(reader Reader, processes Processes, name event.Source, start cgroupfs.HostEvents) *Matcher {
 	return &Matcher{
 		reader: reader, processes: processes, source: name, host: hostTotal{last: start},
-		cgroups: map[uint64]*cgroup{}, counted: countedKills{}, signalled: map[*cgroup]time.Time{},
+		cgroups: map[uint64]*cgroup{}, counted: countedKills{}, signalled: map[*cgroup]time.Time{}, usedDomains: map[*cgroup]struct{}{},
 	}
 }
 

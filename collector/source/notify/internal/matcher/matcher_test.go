@@ -48,6 +48,38 @@ func TestAnOOMWithoutAKillExplainsNothingLater(t *testing.T) {
 	k.expectLast("? in /pod/a for the host")
 }
 
+func TestAnOOMWhoseKillIsStillToComeIsNotUsedUpByTheKillBefore(t *testing.T) {
+	k := newKernel(t, rateLimited)
+	k.v1 = true
+	k.oom("/other", "/other", 5)
+	k.expect(quietTime - 10*time.Millisecond)
+	k.tree["/other"].unread = Reading{OOM: true, Signalled: true}
+	k.expect(30*time.Millisecond, "5 in /other for /other")
+	k.kill("/other", "/other", 6)
+	k.expectLast("6 in /other for /other")
+}
+
+func TestAnOOMThatIsReadLateIsUsedUpByItsKill(t *testing.T) {
+	for name, c := range map[string]struct {
+		first bool
+		delay time.Duration
+	}{
+		"the only one, read at the last moment":   {false, quietTime - 10*time.Millisecond},
+		"a second one, while the victim is dying": {true, 20 * time.Millisecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			k := newKernel(t, noLog)
+			k.tree["/pod"].unread.OOM = c.first
+			k.kill("/pod", "/pod/a", 5)
+			k.expect(c.delay)
+			k.tree["/pod"].unread.OOM = true
+			k.expect(moment, "? in /pod/a for /pod")
+			k.oom("", "/pod/a", 6)
+			k.expectLast("? in /pod/a for the host")
+		})
+	}
+}
+
 func TestRateLimitedLinesNameNobodyInTwoCgroups(t *testing.T) {
 	k := newKernel(t, rateLimited)
 	k.oom("/pod/a", "/pod/a", 5)

@@ -79,7 +79,7 @@ func (m *Matcher) findDomain(kill *source.Kill, c *cgroup, now time.Time) {
 	switch {
 	case domain != nil && (kill.Domain == "" || kill.Domain == domain.Path):
 		kill.Cause, kill.Domain = source.CauseLimit, domain.Path
-		m.usedDomains = append(m.usedDomains, domain)
+		m.usedDomains[domain] = struct{}{}
 	case kill.Domain != "" || cause != source.CauseHost:
 	case gone && kill.Cause == source.CauseLimit && kill.Memory[victimPath].LimitBytes != nil:
 		// No ancestor that is left had an OOM, and the tracepoint saw a limit on the cgroup that is gone.
