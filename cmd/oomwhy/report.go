@@ -1,7 +1,7 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/report"
@@ -17,8 +18,6 @@ import (
 	"github.com/oomwhy/oomwhy/collector/needs"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
-
-const defaultReportPeriod = 24 * time.Hour
 
 type reportOptions struct {
 	clientFlags
@@ -51,13 +50,11 @@ func newReportCommand() *cobra.Command {
 }
 
 func (o *reportOptions) run(cmd *cobra.Command) error {
-	now := time.Now()
-	filter, err := o.filter(cmd, now)
+	filter, err := o.filter(cmd, time.Now())
 	if err != nil {
 		return err
 	}
-	// The kinds and reasons of events say nothing about a workload that had none.
-	b := &report.Builder{Since: filter.Since, Until: filter.Until, OnlyEvents: len(filter.Kinds)+len(filter.Reasons) > 0}
+	b := cli.NewReport(filter)
 	add := func(e *event.Event) error {
 		b.Add(e)
 		return nil
@@ -65,11 +62,6 @@ func (o *reportOptions) run(cmd *cobra.Command) error {
 	if cmd.Flags().Changed("from") {
 		err = savedEvents(cmd, o.from).Tail(cmd.Context(), history.Query{Filter: filter, Last: history.All}, add)
 	} else {
-		if b.Until.IsZero() || b.Until.After(now) {
-			b.Until = now
-		}
-		b.Since = cmp.Or(b.Since, b.Until.Add(-defaultReportPeriod))
-		filter.Since = b.Since
 		err = o.addNode(cmd, b, filter, add)
 	}
 	if err != nil {
@@ -86,23 +78,29 @@ func (o *reportOptions) run(cmd *cobra.Command) error {
 
 // addNode adds this node's events and its history.
 func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter history.Filter, add func(*event.Event) error) error {
-	if b.Since.After(b.Until) {
-		return fmt.Errorf("--since is %s, which is still to come", b.Since.Local().Format(time.DateTime))
-	}
-	if len(filter.Kinds) == 0 {
-		filter.Kinds = report.Kinds()
+	if err := cli.CompleteReport(b, &filter, time.Now()); err != nil {
+		return err
 	}
 	node := o.history(cmd.ErrOrStderr())
 	if err := node.Tail(cmd.Context(), history.Query{Filter: filter, Last: history.All}, add); err != nil {
 		return err
 	}
-	stored, err := node.Needs(cmd.Context(), needs.Query{Until: filter.Until})
+	stored, kept, err := storedNeeds(cmd.Context(), node, filter)
+	if kept {
+		b.AddHistory(stored)
+	}
+	return err
+}
+
+// storedNeeds returns the history of the workloads that pass the filter, and says whether the daemon keeps any.
+func storedNeeds(ctx context.Context, node *history.History, filter history.Filter) (series []*needs.Series, kept bool, err error) {
+	stored, err := node.Needs(ctx, needs.Query{Until: filter.Until})
 	if errors.Is(err, api.ErrOldDaemon) {
 		node.Notice(err.Error())
-		return nil
+		return nil, false, nil
 	}
 	if err != nil {
-		return err
+		return nil, false, err
 	}
 	if stored.Damaged+stored.Unnamed > 0 {
 		node.Notice(fmt.Sprintf("the history has %s, and %s without a name; the rest is used",
@@ -111,6 +109,5 @@ func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter hi
 	if stored.Newer > 0 {
 		node.Notice("a part of the history is in a newer format and is left out: use the daemon's own version of oomwhy")
 	}
-	b.AddHistory(slices.DeleteFunc(stored.Series, func(s *needs.Series) bool { return !filter.MatchWorkload(&s.Workload) }))
-	return nil
+	return slices.DeleteFunc(stored.Series, func(s *needs.Series) bool { return !filter.MatchWorkload(&s.Workload) }), true, nil
 }

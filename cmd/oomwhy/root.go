@@ -53,6 +53,7 @@ func newRootCommand() *cobra.Command {
 		newDoctorCommand(),
 		newUnpinCommand(),
 		newVersionCommand(),
+		newAnswerCommand(),
 	)
 	return root
 }

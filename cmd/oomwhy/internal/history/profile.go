@@ -28,7 +28,7 @@ func (h *History) ProfileOf(ctx context.Context, kill *event.Event) (profile *ev
 	}
 	s.sieve = journal.Sieve{Since: kill.Time.Add(-profileSlack), Until: kill.Time.Add(profileSlack), Kinds: []event.Kind{event.KindProfile}}
 	err = s.read(ctx, kill.Seq, func(e *event.Event) error {
-		if !isProfileOf(e, kill) {
+		if !pick.IsProfileOf(e, kill) {
 			return nil
 		}
 		profile = e
@@ -46,7 +46,7 @@ func (h *History) reopen(ctx context.Context) (stream, error) {
 
 // ProfileOf is History.ProfileOf, for the event that Find returned.
 func (s *Saved) ProfileOf(kill *event.Event) *event.Event {
-	if i := slices.IndexFunc(s.profiles, func(e *event.Event) bool { return isProfileOf(e, kill) }); i >= 0 {
+	if i := slices.IndexFunc(s.profiles, func(e *event.Event) bool { return pick.IsProfileOf(e, kill) }); i >= 0 {
 		return s.profiles[i]
 	}
 	return nil
@@ -57,14 +57,9 @@ func (s *Saved) ProfileOf(kill *event.Event) *event.Event {
 func (s *Saved) rememberProfile(e *event.Event, candidates []*event.Event) {
 	if len(s.profiles) >= keptProfiles {
 		unwanted := slices.IndexFunc(s.profiles, func(profile *event.Event) bool {
-			return !slices.ContainsFunc(candidates, func(kill *event.Event) bool { return kill != nil && isProfileOf(profile, kill) })
+			return !slices.ContainsFunc(candidates, func(kill *event.Event) bool { return kill != nil && pick.IsProfileOf(profile, kill) })
 		})
 		s.profiles = slices.Delete(s.profiles, max(unwanted, 0), max(unwanted, 0)+1)
 	}
 	s.profiles = append(s.profiles, e)
-}
-
-// isProfileOf compares streams too, because each node counts its own events, and counts anew after its state is lost.
-func isProfileOf(e, kill *event.Event) bool {
-	return e.Profile != nil && e.Profile.KillSeq == kill.Seq && e.StreamID == kill.StreamID && e.Node == kill.Node && pick.IsKill(kill)
 }

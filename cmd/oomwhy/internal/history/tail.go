@@ -9,7 +9,6 @@ import (
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/exporter/api"
@@ -39,7 +38,7 @@ func (h *History) Tail(ctx context.Context, q Query, yield func(*event.Event) er
 			return yield(e)
 		}
 		if e.Gap != nil && q.InPeriod(e) {
-			h.Notice(fmt.Sprintf("the filter hides a gap at seq %d: %s", e.Seq, render.Summary(e)))
+			h.Notice(pick.HiddenGap(e))
 		}
 		return nil
 	}

@@ -2,6 +2,7 @@
 package pick
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -12,15 +13,16 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
-// Filter picks events. An event must fit one value of each list that has any.
+// Filter picks events. An event must fit one value of each list that has any. The kubectl plugin sends it to the nodes as JSON.
 type Filter struct {
-	Kinds      []event.Kind
-	Reasons    []event.Reason
-	Namespaces []string
+	Kinds      []event.Kind   `json:"kinds,omitempty"`
+	Reasons    []event.Reason `json:"reasons,omitempty"`
+	Namespaces []string       `json:"namespaces,omitempty"`
 	// Workloads are names in any of the forms that Named knows.
-	Workloads []string
+	Workloads []string `json:"workloads,omitempty"`
 	// A zero time sets no bound.
-	Since, Until time.Time
+	Since time.Time `json:"since,omitzero"`
+	Until time.Time `json:"until,omitzero"`
 }
 
 // Match reports whether e passes the filter.
@@ -41,12 +43,17 @@ func (f *Filter) HasPeriod() bool { return !f.Since.IsZero() || !f.Until.IsZero(
 
 // MatchWorkload reports whether w, which may be nil, passes the namespaces and the names.
 func (f *Filter) MatchWorkload(w *event.Workload) bool {
-	return anyOf(f.Namespaces, func(namespace string) bool { return w != nil && fits(namespace, w.Namespace) }) &&
+	return anyOf(f.Namespaces, func(namespace string) bool { return w != nil && Fits(namespace, w.Namespace) }) &&
 		anyOf(f.Workloads, func(name string) bool { return Named(w, name) })
 }
 
-// fits takes what was typed as it stands, and then as a pattern of the shell's kind.
-func fits(typed, name string) bool {
+// HiddenGap is the notice for a gap that a filter left out, since what is missing might have matched.
+func HiddenGap(gap *event.Event) string {
+	return fmt.Sprintf("the filter hides a gap at seq %d: %s", gap.Seq, render.Summary(gap))
+}
+
+// Fits takes what was typed as it stands, and then as a pattern of the shell's kind.
+func Fits(typed, name string) bool {
 	if typed == name {
 		return true
 	}
@@ -74,5 +81,5 @@ func Named(w *event.Workload, name string) bool {
 		w.DisplayName(), render.Name(w), w.Labels().Workload, w.Name, w.Job,
 		w.Pod, path.Join(w.Namespace, w.Pod), w.Unit, strings.TrimSuffix(w.Unit, ".service"), w.Cgroup, path.Base(w.Cgroup),
 		w.Owner, owner, report.NameOf(w),
-	}, func(form string) bool { return fits(name, form) })
+	}, func(form string) bool { return Fits(name, form) })
 }

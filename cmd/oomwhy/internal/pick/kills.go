@@ -43,3 +43,8 @@ func Later(earlier, next *event.Event) *event.Event {
 	}
 	return next
 }
+
+// IsProfileOf compares streams too, because each node counts its own events, and counts anew after its state is lost.
+func IsProfileOf(e, kill *event.Event) bool {
+	return e.Profile != nil && e.Profile.KillSeq == kill.Seq && e.StreamID == kill.StreamID && e.Node == kill.Node && IsKill(kill)
+}

@@ -1,0 +1,142 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/relay"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/needs"
+)
+
+// newAnswerCommand is the node's side of the kubectl plugin, which runs it in the daemon's pod.
+func newAnswerCommand() *cobra.Command {
+	var flags clientFlags
+	cmd := &cobra.Command{
+		Use:    "answer REQUEST",
+		Short:  "Answer a request of the kubectl plugin",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			request, err := relay.ParseRequest(args[0])
+			if err != nil {
+				return err
+			}
+			a := answer{Request: request, node: flags.history(cmd.ErrOrStderr()), out: relay.NewWriter(cmd.OutOrStdout())}
+			return a.send(cmd.Context())
+		},
+	}
+	flags.register(cmd)
+	return cmd
+}
+
+type answer struct {
+	relay.Request
+	node *history.History
+	out  *relay.Writer
+}
+
+func (a *answer) send(ctx context.Context) error {
+	// A failed write fails the last line too.
+	a.node.Notice = func(text string) { _ = a.out.Line(relay.Line{Notice: text}) }
+	var head relay.Cursor
+	var down error
+	head.StreamID, head.Seq, down = a.node.Client.Head(ctx)
+	if err := a.out.Line(relay.Line{Head: &head}); err != nil {
+		return err
+	}
+	query := history.Query{Filter: a.Filter, Last: history.All, Follow: a.Follow}
+	if down != nil || head.StreamID == a.After.StreamID {
+		query.After = a.After.Seq
+	}
+	if a.Last != nil {
+		query.Last = *a.Last
+	}
+	var err error
+	switch {
+	case a.Explain != 0:
+		err = a.explain(ctx)
+	case a.Latest:
+		err = a.latest(ctx)
+	case a.Follow:
+		err = a.follow(ctx, query)
+	default:
+		err = a.node.Tail(ctx, query, a.out.Event)
+	}
+	if err == nil && a.History {
+		err = a.history(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return a.out.Line(relay.Line{Done: true})
+}
+
+func (a *answer) explain(ctx context.Context) error {
+	e, err := a.node.Find(ctx, strconv.FormatUint(a.Explain, 10))
+	if err != nil {
+		return err
+	}
+	past := pastOnNode(ctx, a.node, e)
+	for _, e := range append(past.Kills, e, past.Profile) {
+		if e == nil {
+			continue
+		}
+		if err := a.out.Event(e); err != nil {
+			return err
+		}
+	}
+	return a.out.Series(&needs.Series{Points: past.Points})
+}
+
+// latest sends the latest kill, or else the latest event.
+func (a *answer) latest(ctx context.Context) error {
+	kills := history.Query{Filter: a.Filter, Last: 1}
+	kills.Kinds = pick.KillKinds()
+	found := false
+	err := a.node.Tail(ctx, kills, func(e *event.Event) error {
+		found = true
+		return a.out.Event(e)
+	})
+	if err != nil || found {
+		return err
+	}
+	return a.node.Tail(ctx, history.Query{Filter: a.Filter, Last: 1}, a.out.Event)
+}
+
+func (a *answer) follow(ctx context.Context, query history.Query) error {
+	var heartbeat sync.WaitGroup
+	defer heartbeat.Wait()
+	ctx, cancel := context.WithTimeout(ctx, relay.LongestFollow)
+	defer cancel()
+	heartbeat.Go(func() {
+		defer cancel()
+		for a.out.Line(relay.Line{}) == nil {
+			select {
+			case <-ctx.Done():
+				return
+			case <-time.After(relay.Heartbeat):
+			}
+		}
+	})
+	err := a.node.Tail(ctx, query, a.out.Event)
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil
+	}
+	return err
+}
+
+func (a *answer) history(ctx context.Context) error {
+	stored, _, err := storedNeeds(ctx, a.node, a.Filter)
+	for _, series := range stored {
+		err = a.out.Series(series)
+	}
+	return err
+}
