@@ -13,6 +13,9 @@ import (
 // pipe, for grep, and a heading with wrapped text below on a terminal.
 func Event(e *event.Event, style Style) string { return entry(e, style, false) }
 
+// NodeEvent is Event with the name of the node, for a tail of several.
+func NodeEvent(e *event.Event, style Style) string { return entry(e, style, true) }
+
 func entry(e *event.Event, style Style, withNode bool) string {
 	const indent, whatWidth, nameWidth = 7, 16, 28
 	what, color := headline(e)

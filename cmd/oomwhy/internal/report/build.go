@@ -25,6 +25,8 @@ type Builder struct {
 	Since, Until time.Time
 	// OnlyEvents leaves out the workloads that had no event.
 	OnlyEvents bool
+	// Cluster says that the reader is on none of the nodes, so that a seq needs its node's name.
+	Cluster bool
 
 	groups      map[key]*group
 	first, last time.Time
@@ -181,6 +183,7 @@ func (b *Builder) Report() *Report {
 		b.first, b.last = time.Time{}, time.Time{}
 	}
 	r := &Report{Since: cmp.Or(b.Since, b.first).UTC(), Until: cmp.Or(b.Until, b.last).UTC(), Gaps: b.gaps, Workloads: []*Row{}, hasHistory: b.hasHistory}
+	r.cluster = b.Cluster
 	// What ran when the daemon last looked is taken to run still. After a crash, its last points can be a step apart.
 	var lastLook int64
 	for _, g := range b.groups {

@@ -15,6 +15,8 @@ type Report struct {
 	Until time.Time `json:"until,omitzero"`
 	// Nodes are those that the events name.
 	Nodes []string `json:"nodes,omitempty"`
+	// UnansweredNodes are those that the kubectl plugin asked in vain.
+	UnansweredNodes []string `json:"unanswered_nodes,omitempty"`
 	Counts
 	// Gaps counts the places in the period where events are missing.
 	Gaps int `json:"gaps,omitempty"`
@@ -26,6 +28,7 @@ type Report struct {
 
 	// hasHistory is false for a report from events alone.
 	hasHistory bool
+	cluster    bool
 }
 
 // Counts are of the period's events. Kills are the kernel's and those of userspace killers.

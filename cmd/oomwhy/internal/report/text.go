@@ -57,7 +57,14 @@ func (p *page) layOut(events, growth, sizes render.Table, shown []int, all bool)
 	p.lines = nil
 	p.prose(render.Bold, p.heading())
 	if p.Gaps > 0 {
-		p.prose(render.Yellow, fmt.Sprintf("The record has %s, so there may have been more: oomwhy tail --kind gap lists them.", render.Count(p.Gaps, "gap", "gaps")))
+		tail := "oomwhy tail"
+		if p.cluster {
+			tail = "kubectl oomwhy tail -A"
+		}
+		p.prose(render.Yellow, fmt.Sprintf("The record has %s, so there may have been more: %s --kind gap lists them.", render.Count(p.Gaps, "gap", "gaps"), tail))
+	}
+	if missing := len(p.UnansweredNodes); missing > 0 {
+		p.prose(render.Yellow, fmt.Sprintf("This leaves out %s that did not answer.", render.Count(missing, "node", "nodes")))
 	}
 	p.table(events, shown[0])
 	if p.table(growth, shown[1]) {
@@ -117,7 +124,7 @@ func (p *page) eventTable() render.Table {
 			if !cause.LastTime.IsZero() {
 				last = cause.LastTime.Local().Format(minute)
 			}
-			if len(p.Nodes) > 1 && cause.LastNode != "" {
+			if (p.cluster || len(p.Nodes) > 1) && cause.LastNode != "" {
 				seq = cause.LastNode + "/" + seq
 			}
 			line := cells(row.Name, strconv.Itoa(cause.Count), cause.text(), last, seq)
