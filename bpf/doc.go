@@ -9,3 +9,4 @@ package bpf
 //go:generate go tool bpf2go -target bpfel -tags linux pressure c/pressure.c
 //go:generate go tool bpf2go -target bpfel -tags linux sweep c/sweep.c
 //go:generate go tool bpf2go -target bpfel -tags linux slots c/slots.c
+//go:generate go tool bpf2go -target bpfel -tags linux pidns c/pidns.c

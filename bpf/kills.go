@@ -24,6 +24,8 @@ type KillOptions struct {
 	Cmdlines bool
 	// PinDir, a directory on a bpffs, keeps the programs recording after Close.
 	PinDir string
+	// Container is set where the node is one.
+	Container Container
 }
 
 // MaxKillers is how many names KillOptions.Killers can hold.
@@ -114,6 +116,11 @@ func (l *Loader) attachKills(k *Kills, options KillOptions) error {
 	if options.Cmdlines {
 		constants[killsVarWithCmdlines] = uint32(1)
 	}
+	ofContainer, err := l.containerConstants(options.Container)
+	if err != nil {
+		return err
+	}
+	maps.Copy(constants, ofContainer)
 	attach := func(how Attach, programs ...string) error {
 		constants[killsVarFirstArgument] = argumentWord(how, 0)
 		collection, links, err := l.attachAll(spec.Copy(), how, programs, constants, shared)

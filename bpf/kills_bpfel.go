@@ -179,6 +179,9 @@ const (
 	killsProgTaskWeighed     = "task_weighed"
 	killsVarFirstArgument    = "first_argument"
 	killsVarMarkHasTask      = "mark_has_task"
+	killsVarNodeCgroupId     = "node_cgroup_id"
+	killsVarNodePidLevel     = "node_pid_level"
+	killsVarNodePidNamespace = "node_pid_namespace"
 	killsVarNodeSlots        = "node_slots"
 	killsVarPageSize         = "page_size"
 	killsVarStatSlots        = "stat_slots"
@@ -270,6 +273,9 @@ type killsMapSpecs struct {
 type killsVariableSpecs struct {
 	FirstArgument    *ebpf.VariableSpec `ebpf:"first_argument"`
 	MarkHasTask      *ebpf.VariableSpec `ebpf:"mark_has_task"`
+	NodeCgroupId     *ebpf.VariableSpec `ebpf:"node_cgroup_id"`
+	NodePidLevel     *ebpf.VariableSpec `ebpf:"node_pid_level"`
+	NodePidNamespace *ebpf.VariableSpec `ebpf:"node_pid_namespace"`
 	NodeSlots        *ebpf.VariableSpec `ebpf:"node_slots"`
 	PageSize         *ebpf.VariableSpec `ebpf:"page_size"`
 	StatSlots        *ebpf.VariableSpec `ebpf:"stat_slots"`
@@ -338,6 +344,9 @@ func (m *killsMaps) Close() error {
 type killsVariables struct {
 	FirstArgument    *ebpf.Variable `ebpf:"first_argument"`
 	MarkHasTask      *ebpf.Variable `ebpf:"mark_has_task"`
+	NodeCgroupId     *ebpf.Variable `ebpf:"node_cgroup_id"`
+	NodePidLevel     *ebpf.Variable `ebpf:"node_pid_level"`
+	NodePidNamespace *ebpf.Variable `ebpf:"node_pid_namespace"`
 	NodeSlots        *ebpf.Variable `ebpf:"node_slots"`
 	PageSize         *ebpf.Variable `ebpf:"page_size"`
 	StatSlots        *ebpf.Variable `ebpf:"stat_slots"`

@@ -113,7 +113,7 @@ func requireBPFFS(dir string) error {
 func fingerprint(options KillOptions) (sum uint64) {
 	hash := sha256.New()
 	hash.Write(_KillsBytes)
-	fmt.Fprintf(hash, "%s %d %q %t", options.Attach, options.RingBytes, options.Killers, options.Cmdlines)
+	fmt.Fprintf(hash, "%s %d %q %t %v", options.Attach, options.RingBytes, options.Killers, options.Cmdlines, options.Container)
 	for _, b := range hash.Sum(nil)[:8] {
 		sum = sum<<8 | uint64(b)
 	}

@@ -31,7 +31,7 @@ func TestGenerationsAreListedOldestFirst(t *testing.T) {
 func TestFingerprintFollowsWhatTheProgramsDo(t *testing.T) {
 	seen := map[uint64]bool{}
 	for _, options := range []KillOptions{
-		{}, {Attach: Kprobe}, {RingBytes: 4096}, {Killers: []string{"a", "b"}}, {Killers: []string{"a b"}},
+		{}, {Attach: Kprobe}, {RingBytes: 4096}, {Killers: []string{"a", "b"}}, {Killers: []string{"a b"}}, {Container: Container{CgroupID: 7}},
 	} {
 		sum := fingerprint(options)
 		if options.PinDir = "/elsewhere"; seen[sum] || fingerprint(options) != sum {

@@ -36,13 +36,19 @@ type Hierarchy struct {
 	// Partial means that only a subtree is mounted, as in a private cgroup
 	// namespace. Paths are then relative to that subtree.
 	Partial bool
+	// Container means that the subtree is the whole tree of a node that is a container, as in kind or LXC.
+	Container bool
+	// MountRoot is the top of a partial mount, as Mount.Root has it.
+	MountRoot string
 
 	fd     int
 	rootID uint64
+	// sumsKills says that the top's memory.events counts the kills in all cgroups below it.
+	sumsKills bool
 }
 
 // Find opens the memory hierarchy that procfs's mountinfo names. Of several
-// mounts it prefers one of the whole tree, then a writable one.
+// mounts it prefers one of the whole tree, then one of a node's tree, then a writable one.
 func Find(procfs string) (*Hierarchy, error) {
 	mounts, err := ReadMounts(procfs)
 	if err != nil {
@@ -53,7 +59,7 @@ func Find(procfs string) (*Hierarchy, error) {
 		if mount.Version == 1 && !slices.Contains(mount.Options, "memory") {
 			continue
 		}
-		h, err := openMount(mount.Dir, mounts)
+		h, err := openMount(mount.Dir, mounts, procfs)
 		if err != nil {
 			continue
 		}
@@ -78,17 +84,17 @@ func Open(dir, procfs string) (*Hierarchy, error) {
 	}
 	// Without mountinfo a hybrid host reads as v1, which changes nothing that is read.
 	mounts, _ := ReadMounts(procfs)
-	h, err := openMount(dir, mounts)
+	h, err := openMount(dir, mounts, procfs)
 	if err == nil {
 		return h, nil
 	}
-	if h, below := openMount(filepath.Join(dir, "memory"), mounts); below == nil {
+	if h, below := openMount(filepath.Join(dir, "memory"), mounts, procfs); below == nil {
 		return h, nil
 	}
 	return nil, fmt.Errorf("%w; name the host's cgroup mount, usually /sys/fs/cgroup", err)
 }
 
-func openMount(dir string, mounts []Mount) (*Hierarchy, error) {
+func openMount(dir string, mounts []Mount, procfs string) (*Hierarchy, error) {
 	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: dir, Err: err}
@@ -114,6 +120,7 @@ func openMount(dir string, mounts []Mount) (*Hierarchy, error) {
 		h.Close()
 		return nil, err
 	}
+	h.findContainer(mounts, procfs)
 	return h, nil
 }
 
@@ -128,6 +135,9 @@ func (h *Hierarchy) hasMemoryController() bool {
 
 func (h *Hierarchy) rank() (rank int) {
 	if !h.Partial {
+		rank += 4
+	}
+	if h.Container {
 		rank += 2
 	}
 	if !h.ReadOnly {

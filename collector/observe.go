@@ -54,6 +54,10 @@ func (c *Collector) observePressure(p *source.Pressure) {
 // reconcile reports the kills that the kernel counted and no source saw.
 func (c *Collector) reconcile() {
 	reconciler := &c.position.reconciler
+	if err := c.host.CheckKillCount(); err != nil {
+		c.reconcileErr = err
+		return
+	}
 	if !reconciler.Due(c.ticks) {
 		return
 	}

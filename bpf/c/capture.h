@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 // Writing tasks and cgroups into a record under construction.
 #pragma once
-#include "cgroup.h"
 #include "cmdline.h"
 
 #define MAX_LEVELS 64
@@ -216,7 +215,7 @@ static __always_inline void read_footprint(struct footprint *to, u64 task)
 static __always_inline struct upid *innermost_pid(struct task_struct *task)
 {
 	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
-	return (void *)(address_of(pid, numbers) + BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid));
+	return pid_at_level(pid, BPF_CORE_READ(pid, level));
 }
 
 // A workload's main process is the init of its pid namespace or, where the
@@ -241,7 +240,7 @@ __noinline int add_detail(u64 draft, u64 address)
 	if (!entry)
 		return 0;
 	entry->tag = ENTRY_DETAIL;
-	entry->ppid = BPF_CORE_READ(parent, tgid);
+	entry->ppid = node_pid(parent);
 	entry->start_boot_ns = BPF_CORE_READ(task, group_leader, start_boottime);
 	BPF_CORE_READ_INTO(&entry->parent_comm, parent, comm);
 	read_footprint(&entry->footprint, address);
@@ -262,7 +261,7 @@ __noinline int add_task(u64 draft, u64 address, u64 tag, u64 with_memory)
 		return 0;
 	entry->tag = tag;
 	entry->role = role_of(address);
-	entry->pid = BPF_CORE_READ(task, tgid);
+	entry->pid = node_pid(task);
 	entry->ns_pid = BPF_CORE_READ(upid, nr);
 	entry->uid = BPF_CORE_READ(task, real_cred, uid.val);
 	entry->oom_score_adj = BPF_CORE_READ(task, signal, oom_score_adj);

@@ -2,6 +2,7 @@
 // Command lines. The OOM hooks can read only the current task's memory, so each
 // process's arguments are copied when it execs and dropped when it ends.
 #pragma once
+#include "container.h"
 #include "record.h"
 
 // A process that only forked has no entry, and is looked up through this many ancestors.
@@ -61,7 +62,7 @@ __noinline int cmdline_holder(u64 address)
 	struct task_struct *task = (void *)address;
 	u64 arg_start = BPF_CORE_READ(task, mm, arg_start);
 	for (u32 i = 0; i <= MAX_FORKS; i++) {
-		u32 pid = BPF_CORE_READ(task, tgid);
+		u32 pid = node_pid(task);
 		struct cmdline *entry = bpf_map_lookup_elem(&cmdlines, &pid);
 		if (entry)
 			return describes(entry, task, arg_start) ? pid : 0;
@@ -94,11 +95,12 @@ static __always_inline u64 copy_cmdline(void *to, u64 address)
 SEC("raw_tp/sched_process_exec")
 int process_execed(u64 *ctx)
 {
-	u32 zero = 0, pid = bpf_get_current_pid_tgid() >> 32;
+	struct task_struct *task = (void *)bpf_get_current_task();
+	u32 zero = 0, pid = node_pid(task);
 	struct cmdline *entry = bpf_map_lookup_elem(&cmdline_draft, &zero);
-	if (!entry)
+	if (!entry || !pid)
 		return 0;
-	struct mm_struct *mm = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), mm);
+	struct mm_struct *mm = BPF_CORE_READ(task, mm);
 	entry->arg_start = BPF_CORE_READ(mm, arg_start);
 	entry->size = read_arguments(entry->text, mm);
 	bpf_map_update_elem(&cmdlines, &pid, entry, BPF_ANY);
@@ -109,7 +111,7 @@ SEC("raw_tp/sched_process_exit")
 int process_exited(u64 *ctx)
 {
 	struct task_struct *task = (void *)bpf_get_current_task();
-	u32 pid = bpf_get_current_pid_tgid() >> 32;
+	u32 pid = node_pid(task);
 	struct cmdline *entry = bpf_map_lookup_elem(&cmdlines, &pid);
 	if (!entry || BPF_CORE_READ(task, signal, live.counter))
 		return 0;
@@ -117,8 +119,8 @@ int process_exited(u64 *ctx)
 	u64 children = address_of(task, children), first = read_word(children);
 	if (first != children && entry->arg_start) {
 		struct task_struct *child = (void *)(first - bpf_core_field_offset(struct task_struct, sibling));
-		u32 heir = BPF_CORE_READ(child, tgid);
-		if (BPF_CORE_READ(child, mm, arg_start) == entry->arg_start)
+		u32 heir = node_pid(child);
+		if (heir && BPF_CORE_READ(child, mm, arg_start) == entry->arg_start)
 			bpf_map_update_elem(&cmdlines, &heir, entry, BPF_NOEXIST);
 	}
 	bpf_map_delete_elem(&cmdlines, &pid);

@@ -114,7 +114,7 @@ int oom_victim(void *ctx)
 	if (!header || header->kind != RECORD_OOM)
 		return 0;
 	u64 victim = thread_with_memory(argument(ctx, first_argument));
-	if (!victim)
+	if (!victim || !in_node(victim))
 		return 0;
 	header->visits++;
 
@@ -129,7 +129,7 @@ int oom_victim(void *ctx)
 	return 0;
 }
 
-// Exit of oom_kill_process. With no victim, the chosen task was already exiting.
+// Exit of oom_kill_process. With no victim, the chosen task was already exiting, or on another node.
 SEC("fexit/oom_kill_process")
 int oom_done(void *ctx)
 {
@@ -156,6 +156,8 @@ int oom_marked(u64 *ctx)
 		header->marked_tid = victim;
 		victim = (u32)bpf_get_current_pid_tgid() == (u32)victim ? bpf_get_current_task() : 0;
 	}
+	if (victim && !in_node(victim))
+		return 0;
 	if (victim)
 		add_task(OOM_DRAFT, victim, ENTRY_VICTIM, 1);
 	add_task(OOM_DRAFT, bpf_get_current_task(), ENTRY_ACTOR, 0);
@@ -178,10 +180,10 @@ static __always_inline int is_killer(struct task_struct *task, u32 signal, u64 i
 	u8 *counts = bpf_map_lookup_elem(&killers, name);
 	if (!counts || (*counts == CGROUP_KILL_ONLY && !is_cgroup_kill(task, signal, info)))
 		return 0;
-	// Anyone can take a name. A real one may signal any process on the host.
+	// Anyone can take a name. A real one may signal any process on the node.
 	const struct cred *cred = BPF_CORE_READ(task, real_cred);
 	return (read_word(address_of(cred, cap_effective)) & 1 << CAP_KILL) && !BPF_CORE_READ(cred, user_ns, level) &&
-	       !BPF_CORE_READ(task, thread_pid, level);
+	       BPF_CORE_READ(task, thread_pid, level) <= node_pid_level;
 }
 
 static __always_inline int is_first_signal(struct task_struct *task)
@@ -209,8 +211,10 @@ int signal_sent(u64 *ctx)
 	if (!is_killer(sender, signal, ctx[1]))
 		return 0;
 	struct task_struct *victim = (void *)thread_with_memory(argument(ctx, 2));
+	if (!victim || !in_node((u64)victim))
+		return 0;
 	// A killer that ends itself is not relieving memory.
-	if (!victim || BPF_CORE_READ(victim, tgid) == BPF_CORE_READ(sender, tgid) || !is_first_signal(victim))
+	if (BPF_CORE_READ(victim, tgid) == BPF_CORE_READ(sender, tgid) || !is_first_signal(victim))
 		return 0;
 
 	struct header *header = begin(SIGNAL_DRAFT, RECORD_SIGNAL);

@@ -112,7 +112,7 @@ __noinline int weigh_process(u64 address)
 		return 0;
 	struct process_entry process = {
 		.tag = ENTRY_PROCESS,
-		.pid = BPF_CORE_READ(task, tgid),
+		.pid = node_pid(task),
 		.oom_score_adj = BPF_CORE_READ(task, signal, oom_score_adj),
 		.cgroup_id = cgroup_id(memory_css(task)),
 		.rss_pages = rss_pages(address),
@@ -142,7 +142,7 @@ __noinline int add_ranked_process(u64 place)
 		return 0;
 	*entry = scan->processes[place];
 	// The task may have been freed since it was weighed.
-	if (BPF_CORE_READ((struct task_struct *)address, tgid) == entry->pid)
+	if (node_pid((void *)address) == entry->pid)
 		entry->cmdline_size = copy_cmdline(entry + 1, address);
 	header->size += sizeof(*entry) + padded(entry->cmdline_size);
 	return 0;
@@ -201,7 +201,7 @@ SEC("fentry/oom_evaluate_task")
 int task_weighed(void *ctx)
 {
 	u64 task = thread_with_memory(argument(ctx, first_argument));
-	if (task)
+	if (task && in_node(task))
 		weigh_process(task);
 	return 0;
 }

@@ -30,6 +30,8 @@ type Facts struct {
 	// Domain is the cgroup whose limit was hit, empty if unknown.
 	Domain       string
 	DomainMemory event.Memory
+	// InContainer says that the node is a container. Domain can then be "/" or source.AboveNode.
+	InContainer bool
 }
 
 // weighed is the memory whose usage is weighed against its request.
@@ -68,6 +70,9 @@ func decide(f Facts) (event.Reason, event.Scope) {
 
 // byLimit never compares usage with the limit: a charge that fails leaves usage just under it.
 func byLimit(f Facts) (event.Reason, event.Scope) {
+	if f.InContainer && (f.Domain == "/" || f.Domain == source.AboveNode) {
+		return byRequest(f, event.ReasonNodeExhausted, event.ScopeNode)
+	}
 	if within(f.Domain, f.Cgroup) {
 		return event.ReasonLimitExceeded, event.ScopeOwn
 	}

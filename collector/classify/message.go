@@ -41,10 +41,16 @@ func ownLimit(f Facts, name string) string {
 
 func shortage(f Facts) string {
 	switch {
+	case f.Cause == source.CauseHost && f.InContainer:
+		return "The host that the node runs on ran out of memory"
 	case f.Cause == source.CauseHost:
 		return "The node ran out of memory"
 	case f.Cause == source.CauseNUMA:
 		return "The NUMA nodes that a cpuset or memory policy allows ran out of memory"
+	case f.Domain == "/" && f.InContainer:
+		return "The node's container reached its memory limit" + ofSize(f.DomainMemory.LimitBytes)
+	case f.Domain == source.AboveNode:
+		return "A cgroup above the node's container reached its memory limit" + ofSize(f.DomainMemory.LimitBytes)
 	case workload.IsPodsRoot(f.Domain) && f.DomainMemory.LimitBytes != nil:
 		return "The node ran out of memory for pods (" + event.FormatBytes(*f.DomainMemory.LimitBytes) + ")"
 	case workload.IsPodsRoot(f.Domain):

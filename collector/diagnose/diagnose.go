@@ -34,7 +34,9 @@ type finding struct {
 	// culprit is nil if nobody stands out.
 	culprit    *holder
 	leftBehind bool
-	movement   movement
+	// outside says that the memory was held outside a node that is a container.
+	outside  bool
+	movement movement
 }
 
 func judge(e *event.Event) *finding {
@@ -44,6 +46,10 @@ func judge(e *event.Event) *finding {
 	v := gather(e)
 	f := &finding{evidence: v}
 	f.cause = choose(v.limitLowered(), event.CauseLimitLowered, choose(v.fragmented(), event.CauseFragmentation, v.filledBy()))
+	if v.heldOutside(f.cause) {
+		f.cause, f.outside = event.CauseUnknown, true
+		return f
+	}
 	f.leftBehind = v.wasLeftBehind(f.cause)
 	if !f.leftBehind {
 		f.culprit = v.culpritOf(f.cause)

@@ -158,6 +158,9 @@ func (f *finding) fixCrowding() string {
 }
 
 func (f *finding) fixUnknown() string {
+	if f.outside {
+		return fixOutside
+	}
 	if p, found := f.uncheckedRuntime(); found && f.alone && f.state() == "" {
 		return fmt.Sprintf("Check that the largest heap of %s is set to no more than %s, and if it is, look at what fills it.",
 			p.Comm, sized(f.fitting(p, heapOption{}).bytes))

@@ -61,7 +61,7 @@ func (f *finding) share(n float64) string {
 	if number, unit, _ := strings.Cut(part, " "); strings.HasSuffix(total, " "+unit) {
 		part = number
 	}
-	if f.onNode() && f.account.NUMANodes == "" {
+	if f.onNode() && f.account.NUMANodes == "" && f.account.OutsideBytes == nil {
 		return part + " of the node's " + total + suffix
 	}
 	return part + " of the " + total + suffix
@@ -235,6 +235,9 @@ func (f *finding) uncheckedRuntime() (process, bool) {
 
 // describeUnknown says as much as is certain.
 func (f *finding) describeUnknown() string {
+	if f.outside {
+		return f.describeOutside()
+	}
 	if p, found := f.uncheckedRuntime(); found {
 		return fmt.Sprintf("%s held %s%s; its heap setting is not known", f.processName(p), f.share(p.heap.least), f.trendClause())
 	}

@@ -16,6 +16,8 @@ type Account struct {
 	LeftBehindBytes *uint64 `json:"left_behind_bytes,omitempty"`
 	// UnplacedBytes is heap, page cache and shared memory whose owners are unknown, as in a kernel log.
 	UnplacedBytes *uint64 `json:"unplaced_bytes,omitempty"`
+	// OutsideBytes is the same for the rest of the host, where the node is a container and the domain is larger than it.
+	OutsideBytes *uint64 `json:"outside_bytes,omitempty"`
 	// HugePageBytes is the reserved pool, used or not.
 	HugePageBytes  *uint64 `json:"huge_page_bytes,omitempty"`
 	PageTableBytes *uint64 `json:"page_table_bytes,omitempty"`

@@ -21,6 +21,9 @@ const (
 	CauseSysRq
 )
 
+// AboveNode stands for any cgroup above the root of a node that is a container. It can be a Kill's Domain.
+const AboveNode = "/.."
+
 // Kill is one decision of the OOM killer.
 type Kill struct {
 	Time      time.Time

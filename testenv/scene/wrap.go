@@ -27,7 +27,12 @@ func Main(m *testing.M) {
 		}
 		os.Exit(0)
 	}
-	wrappers := map[string]func() error{"deny-bpf": denyBPF, "unshare-cgroup": func() error { return unix.Unshare(unix.CLONE_NEWCGROUP) }}
+	wrappers := map[string]func() error{
+		"deny-bpf":              denyBPF,
+		"drop-sys-admin":        func() error { return unix.Prctl(unix.PR_CAPBSET_DROP, unix.CAP_SYS_ADMIN, 0, 0, 0) },
+		"unshare-cgroup":        func() error { return unix.Unshare(unix.CLONE_NEWCGROUP) },
+		"join-cgroup-namespace": joinCgroupNamespace,
+	}
 	if len(os.Args) < 3 || wrappers[os.Args[1]] == nil {
 		os.Exit(m.Run())
 	}
@@ -45,6 +50,9 @@ func Main(m *testing.M) {
 
 // DenyBPF is a wrapper under which bpf() answers EPERM, as with a seccomp profile.
 func DenyBPF() []string { return []string{os.Args[0], "deny-bpf"} }
+
+// WithoutSysAdmin is a wrapper that drops CAP_SYS_ADMIN, which the shipped unit and pod lack.
+func WithoutSysAdmin() []string { return []string{os.Args[0], "drop-sys-admin"} }
 
 // InCgroupNamespace is a wrapper that enters a cgroup and makes it the root of a new namespace.
 func InCgroupNamespace(c *Cgroup) []string {

@@ -19,7 +19,11 @@ type Host interface {
 	Files(cgroupfs.Cgroup) Files
 	// Unified says whether the memory controller is on cgroup v2.
 	Unified() bool
+	// InContainer says that the node is a container. Memory, Reclaim and RecentStall are then the host's.
+	InContainer() bool
 	Events() (cgroupfs.HostEvents, error)
+	// CheckKillCount reports that Events also counts the kills of other nodes.
+	CheckKillCount() error
 	Memory() (cgroupfs.HostMemory, error)
 	Reclaim() (cgroupfs.HostReclaim, error)
 	Uptime() time.Duration
@@ -87,7 +91,8 @@ func (l linux) Follow(follower cgroupfs.Follower) Tree {
 	return cgroupfs.NewTree(l.Hierarchy, follower)
 }
 func (l linux) Files(cgroup cgroupfs.Cgroup) Files   { return files{cgroup} }
-func (l linux) Events() (cgroupfs.HostEvents, error) { return cgroupfs.ReadHostEvents(l.procfs) }
+func (l linux) Events() (cgroupfs.HostEvents, error) { return l.NodeEvents(l.procfs) }
+func (l linux) InContainer() bool                    { return l.Container }
 func (l linux) Memory() (cgroupfs.HostMemory, error) { return cgroupfs.ReadHostMemory(l.procfs) }
 func (l linux) Uptime() time.Duration                { return source.Uptime() }
 

@@ -1,6 +1,7 @@
 package killring
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/oomwhy/oomwhy/bpf"
@@ -20,7 +21,8 @@ type overlap struct {
 	later map[killKey]bool
 }
 
-// killKey is the same in the records that old and new programs make of one kill.
+// killKey is the same in the records that old and new programs make of one kill. They may
+// give pids in different namespaces, so it has the pid in the victim's own.
 type killKey struct {
 	kind    bpf.Kind
 	pid     int
@@ -31,7 +33,7 @@ func keyOf(record *bpf.Record) killKey {
 	if len(record.Victims) == 0 {
 		return killKey{kind: record.Kind, pid: record.MarkedTID}
 	}
-	return killKey{record.Kind, record.Victims[0].PID, record.Victims[0].Started}
+	return killKey{record.Kind, cmp.Or(record.Victims[0].NSPID, record.Victims[0].PID), record.Victims[0].Started}
 }
 
 // settled says whether the record at a position in the first ring has been there

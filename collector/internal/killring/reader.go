@@ -41,6 +41,8 @@ type Reader struct {
 	signals    *source.Signalled
 	signalsEnd time.Duration
 
+	// Root is the id of the node's root cgroup if the node is a container, and otherwise 0.
+	Root uint64
 	// Undecodable counts the records that made no sense.
 	Undecodable uint64
 	// Err is why the ring's losses cannot be read.
@@ -101,7 +103,7 @@ func (r *Reader) read(now time.Time) (seen []source.Observation, more bool) {
 			r.Undecodable++
 		case record == nil:
 			return seen, false
-		case record.Uptime <= r.skipUntil, r.overlap.inLaterRing(record):
+		case record.Uptime <= r.skipUntil, r.overlap.inLaterRing(record), !enterNode(record, r.Root):
 		case r.signals != nil && record.Kind == bpf.Signal && record.Uptime <= r.signalsEnd && joins(r.signals, record):
 			r.signals.Victims = append(r.signals.Victims, r.uptime.victimOf(&record.Victims[0]))
 			r.signalsEnd = record.Uptime + signalPause

@@ -69,7 +69,7 @@ func addCgroups(kill *source.Kill, chosen *bpf.Task, domainID uint64) {
 				kill.SwapLimit = new(uint64)
 			}
 		}
-		if level.Memory != nil {
+		if level.Memory != nil && (level.Path != source.AboveNode || level.ID == domainID) {
 			kill.Memory[level.Path] = memoryOf(level.Memory)
 		}
 	}
@@ -94,7 +94,9 @@ func memoryOf(m *bpf.Memory) event.Memory {
 
 func processOf(task *bpf.Task) event.Process {
 	process := event.Process{PID: task.PID, Comm: task.Comm}
-	process.Cgroup, process.CgroupCut = task.Cgroup()
+	if task.CgroupID != 0 {
+		process.Cgroup, process.CgroupCut = task.Cgroup()
+	}
 	return process
 }
 

@@ -42,6 +42,8 @@ func (b *Builder) addAccount(e *event.Event, domain *registry.Cgroup, node *sour
 	case domain == nil || !Recent(e.Time) || node != nil && node.NUMANodes != "":
 		// A cgroup's counters do not say on which NUMA node its pages are.
 		account.UnplacedBytes = &user
+	case b.Container && (node != nil || seen.Domain == source.AboveNode):
+		placeAroundNode(account, user, liveShare(e, domain), b.containerUsage(domain, seen))
 	default:
 		placeUserPages(account, user, e, liveShare(e, domain), seen)
 	}

@@ -20,7 +20,7 @@ func parts(a *event.Account) map[string]uint64 {
 	for name, part := range map[string]*uint64{
 		"workloads": a.WorkloadBytes, "root": a.RootBytes, "left behind": a.LeftBehindBytes, "unplaced": a.UnplacedBytes,
 		"huge pages": a.HugePageBytes, "page tables": a.PageTableBytes, "slab": a.SlabBytes, "sockets": a.SocketBytes,
-		"zswap": a.ZswapBytes, "kernel": a.KernelBytes, "free": a.FreeBytes, "other": &a.OtherBytes,
+		"outside": a.OutsideBytes, "zswap": a.ZswapBytes, "kernel": a.KernelBytes, "free": a.FreeBytes, "other": &a.OtherBytes,
 	} {
 		if known(part) > 0 {
 			all[name] = *part

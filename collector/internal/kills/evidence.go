@@ -68,7 +68,7 @@ func (b *Builder) estimateUsage(kill *source.Kill, c, domain *registry.Cgroup) *
 			return nil
 		}
 		usage = max(usage, seen-min(seen, cache))
-		if !c.HasPeak && kill.AnonBytes == 0 && kill.Domain != "" {
+		if !c.HasPeak && kill.AnonBytes == 0 && kill.Domain != "" && kill.Domain != source.AboveNode {
 			usage = max(usage, b.restOfDomain(domain, c))
 		}
 	}

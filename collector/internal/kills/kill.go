@@ -27,6 +27,8 @@ type Options struct {
 	// Processes is nil where /proc cannot be read.
 	Processes host.Processes
 	Cmdlines  cmdline.Mode
+	// Container says that the node is one, so that it shares the host's memory with others.
+	Container bool
 }
 
 // Builder is used by the collector's loop only.
@@ -73,17 +75,22 @@ func (b *Builder) subjectOf(victim event.Process, cgroupID uint64) subject {
 
 // OOMKill returns the event of an OOM kill, and the chosen victim's cgroup if the registry has it.
 func (b *Builder) OOMKill(kill *source.Kill) (*event.Event, *registry.Cgroup) {
+	b.placeHiddenLimit(kill)
 	chosen := kill.Victims[0]
 	s := b.subjectOf(chosen.Process, kill.CgroupID)
 	e := &event.Event{
 		Time: kill.Time, Kind: event.KindOOMKill, Source: kill.Source, Workload: &s.Workload,
 		Victims: kill.Victims, VictimsOmitted: kill.Omitted, Trigger: kill.Trigger, Allocation: kill.Allocation,
 	}
-	facts := classify.Facts{Cause: kill.Cause, Certainty: kill.Certainty, Name: registry.NameOf(e.Workload), Cgroup: s.Cgroup, Domain: kill.Domain}
+	facts := classify.Facts{Cause: kill.Cause, Certainty: kill.Certainty, Name: registry.NameOf(e.Workload), Cgroup: s.Cgroup, Domain: kill.Domain, InContainer: b.Container}
 
 	var domain *registry.Cgroup
 	var node *source.Node
 	switch {
+	case kill.Domain == source.AboveNode:
+		// The node has no path for that cgroup, so the event calls it the node, as it does the host.
+		domain, facts.DomainMemory = b.cgroups.Find("/", 0), b.domainMemory(kill, nil)
+		e.Domain = &event.Domain{Cgroup: "/", Memory: &facts.DomainMemory}
 	case kill.Domain != "":
 		domain = b.cgroups.Find(kill.Domain, kill.CgroupID)
 		facts.DomainMemory = b.domainMemory(kill, domain)
@@ -93,9 +100,12 @@ func (b *Builder) OOMKill(kill *source.Kill) (*event.Event, *registry.Cgroup) {
 		e.Domain = &event.Domain{Cgroup: "/", Memory: b.nodeMemory(node, kill.Time)}
 	}
 
-	if kill.Domain == s.Cgroup {
+	switch s.Cgroup {
+	case "/":
+		// The root's figures are not those of its own processes.
+	case kill.Domain:
 		facts.Memory = facts.DomainMemory
-	} else if s.Cgroup != "/" {
+	default:
 		facts.Memory = b.workloadMemory(kill, s, domain)
 	}
 	facts.LimitUnknown = kill.Certainty != event.Observed && (s.cgroup == nil || !s.cgroup.Configured)

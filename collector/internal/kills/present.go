@@ -13,9 +13,10 @@ import (
 // processes, account and diagnosis, from what can be read now. A nil domain is the
 // node. For an event that is no longer recent, it uses only what the event has.
 func (b *Builder) AddEvidence(e *event.Event, domain *registry.Cgroup) {
+	ofHost := isHost(e, domain)
 	domain = cmp.Or(domain, b.cgroups.Find("/", 0))
 	if domain != nil && Recent(e.Time) {
-		node := b.addDomain(e, domain)
+		node := b.addDomain(e, domain, ofHost)
 		e.Consumers = b.consumers(e, domain)
 		seen := &source.Kill{Time: e.Time, Domain: domain.Path}
 		b.addProcesses(e, seen)
@@ -27,9 +28,9 @@ func (b *Builder) AddEvidence(e *event.Event, domain *registry.Cgroup) {
 }
 
 // addDomain fills in what the event's domain lacks, and returns the node's memory if that is the domain.
-func (b *Builder) addDomain(e *event.Event, domain *registry.Cgroup) *source.Node {
+func (b *Builder) addDomain(e *event.Event, domain *registry.Cgroup, ofHost bool) *source.Node {
 	e.Domain = cmp.Or(e.Domain, &event.Domain{Cgroup: domain.Path})
-	if domain.Path == "/" {
+	if ofHost {
 		node := b.nodeBefore(e.Time)
 		if node == nil && len(e.Victims) == 0 {
 			node = b.nodeNow()

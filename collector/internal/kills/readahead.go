@@ -30,7 +30,7 @@ func (b *Builder) ReadAhead(workloads bool) {
 	}
 	left, now := readAheadPerTick, b.cgroups.Now()
 	for c := range b.cgroups.Changing() {
-		if c.IsWorkload() && c.ChangedWithin(registry.SettleTime, now) && b.atRisk(c) && b.readAhead(c) {
+		if c.IsWorkload() && c.Parent != nil && c.ChangedWithin(registry.SettleTime, now) && b.atRisk(c) && b.readAhead(c) {
 			left--
 		}
 		if left == 0 {

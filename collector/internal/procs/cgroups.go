@@ -5,7 +5,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -21,19 +20,18 @@ func InHostCgroupNamespace(procfs string) bool {
 	return err != nil || namespace == hostCgroupNamespace
 }
 
-// MemoryCgroup returns the memory controller's path in the text of /proc/PID/cgroup, or "".
-func MemoryCgroup(text string, unified bool) string {
-	for line := range strings.Lines(text) {
-		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), ":", 3)
-		switch {
-		case len(fields) != 3:
-		case unified && fields[0] == "0":
-			return strings.TrimSuffix(fields[2], " (deleted)")
-		case !unified && slices.Contains(strings.Split(fields[1], ","), "memory"):
-			return fields[2]
-		}
-	}
-	return ""
+// NamespacesUp says how far the pid namespace of a mount of proc is above this process's.
+func NamespacesUp(procfs string) int { return max(countOwnPIDs(procfs)-1, 0) }
+
+// HasOwnPIDs says that a mount of proc is of this process's pid namespace, as the pids in cgroup.procs are.
+func HasOwnPIDs(procfs string) bool { return countOwnPIDs(procfs) == 1 }
+
+// countOwnPIDs counts the namespaces from the mount's down to this process's. It is 0 if the mount does not show this process.
+func countOwnPIDs(procfs string) int {
+	text, _ := os.ReadFile(filepath.Join(procfs, "self/status"))
+	_, rest, _ := strings.Cut(string(text), "\nNStgid:")
+	pids, _, _ := strings.Cut(rest, "\n")
+	return len(strings.Fields(pids))
 }
 
 // cgroups places processes in the hierarchy.
@@ -54,7 +52,15 @@ func (c *cgroups) known() bool { return c.namespaceRoot() != "" }
 
 // of returns a process's cgroup, or "".
 func (c *cgroups) of(pid int) string {
-	return resolve(c.namespaceRoot(), MemoryCgroup(c.dir.read(pid, "cgroup"), c.hierarchy.Unified()))
+	claimed := cgroupfs.MemoryCgroup(c.dir.read(pid, "cgroup"), c.hierarchy.Unified())
+	// Docker on cgroup v1 gives a container no cgroup namespace, and mounts a part of the tree instead.
+	if top := c.hierarchy.MountRoot; len(top) > 1 && !cgroupfs.Within(top, "/..") {
+		if !cgroupfs.Within(claimed, top) {
+			return ""
+		}
+		return path.Join("/", strings.TrimPrefix(claimed, top))
+	}
+	return resolve(c.namespaceRoot(), claimed)
 }
 
 // resolve turns a path such as /../b, as seen from root, into the hierarchy's. It is "" for one outside the mount.
@@ -72,7 +78,7 @@ func (c *cgroups) findNamespaceRoot() (root string) {
 		return "/"
 	}
 	text, _ := os.ReadFile(filepath.Join(string(c.dir), "self/cgroup"))
-	relative := MemoryCgroup(string(text), c.hierarchy.Unified())
+	relative := cgroupfs.MemoryCgroup(string(text), c.hierarchy.Unified())
 	c.walk("/", func(cgroupPath string, pids []int) {
 		above, ok := strings.CutSuffix(cgroupPath, strings.TrimSuffix(relative, "/"))
 		if ok && relative != "" && slices.Contains(pids, os.Getpid()) {
@@ -85,8 +91,7 @@ func (c *cgroups) findNamespaceRoot() (root string) {
 // candidates lists at least the processes at or below a cgroup.
 func (c *cgroups) candidates(cgroupPath string) (all []int, err error) {
 	// cgroup.procs saves reading every process of the node, but gives the pids of this process's namespace.
-	self, _ := os.Readlink(filepath.Join(string(c.dir), "self"))
-	if cgroupPath == "/" || self != strconv.Itoa(os.Getpid()) {
+	if cgroupPath == "/" || !HasOwnPIDs(string(c.dir)) {
 		return c.dir.pids()
 	}
 	c.walk(cgroupPath, func(_ string, pids []int) { all = append(all, pids...) })

@@ -100,6 +100,24 @@ func TestResolve(t *testing.T) {
 	}
 }
 
+func TestNamespacesUp(t *testing.T) {
+	for status, want := range map[string]int{"Name:\ta\nNStgid:\t812\nNSpid:\t812\n": 0, "Name:\ta\nNStgid:\t812\t40\t1\nNSpid:\t1\n": 2, "": 0} {
+		dir := t.TempDir()
+		write(t, dir, "self/status", status)
+		if got := NamespacesUp(dir); got != want || HasOwnPIDs(dir) != (want == 0 && status != "") {
+			t.Errorf("%q gives %d and %t", status, got, HasOwnPIDs(dir))
+		}
+	}
+}
+
+func TestANodeWithoutACgroupNamespaceHasItsOwnPaths(t *testing.T) {
+	dir, _ := madeUp(t)
+	c := &cgroups{dir: procDir(dir), hierarchy: &cgroupfs.Hierarchy{Layout: cgroupfs.V2, MountRoot: "/a"}}
+	if inside, outside := c.of(11), c.of(10); inside != "/b" || outside != "" {
+		t.Errorf("got %q and %q", inside, outside)
+	}
+}
+
 func TestSlabsAndSegments(t *testing.T) {
 	dir, _ := madeUp(t)
 	write(t, dir, "slabinfo", "slabinfo - version: 2.1\n# name\n"+

@@ -26,7 +26,11 @@ func (w *Watcher) eventOf(d *domain) *event.Event {
 		// Scans run in order, so this one is done once AddEvidence has had its own.
 		w.Processes.Want(d.scans.path)
 	}
-	w.AddEvidence(e, d.Cgroup)
+	limited := d.Cgroup
+	if w.isHost(limited) {
+		limited = nil
+	}
+	w.AddEvidence(e, limited)
 	if w.Processes != nil {
 		e.Warning.Process = d.scans.growing(w.Processes.Last(d.scans.path), f.BytesPerSecond)
 	}

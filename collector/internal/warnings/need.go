@@ -10,7 +10,10 @@ import (
 // read returns what a domain needs and what fits in it, or false if that is unknown.
 func (w *Watcher) read(c *registry.Cgroup) (forecast.Reading, bool) {
 	if c.Parent == nil {
-		return w.readNode()
+		// The host is read in any case, since that tells how much swap is free.
+		if reading, ok := w.readNode(); w.isHost(c) {
+			return reading, ok
+		}
 	}
 	usage, usageErr := c.Files.Usage()
 	stat, statErr := c.Files.FullStat()
@@ -26,6 +29,11 @@ func (w *Watcher) read(c *registry.Cgroup) (forecast.Reading, bool) {
 	return forecast.Reading{Need: need + optional.OrZero(stat.Swap), Capacity: *c.Limit + w.swapFor(c, stat, need)}, true
 }
 
+// isHost says that a domain is the root, and is bounded by the host's RAM. The root of a node that is a container can have a lower limit.
+func (w *Watcher) isHost(c *registry.Cgroup) bool {
+	return c.Parent == nil && (c.Limit == nil || *c.Limit >= w.Cgroups.NodeBytes())
+}
+
 // swapFor is the swap that a cgroup has, and can still get.
 func (w *Watcher) swapFor(c *registry.Cgroup, stat cgroupfs.Stat, inRAM uint64) uint64 {
 	used := optional.OrZero(stat.Swap)
@@ -34,7 +42,7 @@ func (w *Watcher) swapFor(c *registry.Cgroup, stat cgroupfs.Stat, inRAM uint64) 
 		return used
 	}
 	most := used + *w.swapFree
-	for above := c; above.Parent != nil; above = above.Parent {
+	for above := c; above != nil && above.ID != cgroupfs.RootID; above = above.Parent {
 		// The file is missing where swap is not accounted, and then it is not limited.
 		if limit, _ := above.Files.SwapLimit(); limit != nil {
 			most = min(most, *limit)

@@ -1,6 +1,7 @@
 package warnings
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"testing"
@@ -34,8 +35,10 @@ func onBench(t *testing.T, name string, test func(*bench)) {
 			b := &bench{Node: registrytest.New(t, registry.Options{}), t: t}
 			b.watcher = New(Options{
 				Host: b.Host, Cgroups: b.Cgroups, Before: 10 * time.Minute,
-				AddEvidence: func(e *event.Event, c *registry.Cgroup) { e.Domain = &event.Domain{Cgroup: c.Path} },
-				Emit:        func(e *event.Event) { b.events = append(b.events, e) },
+				AddEvidence: func(e *event.Event, c *registry.Cgroup) {
+					e.Domain = &event.Domain{Cgroup: cmp.Or(c, b.Find("/")).Path}
+				},
+				Emit: func(e *event.Event) { b.events = append(b.events, e) },
 			})
 			b.OnTick, b.OnRemoving = b.watcher.Tick, b.watcher.Forget
 			test(b)
@@ -119,6 +122,14 @@ func TestWhoIsWarnedOfWhichLimit(t *testing.T) {
 		b.Make("/db.service").Holding(600)
 		b.grow(80, 5*mib, &b.Make("/").Anon)
 		b.expect("/ in /")
+	})
+	onBench(t, "that of a node that is a container", func(b *bench) {
+		b.Make("/").WithLimit(100)
+		b.grow(90, mib, &b.Make("/leak.service").Anon)
+		b.expect("/leak.service in /")
+		if capacity := b.events[0].Warning.CapacityBytes; capacity != 100*mib {
+			b.t.Errorf("the capacity is %d", capacity)
+		}
 	})
 	onBench(t, "not the node's, if its own comes first", func(b *bench) {
 		b.Make("/db.service").Holding(700)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/procs"
 	"github.com/oomwhy/oomwhy/collector/source"
@@ -22,10 +23,14 @@ type procfs struct {
 	dir string
 	// hostPaths is false in a cgroup namespace, where /proc gives relative paths.
 	hostPaths bool
+	// ownPIDs says that the pids in cgroup.procs, which are those of this process's namespace, can be looked up in dir.
+	ownPIDs   bool
 	listeners *listeners
 }
 
-func newProcfs(dir string, l *listeners) procfs { return procfs{dir, InHostCgroupNamespace(dir), l} }
+func newProcfs(dir string, l *listeners) procfs {
+	return procfs{dir, InHostCgroupNamespace(dir), procs.HasOwnPIDs(dir), l}
+}
 
 type processStatus struct {
 	name        string
@@ -76,7 +81,7 @@ func (p procfs) claimedCgroup(pid int) string {
 	if !p.hostPaths {
 		return ""
 	}
-	return procs.MemoryCgroup(p.read(pid, "cgroup"), p.listeners.hierarchy.Unified())
+	return cgroupfs.MemoryCgroup(p.read(pid, "cgroup"), p.listeners.hierarchy.Unified())
 }
 
 // Inspect adds to a decision. The name has to match, since the pid may be
@@ -110,7 +115,7 @@ func (p procfs) Inspect(d *oomlog.Decision) {
 // One that started after the kill is a restart.
 func (p procfs) FindMain(victim *event.Victim, cgroupID uint64, killed time.Time) {
 	c := p.listeners.cgroups[cgroupID]
-	if victim.Main != nil || victim.PID == 0 || c == nil {
+	if victim.Main != nil || victim.PID == 0 || c == nil || !p.ownPIDs {
 		return
 	}
 	uptime := source.Uptime() - time.Since(killed)

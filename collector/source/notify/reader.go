@@ -18,7 +18,9 @@ type kernelReader struct {
 	tracepoint bool
 }
 
-func (r *kernelReader) Host() (cgroupfs.HostEvents, error) { return cgroupfs.ReadHostEvents(r.procfs) }
+func (r *kernelReader) Host() (cgroupfs.HostEvents, error) {
+	return r.listeners.hierarchy.NodeEvents(r.procfs)
+}
 
 func (r *kernelReader) Log() iter.Seq[matcher.LogLine] {
 	if r.log == nil {

@@ -57,7 +57,7 @@ func New(options Options) (*Watcher, error) {
 	if options.Kills {
 		// The log comes first: a kill between the two is then a line without a count, which is ignored.
 		w.log, w.logErr = openKernelLog()
-		start, err = cgroupfs.ReadHostEvents(options.Procfs)
+		start, err = options.Hierarchy.NodeEvents(options.Procfs)
 	}
 	if err == nil && w.log != nil {
 		err = l.epoll.add(w.log.fd, unix.EPOLLIN, logTag)
@@ -68,6 +68,9 @@ func New(options Options) (*Watcher, error) {
 	}
 	reader := &kernelReader{procfs: options.Procfs, listeners: l, log: w.log, tracepoint: options.Marks != nil}
 	w.matcher = matcher.New(reader, newProcfs(options.Procfs, l), w.Role().Kills, start)
+	if options.Hierarchy.Container {
+		w.matcher.InContainer()
+	}
 	return w, nil
 }
 

@@ -65,6 +65,18 @@ type Decision struct {
 	lastStamp time.Duration
 }
 
+// MovePaths replaces each cgroup's path, for a caller whose tree is not the host's. A path that becomes "" is unknown.
+func (d *Decision) MovePaths(move func(hostPath string) string) {
+	d.Cgroup, d.Domain, d.Group = move(d.Cgroup), move(d.Domain), move(d.Group)
+	below := map[string]event.Memory{}
+	for hostPath, memory := range d.below {
+		if moved := move(hostPath); moved != "" && moved != d.Domain {
+			below[moved] = memory
+		}
+	}
+	d.below = below
+}
+
 // addLine counts the victim of a decision of one line as one of this decision's.
 func (d *Decision) addLine(line *Decision) {
 	victim := line.Victims[0]

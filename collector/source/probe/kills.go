@@ -60,6 +60,7 @@ func (k *Kills) Resume(from Resume) {
 		rings = append(rings, ring)
 	}
 	k.reader = killring.Resume(rings, from.Cursor, from.Uptime, source.Uptime)
+	k.reader.Root = k.options.Container.CgroupID
 }
 
 // Confirmed says whether the programs see kills, and not only marked victims.

@@ -91,11 +91,7 @@ func TestReadOnlyCgroupMount(t *testing.T) {
 func TestPrivateCgroupNamespace(t *testing.T) {
 	home := scene.NewCgroup(t, "/monitoring/oomwhy", scene.Limits{})
 	// As in a container: its own part of the tree at the usual place, and the host's elsewhere.
-	own := "mount -t cgroup2 cgroup2 /sys/fs/cgroup"
-	if !scene.Unified() {
-		own = "mount -t cgroup -o memory cgroup /sys/fs/cgroup/memory"
-	}
-	mounts := "mkdir -p /tmp/host; mount --bind " + scene.MemoryRoot() + " /tmp/host; umount " + scene.MemoryRoot() + "; " + own
+	mounts := "mkdir -p /tmp/host; mount --bind " + scene.MemoryRoot() + " /tmp/host; " + scene.MountOwnCgroups()
 	for _, source := range []string{"ebpf", "fallback"} {
 		t.Run(source, func(t *testing.T) {
 			d := scene.NewDaemon(t, "--source", source)

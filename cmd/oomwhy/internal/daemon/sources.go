@@ -75,6 +75,7 @@ func (d *daemon) attach(s *sources, hierarchy *cgroupfs.Hierarchy) {
 	}
 	options := d.config.EBPF
 	options.Cmdlines = d.config.Cmdlines != cmdline.Off
+	options.Container = probe.ContainerOf(hierarchy, d.config.Procfs)
 	s.kills, s.killsErr = probe.NewKills(loader, options, probe.Resume{})
 	if s.killsErr == nil {
 		s.kills.SeedCmdlines(d.config.Procfs)
@@ -91,7 +92,7 @@ func (d *daemon) attach(s *sources, hierarchy *cgroupfs.Hierarchy) {
 			s.closers = append(s.closers, s.pressure.Close)
 		}
 	}
-	if hierarchy.Partial {
+	if hierarchy.Partial && !hierarchy.Container {
 		return
 	}
 	sweeper, err := loader.Sweeper()

@@ -93,11 +93,17 @@ func (r *Report) checkCgroups(dir, procfs string) bool {
 			readOnly = errors.New("read-only, so the fallback must poll for kills and cannot count pressure; mount it writable")
 		}
 	}
-	if !notify.InHostCgroupNamespace(procfs) {
+	switch {
+	case h.Container:
+		namespace = "the node is a container, and only its own kills are reported"
+	case !notify.InHostCgroupNamespace(procfs):
 		namespace = "private, with the host's tree mounted"
 	}
 	r.add("cgroup mount", flags, readOnly)
 	r.add("cgroup namespace", namespace, hostpaths.PartialTree(h))
+	if h.Container {
+		r.add("lost kills", "counted for this node alone", h.CheckKillCount())
+	}
 	return true
 }
 

@@ -20,9 +20,9 @@ func OpenCgroups(dir, procfs string) (*cgroupfs.Hierarchy, error) {
 	return nil, fmt.Errorf("%w (%s)", err, flag)
 }
 
-// PartialTree says that only a subtree of the cgroups is mounted, or is nil.
+// PartialTree says that only a subtree of the cgroups is mounted, or is nil. The whole tree of a node that is a container is no such part.
 func PartialTree(h *cgroupfs.Hierarchy) error {
-	if !h.Partial {
+	if !h.Partial || h.Container {
 		return nil
 	}
 	return fmt.Errorf("%s is only a part of the cgroup tree, so other cgroups are unseen; mount the host's and name it with --path.cgroupfs", h.Dir)

@@ -24,10 +24,12 @@ var booted = time.Date(1999, 12, 31, 23, 59, 0, 0, time.UTC)
 
 // Host has 1 GiB and cgroup v2, unless its fields say otherwise.
 type Host struct {
-	V1     bool
-	Counts cgroupfs.HostEvents
-	RAM    cgroupfs.HostMemory
-	Paging cgroupfs.HostReclaim
+	V1, Container bool
+	// KillCountErr says that Counts has the kills of other nodes too.
+	KillCountErr error
+	Counts       cgroupfs.HostEvents
+	RAM          cgroupfs.HostMemory
+	Paging       cgroupfs.HostReclaim
 	// Reads counts the reads of cgroups' files.
 	Reads int
 
@@ -59,6 +61,12 @@ func (h *Host) Make(cgroupPath string) *Cgroup {
 	h.changes = append(h.changes, func() { h.follower.Added(c.name()) })
 	return c
 }
+
+// InContainer implements host.Host.
+func (h *Host) InContainer() bool { return h.Container }
+
+// CheckKillCount implements host.Host.
+func (h *Host) CheckKillCount() error { return h.KillCountErr }
 
 // Follow implements host.Host.
 func (h *Host) Follow(follower cgroupfs.Follower) host.Tree {

@@ -54,6 +54,14 @@ func (h *hostTotal) take(kills uint64) (taken uint64) {
 	return taken
 }
 
+// room is how many kills are unreported.
+func (h *hostTotal) room() (kills uint64) {
+	for _, rise := range h.unreported {
+		kills += rise.kills
+	}
+	return kills
+}
+
 func (h *hostTotal) expire(useless func(time.Time) bool) {
 	if h.unlocated <= 0 {
 		h.unreported = slices.DeleteFunc(h.unreported, func(r hostRise) bool { return useless(r.at) })

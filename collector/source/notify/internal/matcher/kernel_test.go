@@ -36,6 +36,8 @@ type kernel struct {
 	hostErr error
 	tree    map[string]*fakeCgroup
 	lastID  uint64
+	// hostPrefix begins each path in the log, where the node is a container.
+	hostPrefix string
 	// lines are waiting in the log, and cannot be read while withheld is set.
 	lines    []LogLine
 	withheld bool
@@ -132,17 +134,21 @@ func (k *kernel) oom(domain, victim string, pid int) {
 	if domain == "" {
 		k.totals.Stalls++
 	} else {
-		scope = "oom_memcg=" + domain
+		scope = "oom_memcg=" + k.hostPrefix + domain
 		k.tree[domain].unread.LimitHit, k.tree[domain].unread.OOM = true, true
 		for name, c := range k.tree {
 			c.unread.Signalled = c.unread.Signalled || (k.v1 && !c.uncounted && cgroupfs.Within(name, domain))
 		}
 	}
+	k.logReport(scope, k.hostPrefix+victim, pid)
+	k.kill(domain, victim, pid)
+}
+
+func (k *kernel) logReport(scope, victim string, pid int) {
 	if k.logging == fullReport {
 		k.printf("hog invoked oom-killer: gfp_mask=0xcc0(GFP_KERNEL), order=0, oom_score_adj=0")
 		k.printf("oom-kill:constraint=CONSTRAINT_NONE,nodemask=(null),%s,task_memcg=%s,task=hog,pid=%d,uid=0", scope, victim, pid)
 	}
-	k.kill(domain, victim, pid)
 }
 
 func (k *kernel) kill(domain, victim string, pid int) {
@@ -152,6 +158,10 @@ func (k *kernel) kill(domain, victim string, pid int) {
 	if domain == "" {
 		prefix = "Out of memory"
 	}
+	k.logKill(prefix, pid)
+}
+
+func (k *kernel) logKill(prefix string, pid int) {
 	k.printf("%s: Killed process %d (hog) total-vm:%[2]dkB, anon-rss:4kB, file-rss:0kB, shmem-rss:0kB", prefix, pid)
 }
 
@@ -159,7 +169,7 @@ func (k *kernel) kill(domain, victim string, pid int) {
 func (k *kernel) groupOOM(domain, group, victim string, pids ...int) {
 	k.tree[group].killsGroup = true
 	k.oom(domain, victim, pids[0])
-	k.printf("Tasks in %s are going to be killed due to memory.oom.group set", group)
+	k.printf("Tasks in %s are going to be killed due to memory.oom.group set", k.hostPrefix+group)
 	for _, pid := range pids {
 		k.kill(domain, victim, pid)
 	}

@@ -29,6 +29,8 @@ type decision struct {
 	// memory is what the tracepoint read of the chosen victim's cgroups.
 	memory    map[string]event.Memory
 	inspected bool
+	// hasHostPaths is set in a node that is a container, until the decision has the node's paths.
+	hasHostPaths bool
 }
 
 // place is the path that the decision is known to be in, or "".
@@ -39,6 +41,8 @@ type loggedKills struct {
 	parser  oomlog.Parser
 	held    []*decision
 	dropped uint64
+	// ofHost says that the node is a container, so that the log's paths and pids are not the node's.
+	ofHost bool
 }
 
 // add reads a line, and says whether it shows the OOM killer at work.
@@ -51,7 +55,7 @@ func (l *loggedKills) add(line LogLine, loggedAt, now time.Time) bool {
 	switch {
 	case begun == nil:
 	case len(l.held) < maxDecisions:
-		l.held = append(l.held, &decision{Decision: begun, readAt: now, killedAt: loggedAt})
+		l.held = append(l.held, &decision{Decision: begun, readAt: now, killedAt: loggedAt, hasHostPaths: l.ofHost})
 	default:
 		l.dropped++
 		l.parser.Finish(begun)
@@ -84,7 +88,7 @@ func (m *Matcher) ReadLog(now time.Time) {
 	}
 	m.evidenceAt = now
 	for _, d := range m.log.held {
-		if d.inspected || d.Continues {
+		if d.inspected || d.Continues || m.log.ofHost {
 			continue
 		}
 		d.inspected = true

@@ -26,6 +26,10 @@ func (m *Matcher) match(now time.Time) {
 	quiet, lastKill := m.isQuiet(now), m.evidenceAt
 	waited := func(since time.Time) bool { return quiet || now.Sub(since) >= longestHold }
 
+	if quiet {
+		m.learnRoot()
+	}
+	m.enterNode(waited)
 	m.splitGroups(now)
 	unplaced := m.matchLogged(waited, now)
 	m.matchCounted(unplaced, waited, now)
@@ -63,7 +67,7 @@ func (m *Matcher) isQuiet(now time.Time) bool {
 func (m *Matcher) splitGroups(now time.Time) {
 	for i := 0; i < len(m.log.held); i++ {
 		d := m.log.held[i]
-		if d.Group == "" {
+		if d.Group == "" || d.hasHostPaths {
 			continue
 		}
 		m.readGroup(d, now)
@@ -73,6 +77,10 @@ func (m *Matcher) splitGroups(now time.Time) {
 			if other != d && !cgroupfs.Within(other.place(), d.Group) {
 				outside -= int64(other.Kills)
 			}
+		}
+		if m.log.ofHost {
+			// The counters of other nodes cannot be read, but lines beyond this node's total must be theirs.
+			outside = max(outside, int64(d.Kills)-int64(m.host.room()))
 		}
 		if excess := min(int64(d.Kills)-inside, outside); excess > 0 {
 			m.log.split(i, uint64(excess), now)
@@ -84,7 +92,9 @@ func (m *Matcher) splitGroups(now time.Time) {
 func (m *Matcher) matchLogged(waited func(time.Time) bool, now time.Time) (unplaced []*decision) {
 	var held []*decision
 	for _, d := range m.log.held {
-		m.marked.applyByPID(d)
+		if !d.hasHostPaths {
+			m.marked.applyByPID(d)
+		}
 		// In a storm, a decision with a cgroup is complete once the next has begun.
 		if !waited(d.readAt) && (d.place() == "" || d.Decision == m.log.parser.Latest()) {
 			held = append(held, d)

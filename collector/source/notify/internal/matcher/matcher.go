@@ -70,6 +70,8 @@ type Matcher struct {
 	signalled map[*cgroup]time.Time
 	// usedDomains are the cgroups whose OOMs have explained a kill in this round of matching.
 	usedDomains map[*cgroup]struct{}
+	// rootOnHost is the host's path of the root of a node that is a container, once that is known.
+	rootOnHost string
 
 	evidenceAt, polledAt, nextScan time.Time
 	observations                   []source.Observation

@@ -23,7 +23,7 @@ func (m *Matcher) report(d *decision, c *cgroup, now time.Time) {
 	victim := &kill.Victims[0]
 	if c != nil && c.Path == d.Cgroup {
 		kill.CgroupID = c.ID
-		if !d.IsGroup && !c.removed {
+		if !d.IsGroup && !c.removed && !m.log.ofHost {
 			m.processes.FindMain(victim, c.ID, kill.Time)
 		}
 	}
@@ -84,6 +84,8 @@ func (m *Matcher) findDomain(kill *source.Kill, c *cgroup, now time.Time) {
 	case gone && kill.Cause == source.CauseLimit && kill.Memory[victimPath].LimitBytes != nil:
 		// No ancestor that is left had an OOM, and the tracepoint saw a limit on the cgroup that is gone.
 		kill.Domain = victimPath
+	case m.log.ofHost && !hostReclaimed:
+		// It may have been a limit above the node, whose counters cannot be read.
 	case !gone && kill.Cause == source.CauseUnknown:
 		kill.Cause = source.CauseHost
 	}
