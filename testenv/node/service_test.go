@@ -82,6 +82,20 @@ func TestService(t *testing.T) {
 
 	t.Run("kprobe", testKprobeUnderTheUnit)
 
+	// Such a systemd skips the two names, which leaves the unit without those capabilities.
+	t.Run("a systemd that does not know CAP_BPF", func(t *testing.T) {
+		const skipped = "CapabilityBoundingSet=~CAP_BPF CAP_PERFMON"
+		for settings, source := range map[string]string{skipped: "fallback", skipped + "\nCapabilityBoundingSet=CAP_SYS_ADMIN": "ebpf"} {
+			t.Run(source, func(t *testing.T) {
+				scene.Shell(t, "systemctl stop oomwhy; oomwhy unpin")
+				overrideUnit(t, settings)
+				restartWith(t, "")
+				overflowUnit(t, "old-"+source)
+				awaitEvents(t, 1, killOfUnit("old-"+source))[0].Expect(t, scene.Want{"source": source})
+			})
+		}
+	})
+
 	t.Run("watchdog", func(t *testing.T) {
 		overrideUnit(t, "WatchdogSec=10")
 		restartWith(t, "")
