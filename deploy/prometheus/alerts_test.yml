@@ -257,3 +257,35 @@ tests:
           - exp_labels: {severity: warning, instance: n1, cause: daemon_down}
             exp_annotations: {summary: "oomwhy on n1 lost events: daemon_down.", runbook: "docs/alerts.md#oomwhyeventslost"}
       - {eval_time: 78m, alertname: OomwhyEventsLost}
+
+  - name: a backlog that stays, beside a short outage and a busy output that keeps catching up
+    interval: 1m
+    input_series:
+      - {series: 'oomwhy_output_backlog_events{instance="n1", output="webhook"}', values: 0 1x19 0x5}
+      - {series: 'oomwhy_output_backlog_events{instance="n1", output="otlp"}', values: 0 900x13 0x11}
+      - {series: 'oomwhy_output_backlog_events{instance="n1", output="stdout"}', values: 3x7 0 5x7 0 2x7}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: OomwhyOutputBehind}
+      - eval_time: 16m
+        alertname: OomwhyOutputBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, output: webhook}
+            exp_annotations:
+              summary: oomwhy on n1 has had events waiting for webhook for 15 minutes.
+              runbook: docs/alerts.md#oomwhyoutputbehind
+      - {eval_time: 21m, alertname: OomwhyOutputBehind}
+
+  - name: a receiver that refuses an event, beside an old refusal and drops that lose nothing
+    interval: 1m
+    input_series:
+      - {series: 'oomwhy_dropped_total{instance="n1", place="webhook"}', values: 0x4 1x20}
+      - {series: 'oomwhy_dropped_total{instance="n1", place="otlp"}', values: 7x25}
+      - {series: 'oomwhy_dropped_total{instance="n1", place="stdout"}', values: 0+1x25}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OomwhyOutputRefused}
+      - eval_time: 5m
+        alertname: OomwhyOutputRefused
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, place: webhook}
+            exp_annotations: {summary: The webhook receiver refused events from oomwhy on n1., runbook: "docs/alerts.md#oomwhyoutputrefused"}
+      - {eval_time: 21m, alertname: OomwhyOutputRefused}

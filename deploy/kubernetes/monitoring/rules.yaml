@@ -141,3 +141,20 @@ spec:
         oomwhy_lost_events_total - last_over_time(oomwhy_lost_events_total[1d] offset 15m) > 0
       labels:
         severity: warning
+    - alert: OomwhyOutputBehind
+      annotations:
+        runbook: docs/alerts.md#oomwhyoutputbehind
+        summary: oomwhy on {{ $labels.instance }} has had events waiting for {{ $labels.output
+          }} for 15 minutes.
+      expr: oomwhy_output_backlog_events > 0
+      for: 15m
+      labels:
+        severity: warning
+    - alert: OomwhyOutputRefused
+      annotations:
+        runbook: docs/alerts.md#oomwhyoutputrefused
+        summary: The {{ $labels.place }} receiver refused events from oomwhy on {{ $labels.instance
+          }}.
+      expr: increase(oomwhy_dropped_total{place=~"webhook|otlp"}[15m]) > 0
+      labels:
+        severity: warning

@@ -147,3 +147,22 @@ groups:
         annotations:
           summary: "oomwhy on {{ $labels.instance }} lost events: {{ $labels.cause }}."
           runbook: docs/alerts.md#oomwhyeventslost
+
+      # A working output empties its backlog in seconds.
+      - alert: OomwhyOutputBehind
+        expr: oomwhy_output_backlog_events > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "oomwhy on {{ $labels.instance }} has had events waiting for {{ $labels.output }} for 15 minutes."
+          runbook: docs/alerts.md#oomwhyoutputbehind
+
+      # A wrong token or path leaves no backlog.
+      - alert: OomwhyOutputRefused
+        expr: increase(oomwhy_dropped_total{place=~"webhook|otlp"}[15m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "The {{ $labels.place }} receiver refused events from oomwhy on {{ $labels.instance }}."
+          runbook: docs/alerts.md#oomwhyoutputrefused
