@@ -75,10 +75,11 @@ func (p page) pathLine(profile *event.Profile, code *codePath, withProcess bool)
 		text += "(no stack)"
 	}
 	room := p.width - render.Width(start+end)
+	located := slices.IndexFunc(code.calls, func(c call) bool { return c.source != "" })
 	for i, c := range code.calls {
 		const more = " < …"
 		name := render.Text(c.function)
-		if i == 0 && c.source != "" {
+		if i == located {
 			name += " (" + render.Text(path.Base(c.source)) + ")"
 		}
 		needed := render.Width(text + " < " + name)

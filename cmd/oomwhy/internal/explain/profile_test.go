@@ -65,12 +65,14 @@ func TestHostileProfilesStayText(t *testing.T) {
 
 func TestOwnCalls(t *testing.T) {
 	for frames, want := range map[string]string{
-		"runtime.memmove|runtime.growslice|main.add|runtime.main|runtime.goexit":          "main.add",
-		"runtime.gcDrain|runtime.gcBgMarkWorker|runtime.goexit":                           "runtime.gcDrain|runtime.gcBgMarkWorker|runtime.goexit",
-		"example.com/runtime.Grow|runtime.call32|main.main":                               "example.com/runtime.Grow|runtime.call32|main.main",
-		"libc.so.6+0x9a3f1 (build id 5a)|malloc|operator new|load|main|libc.so.6+0x2724a": "load|main",
-		"malloc_pool_grow|main": "malloc_pool_grow|main",
-		"libz.so.1+0x2f1c|main": "libz.so.1+0x2f1c|main",
+		"runtime.memmove|runtime.growslice|main.add|runtime.main|runtime.goexit":                    "main.add",
+		"runtime.gcDrain|runtime.gcBgMarkWorker|runtime.goexit":                                     "runtime.gcDrain|runtime.gcBgMarkWorker|runtime.goexit",
+		"example.com/runtime.Grow|runtime.call32|main.main":                                         "example.com/runtime.Grow|runtime.call32|main.main",
+		"libc.so.6+0x9a3f1 (build id 5a)|malloc|operator new|load|main|libc.so.6+0x2724a":           "load|main",
+		"[shared memory]|memcpy|py::fill:/a.py":                                                     "[shared memory]|fill@/a.py",
+		"[kernel memory]|libc.so.6+0x10|open_all|main":                                              "[kernel memory]|open_all|main",
+		"malloc_pool_grow|main":                                                                     "malloc_pool_grow|main",
+		"libz.so.1+0x2f1c|main":                                                                     "libz.so.1+0x2f1c|main",
 		"v8::internal::Factory::New|JS:*load /app/my a.js:3:1|Builtins_Call|JS:~ node:timers:5:1|x": "load@/app/my a.js:3:1|(anonymous)@node:timers:5:1",
 		"bytes_repeat|py::Cache.add:/app/a.py|_PyEval_EvalFrameDefault|py::<module>:/app/a.py":      "Cache.add@/app/a.py|<module>@/app/a.py",
 		"JS::Evaluate|py::detail::load|py::cast|Function::call|main":                                "JS::Evaluate|py::detail::load|py::cast|Function::call|main",

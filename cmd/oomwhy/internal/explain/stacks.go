@@ -45,9 +45,17 @@ func codePaths(profile *event.Profile) []*codePath {
 	return paths
 }
 
-// ownCalls leaves out what every leak has in common, which would otherwise fill a line: the interpreter
+// ownCalls returns the calls that are worth showing of a stack.
+func ownCalls(frames []string) []call {
+	if len(frames) > 0 && slices.Contains(memoryKinds, frames[0]) {
+		return append([]call{{function: frames[0]}}, programCalls(frames[1:])...)
+	}
+	return programCalls(frames)
+}
+
+// programCalls leaves out what every leak has in common, which would otherwise fill a line: the interpreter
 // around a script's functions, or the allocator below compiled ones. A stack that has nothing else is kept whole.
-func ownCalls(frames []string) (calls []call) {
+func programCalls(frames []string) (calls []call) {
 	for _, frame := range frames {
 		if c, ok := scriptCall(frame); ok {
 			calls = append(calls, c)
@@ -72,14 +80,17 @@ func ownCalls(frames []string) (calls []call) {
 }
 
 var (
-	allocators = []string{
+	// memoryKinds are what the daemon puts innermost in a stack that took something other than the process's own memory.
+	memoryKinds = []string{"[kernel memory]", "[shared memory]"}
+	allocators  = []string{
 		"malloc", "calloc", "realloc", "posix_memalign", "aligned_alloc", "memset", "memcpy", "memmove",
-		"sysmalloc", "_int_malloc", "_int_realloc", "operator new", "operator new[]",
+		"sysmalloc", "_int_malloc", "_int_realloc", "operator new", "operator new[]", "__rust_alloc", "__rust_realloc", "__rust_alloc_zeroed",
 	}
 	// unnamedLibc starts the frames of a stripped C library, such as its memset for this CPU.
 	unnamedLibc       = []string{"libc.so.6+0x", "ld-musl-"}
 	allocatorPrefixes = append([]string{
-		"runtime.", "internal/runtime/", "__libc_malloc", "__libc_calloc", "__libc_realloc", "__memset_", "__memcpy_", "__memmove_", "sysmalloc_", "alloc::raw_vec::",
+		"runtime.", "internal/runtime/", "__libc_malloc", "__libc_calloc", "__libc_realloc", "__memset_", "__memcpy_", "__memmove_", "sysmalloc_",
+		"alloc::raw_vec::", "<alloc::raw_vec::", "__rustc::",
 	}, unnamedLibc...)
 	// entryPoints are below every main function, thread or goroutine.
 	entryPoints = []string{
