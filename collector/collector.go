@@ -88,6 +88,7 @@ type Collector struct {
 	evictions *evictions.Watcher
 	growth    *warnings.Watcher
 	recorder  *recorder.Recorder
+	profiler  profiler
 
 	ticks    uint64
 	lastTick time.Time

@@ -27,6 +27,8 @@ func (c *Collector) Run(ctx context.Context, sources Sources) {
 	c.assemble(ctx, sources)
 	defer c.tree.Close()
 	defer c.kills.Close()
+	awaitProfiler := c.startProfiler(ctx, sources)
+	defer awaitProfiler()
 	if !c.start(ctx) {
 		return
 	}
@@ -159,6 +161,7 @@ func (c *Collector) pass(tick bool) (next time.Time) {
 	if tick {
 		c.tick()
 	}
+	c.emitProfiles()
 	c.flush()
 	c.commit()
 	return source.Sooner(next, c.lastTick.Add(time.Second))
@@ -173,6 +176,7 @@ func (c *Collector) tick() {
 		c.emit(e)
 	}
 	c.growth.Tick()
+	c.profiler.watcher.Tick()
 	c.tally.Tick()
 	c.recorder.Tick()
 	c.wakeOn(c.sources.newFiles()...)

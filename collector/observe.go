@@ -116,6 +116,7 @@ func (c listener) Removing(cgroup *registry.Cgroup) {
 	c.episodes.Forget(cgroup)
 	c.evictions.Removing(cgroup)
 	c.growth.Forget(cgroup)
+	c.profiler.watcher.Forget(cgroup)
 	c.tally.Remove(cgroup)
 	c.recorder.Remove(cgroup)
 	for _, s := range c.sources.all {

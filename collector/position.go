@@ -114,6 +114,7 @@ func (c *Collector) flush() {
 	seq := c.options.Stream.Append(c.mark(), p.batch...)
 	for _, e := range p.batch {
 		c.tally.Count(e)
+		c.profiler.watcher.Stored(e)
 	}
 	if p.moved {
 		p.pending = append(p.pending[:min(len(p.pending), maxPending-1)], pendingCursor{seq, p.cursor})

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
@@ -17,6 +18,9 @@ type Sources struct {
 	List []source.Source
 	// Sweep, if set, yields every cgroup's usage more cheaply than its file does.
 	Sweep func(yield func(id, usage uint64)) error
+	// Charges, if set, gives profiles. Otherwise NoCharges may say why there are none.
+	Charges   *bpf.Charges
+	NoCharges error
 
 	// Kills and Pressure are another way to give sources, which need not be
 	// source.Described. They may be the same source.

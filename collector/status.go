@@ -58,7 +58,10 @@ func (c *Collector) health() *event.Status {
 func (c *Collector) status() *event.Status {
 	status := c.health()
 	status.Memory, status.Workloads = view.NodeMemory(c.host), c.view().Workloads()
-	status.Unseen = c.episodes.Unseen()
+	status.Unseen, status.Profiles = c.episodes.Unseen(), c.profiler.status()
+	if c.host.InContainer() {
+		status.Unseen = append(status.Unseen, "kills on the rest of the host, because this node is a container")
+	}
 	return status
 }
 
@@ -69,5 +72,8 @@ func (c *Collector) snapshot() *event.Snapshot {
 	snapshot.Drops["episode_check"] = c.episodes.Deferred()
 	snapshot.NodeState = c.episodes.NodeState()
 	snapshot.Drops["history_churn"] = c.recorder.Drops()
+	if c.profiler.sampler != nil {
+		snapshot.Drops["profile"] = c.profiler.sampler.Drops()
+	}
 	return snapshot
 }

@@ -67,6 +67,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.StringVar((*string)(&f.Cmdlines), "cmdline", string(cmdline.Redacted), "command lines in events: redacted (secrets masked), full or off")
 	flags.BoolVar(&f.Pressure, "pressure", true, "count memory pressure and report its episodes")
 	flags.Var(flagvalue.NewDuration(&f.WarnBefore, 10*time.Minute), "warn-before", "warn when growing memory will reach its limit within this long; 0 for no warnings")
+	flags.BoolVar(&f.Profile, "profile", true, "sample the stacks of workloads that grow towards a limit, to say which code took the memory")
 
 	flags.StringVar(&f.Socket, "socket", defaultSocket, "where status and events are served")
 	flags.StringVar(&f.SocketGroup, "socket-group", "", "a group that may use the socket (default root only)")

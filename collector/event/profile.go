@@ -45,3 +45,14 @@ type Stack struct {
 	// CutShort is set if callers are missing, because code was built without frame pointers.
 	CutShort bool `json:"cut_short,omitempty"`
 }
+
+// ProfileStatus says whether the daemon takes profiles.
+type ProfileStatus struct {
+	On bool `json:"on"`
+	// Detail is the mechanism in use, such as "fentry".
+	Detail string `json:"detail,omitempty"`
+	// Cause says why there are none or, if they are on, what they will lack.
+	Cause string `json:"cause,omitempty"`
+	// Armed are the cgroups of the workloads that are sampled now, because they are growing towards a limit.
+	Armed []string `json:"armed,omitempty"`
+}

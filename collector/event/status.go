@@ -24,6 +24,7 @@ type Status struct {
 	Warnings []string `json:"warnings,omitempty"`
 	// Unseen names what this kernel cannot show, each with the reason.
 	Unseen    []string         `json:"unseen,omitempty"`
+	Profiles  *ProfileStatus   `json:"profiles,omitempty"`
 	Workloads []WorkloadStatus `json:"workloads"`
 }
 

@@ -54,8 +54,8 @@ func (d *Daemon) In(t testing.TB) *Daemon {
 func (d *Daemon) Command() *exec.Cmd {
 	var defaults []string
 	if d.Program == "oomwhy" {
-		// Most tests leak on purpose and count events. Flags can turn warnings on, and a released program lacks the flag.
-		defaults = []string{"--warn-before=0"}
+		// Most tests leak on purpose and count events. Flags can turn warnings and profiles on, and a released program lacks both flags.
+		defaults = []string{"--warn-before=0", "--profile=false"}
 	}
 	args := slices.Concat(d.Wrapper, []string{d.Program, "run", "--socket", d.Socket, "--state-dir", d.StateDir, "--web.listen-address", d.Address}, defaults, d.Flags)
 	return exec.Command(args[0], args[1:]...)

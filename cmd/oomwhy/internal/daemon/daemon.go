@@ -36,6 +36,7 @@ type Config struct {
 	Pressure   bool
 	Cmdlines   cmdline.Mode
 	WarnBefore time.Duration
+	Profile    bool
 
 	Socket, SocketGroup string
 	Journal             journal.Options

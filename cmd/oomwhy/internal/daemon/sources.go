@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -37,8 +38,12 @@ type sources struct {
 // openSources takes eBPF for each signal where it attaches, and the fallback for the rest.
 func (d *daemon) openSources(hierarchy *cgroupfs.Hierarchy) (*sources, error) {
 	s := &sources{}
+	s.NoCharges = errors.New("they need eBPF, which --source fallback turns off")
 	if d.config.Source != Fallback {
 		d.attach(s, hierarchy)
+	}
+	if !d.config.Profile {
+		s.NoCharges = errors.New("they are turned off by --profile=false")
 	}
 	if err := cmp.Or(s.killsErr, s.pressureErr); err != nil && d.config.Source == EBPF {
 		s.close()
@@ -70,7 +75,7 @@ func (d *daemon) openSources(hierarchy *cgroupfs.Hierarchy) (*sources, error) {
 func (d *daemon) attach(s *sources, hierarchy *cgroupfs.Hierarchy) {
 	loader, err := bpf.NewLoader()
 	if err != nil {
-		s.killsErr, s.pressureErr = err, err
+		s.killsErr, s.pressureErr, s.NoCharges = err, err, fmt.Errorf("they need eBPF: %w", err)
 		return
 	}
 	options := d.config.EBPF
@@ -90,6 +95,12 @@ func (d *daemon) attach(s *sources, hierarchy *cgroupfs.Hierarchy) {
 		s.pressure, s.pressureErr = probe.NewPressure(loader, how)
 		if s.pressureErr == nil {
 			s.closers = append(s.closers, s.pressure.Close)
+		}
+	}
+	if d.config.Profile {
+		s.Charges, s.NoCharges = loader.Charges(d.config.EBPF.Attach)
+		if s.NoCharges == nil {
+			s.closers = append(s.closers, s.Charges.Close)
 		}
 	}
 	if hierarchy.Partial && !hierarchy.Container {

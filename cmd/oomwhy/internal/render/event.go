@@ -63,6 +63,8 @@ func Summary(e *event.Event) string {
 		return Text(e.Eviction.Message)
 	case e.Warning != nil:
 		return Text(e.Warning.Message)
+	case e.Profile != nil:
+		return Text(e.Profile.Message)
 	case e.Sender != nil && e.Signal != "":
 		return fmt.Sprintf("%s sent %s; the kernel's OOM killer did not act.", Process(*e.Sender), Text(e.Signal))
 	case e.Sender != nil:

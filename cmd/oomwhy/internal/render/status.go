@@ -38,6 +38,7 @@ func statusLines(s *event.Status, shown []event.WorkloadStatus, now time.Time, s
 		lines = append(lines, "")
 	}
 	lines = append(lines, sources(s.Sources, style)...)
+	lines = append(lines, profiles(s, style)...)
 	for _, warning := range s.Warnings {
 		lines = append(lines, note("Warning: "+warning, Yellow, style)...)
 	}
@@ -64,6 +65,31 @@ func sources(all []event.SourceStatus, style Style) []string {
 		}
 	}
 	return append(table.Lines(Style{Colors: style.Colors}), causes...)
+}
+
+// profiles is nothing for a daemon that is too old to take any.
+func profiles(s *event.Status, style Style) []string {
+	p := s.Profiles
+	if p == nil {
+		return nil
+	}
+	if !p.On {
+		return note("No profiles: "+p.Cause+".", "", style)
+	}
+	text, color := "Profiles are on.", Color("")
+	if p.Cause != "" {
+		text, color = "Profiles are on, but "+p.Cause+".", Yellow
+	}
+	var armed []string
+	for _, w := range s.Workloads {
+		if !w.Gone && slices.Contains(p.Armed, w.Workload.Cgroup) {
+			armed = append(armed, Name(&w.Workload))
+		}
+	}
+	if len(armed) > 0 {
+		text += " Sampling now: " + strings.Join(armed, ", ") + "."
+	}
+	return note(text, color, style)
 }
 
 // note is a line of prose, wrapped on a terminal.

@@ -1,0 +1,265 @@
+// Package profiles says which code took a workload's new memory.
+//
+// A Watcher, on the collector's loop, chooses the workloads that are growing towards
+// a limit. A Sampler, on goroutines of its own, keeps their recent stacks and names them.
+package profiles
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/registry"
+)
+
+const (
+	// maxArmed leaves the kernel's other slots for profiles that are asked for.
+	maxArmed = 6
+	// A rise is a new high by this part of the need, and by more than two of the kernel's batches.
+	riseShare, leastRise = 200, 512 << 10
+	// A workload stays armed for three times as long as its last rise took, within these bounds.
+	leastHold, longestHold = 20 * time.Second, time.Hour
+	// highMemory is how long a high counts once the need is below it.
+	highMemory = 10 * time.Minute
+	// removedHold is how long the stacks of a removed cgroup wait for the news of its kill.
+	removedHold = 15 * time.Second
+	never       = time.Duration(math.MaxInt64)
+)
+
+// horizons say how soon a limit must be reached, by how full it is. Every start-up is
+// fast growth, so an empty limit arms only what would otherwise be missed.
+var horizons = []struct {
+	fill   float64
+	within time.Duration
+}{{0, 20 * time.Second}, {0.5, 2 * time.Minute}, {0.9, time.Hour}, {0.95, never}}
+
+// Recorder is the part of a Sampler that a Watcher drives. Neither method blocks.
+type Recorder interface {
+	// Arm names all the cgroups to sample. It returns false if it must be told again.
+	Arm(cgroupIDs []uint64) bool
+	// Report has an event completed with a cgroup's recent stacks, and then forgets those of the dead.
+	Report(cgroupID uint64, e *event.Event, dead []event.Victim)
+}
+
+// Watcher is used by the collector's loop only. A nil Watcher does nothing.
+type Watcher struct {
+	cgroups  *registry.Registry
+	recorder Recorder
+	highs    map[*registry.Cgroup]high
+	armed    map[*registry.Cgroup]approach
+	// untold says that the recorder does not know of the last change to armed.
+	untold bool
+}
+
+// high is the most that a workload has needed lately. Only new highs are growth, so a heap that is collected again and again is not.
+type high struct {
+	need uint64
+	at   time.Duration
+}
+
+// approach is a workload's way to its limit.
+type approach struct {
+	left, armedUntil time.Duration
+}
+
+// space is the memory that cannot be dropped under a limit, and that limit.
+type space struct{ need, capacity uint64 }
+
+func (s space) room() uint64 { return s.capacity - min(s.capacity, s.need) }
+
+// NewWatcher returns a Watcher with nothing armed.
+func NewWatcher(cgroups *registry.Registry, recorder Recorder) *Watcher {
+	return &Watcher{cgroups: cgroups, recorder: recorder, highs: map[*registry.Cgroup]high{}, armed: map[*registry.Cgroup]approach{}}
+}
+
+// Tick does the work of one second. It comes after the registry's, and reads no file of a cgroup.
+func (w *Watcher) Tick() {
+	if w == nil {
+		return
+	}
+	now := w.cgroups.Now()
+	for c, a := range w.armed {
+		if now >= a.armedUntil {
+			w.disarm(c)
+		}
+	}
+	spaces := map[*registry.Cgroup]space{}
+	for c := range w.cgroups.Changing() {
+		if !c.IsWorkload() || !c.HasStat {
+			continue
+		}
+		risen, took := w.rise(c, now)
+		if risen == 0 {
+			continue
+		}
+		if left, near := w.timeLeft(c, float64(risen)/took.Seconds(), spaces); near {
+			w.arm(c, approach{left, now + min(max(3*took, leastHold), longestHold)})
+		}
+	}
+	if w.untold {
+		var ids []uint64
+		for c := range w.armed {
+			ids = append(ids, c.ID)
+		}
+		w.untold = !w.recorder.Arm(ids)
+	}
+}
+
+// ownNeed leaves out the workloads inside one, which are armed themselves.
+func ownNeed(c *registry.Cgroup) uint64 {
+	need := c.Need()
+	for _, inner := range c.Nested() {
+		need -= min(need, inner.Need())
+	}
+	return need
+}
+
+// rise returns by how much a workload has passed its last high, if it has, and how long that took.
+func (w *Watcher) rise(c *registry.Cgroup, now time.Duration) (risen uint64, took time.Duration) {
+	need := ownNeed(c)
+	last, known := w.highs[c]
+	switch {
+	case !known, need < last.need/2, need < last.need && now-last.at > highMemory:
+		w.highs[c] = high{need, now}
+	case need > last.need+max(need/riseShare, leastRise):
+		w.highs[c] = high{need, now}
+		return need - last.need, max(now-last.at, time.Second)
+	}
+	return 0, 0
+}
+
+// timeLeft returns how soon growth at that rate reaches a limit that is within its horizon, if one is.
+func (w *Watcher) timeLeft(c *registry.Cgroup, bytesPerSecond float64, spaces map[*registry.Cgroup]space) (soonest time.Duration, near bool) {
+	soonest = never
+	for domain := c; domain != nil; domain = domain.Parent {
+		if domain.Limit == nil && domain.Parent != nil {
+			continue
+		}
+		s, known := spaces[domain]
+		if !known {
+			s = w.spaceOf(domain)
+			spaces[domain] = s
+		}
+		if s.capacity == 0 {
+			continue
+		}
+		const century = 100 * 365 * 24 * time.Hour
+		left := time.Duration(min(float64(s.room())/bytesPerSecond, century.Seconds()) * float64(time.Second))
+		for _, h := range horizons {
+			if float64(s.need) >= h.fill*float64(s.capacity) && left <= h.within {
+				soonest, near = min(soonest, left), true
+			}
+		}
+	}
+	return soonest, near
+}
+
+// spaceOf is zero where it is unknown.
+func (w *Watcher) spaceOf(domain *registry.Cgroup) space {
+	if domain.Parent == nil {
+		memory, fresh := w.cgroups.HostMemoryBefore(time.Now())
+		if !fresh {
+			// A failure leaves the available memory unknown.
+			memory, _ = w.cgroups.ReadHostMemory()
+		}
+		if memory.Available == nil {
+			return space{}
+		}
+		return space{memory.Total - min(memory.Total, *memory.Available), memory.Total}
+	}
+	s := space{capacity: *domain.Limit}
+	if domain.IsWorkload() {
+		s.need = domain.Need()
+		return s
+	}
+	// The registry reads no memory.stat of a pod or a slice, so their cache is known only through their members.
+	for _, member := range domain.Workloads() {
+		s.need += ownNeed(member)
+	}
+	return s
+}
+
+// arm takes the place of the workload with the most time left, if there is no other and that one has twice as much.
+func (w *Watcher) arm(c *registry.Cgroup, a approach) {
+	before, armed := w.armed[c]
+	if !armed && len(w.armed) == maxArmed {
+		calmest := slices.MaxFunc(slices.Collect(maps.Keys(w.armed)), func(x, y *registry.Cgroup) int {
+			return cmp.Compare(w.armed[x].left, w.armed[y].left)
+		})
+		if a.left >= w.armed[calmest].left/2 {
+			return
+		}
+		w.disarm(calmest)
+	}
+	a.armedUntil = max(a.armedUntil, before.armedUntil)
+	w.armed[c], w.untold = a, w.untold || !armed
+}
+
+func (w *Watcher) disarm(c *registry.Cgroup) {
+	delete(w.armed, c)
+	w.untold = true
+}
+
+// Forget notes that a cgroup is being removed.
+func (w *Watcher) Forget(c *registry.Cgroup) {
+	if w == nil {
+		return
+	}
+	delete(w.highs, c)
+	if _, armed := w.armed[c]; armed {
+		w.armed[c] = approach{never, w.cgroups.Now() + removedHold}
+	}
+}
+
+// Stored takes an event that has its seq. If it is a kill and the workload to blame is armed, a profile follows.
+func (w *Watcher) Stored(e *event.Event) {
+	isKill := e.Kind == event.KindOOMKill || e.Kind == event.KindUserspaceKill || e.Kind == event.KindEviction
+	if w == nil || !isKill || e.Workload == nil {
+		return
+	}
+	// What replaces the victim grows from below the old high.
+	delete(w.highs, w.cgroups.Find(e.Workload.Cgroup, 0))
+	blamed := e.Workload
+	if e.Diagnosis != nil && e.Diagnosis.Culprit != nil {
+		blamed = e.Diagnosis.Culprit
+	}
+	c := w.armedAt(blamed.Cgroup, e.Kind == event.KindEviction)
+	if c == nil {
+		return
+	}
+	workload := *blamed
+	if c.Path != blamed.Cgroup {
+		workload = w.cgroups.Describe(c).Workload
+	}
+	profile := &event.Event{Time: e.Time, Kind: event.KindProfile, Source: event.SourceEBPF, Workload: &workload, Profile: &event.Profile{KillSeq: e.Seq}}
+	w.recorder.Report(c.ID, profile, e.Victims)
+}
+
+// armedAt returns the armed cgroup at a path, or else, in a pod, its largest armed member.
+func (w *Watcher) armedAt(path string, orWithin bool) (largest *registry.Cgroup) {
+	c := w.cgroups.Find(path, 0)
+	if _, armed := w.armed[c]; armed {
+		return c
+	}
+	for member := range w.armed {
+		if orWithin && path != "/" && cgroupfs.Within(member.Path, path) && (largest == nil || member.Usage > largest.Usage) {
+			largest = member
+		}
+	}
+	return largest
+}
+
+// Armed returns the paths of the live workloads that are armed, in order.
+func (w *Watcher) Armed() (paths []string) {
+	for c := range w.armed {
+		if !c.Removed() {
+			paths = append(paths, c.Path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}

@@ -1,0 +1,116 @@
+package profiles
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/oomwhy/oomwhy/bpf"
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+const (
+	// longestLeaf is the most code that a function without a frame is taken to have.
+	longestLeaf = 2048
+	// A walk that goes astray within this many frames was cut short. A longer one has usually passed main.
+	leastWholeStack = 4
+	// What is lacking gets a note if it touches this part of the memory.
+	noteShare = 10
+	maxNotes  = 4
+	// With fewer samples than this, a share can be off by more than ten points.
+	roughSamples = 50
+)
+
+const (
+	cutShortNote = "Stacks are cut short by code without frame pointers. Build it with -fno-omit-frame-pointer, " +
+		"or for Rust -C force-frame-pointers=yes; run Java with -XX:+PreserveFramePointer."
+	perfMapNote = "Code that was compiled at run time has no names without a perf map. Run Node with --perf-basic-prof " +
+		"--interpreted-frames-native-stack; for Java, run jcmd PID Compiler.perfmap."
+)
+
+// purposeFrames stand innermost in the stacks that took something other than the process's own memory.
+var purposeFrames = map[bpf.Purpose]string{bpf.ForKernel: "[kernel memory]", bpf.ForShared: "[shared memory]"}
+
+// outermost are the functions that a whole stack ends in.
+var outermost = []string{"main", "_start", "__libc_start_main", "__libc_start_call_main", "start_thread", "runtime.goexit", "runtime.mstart"}
+
+// lacks holds the bytes that each note applies to.
+type lacks map[string]uint64
+
+func (l lacks) notes(totalBytes uint64) []string {
+	notes := slices.SortedFunc(maps.Keys(l), func(a, b string) int { return cmp.Or(cmp.Compare(l[b], l[a]), cmp.Compare(a, b)) })
+	notes = slices.DeleteFunc(notes, func(note string) bool { return l[note] < totalBytes/noteShare })
+	return notes[:min(len(notes), maxNotes)]
+}
+
+// named returns the stack as an event has it, and adds what it lacks.
+func (s *draftStack) named(lacking lacks) event.Stack {
+	places, notes := s.frames, map[string]bool{}
+	// Without frame pointers the walk goes on through whatever the register held.
+	astray := slices.IndexFunc(places, func(p place) bool { return !p.mapped && !p.frame().Resolved })
+	if astray >= 0 && s.err == nil {
+		places = places[:max(astray, 1)]
+	}
+	short := len(places) == 1 || astray >= 0 && len(places) < leastWholeStack
+	if s.linkIsCaller() {
+		places = slices.Concat(places[:1], []place{s.linkPlace}, places[1:])
+	}
+	named := event.Stack{Bytes: s.bytes, PID: s.pid, Comm: s.comm, Frames: []string{}}
+	if frame, has := purposeFrames[s.purpose]; has {
+		named.Frames = append(named.Frames, frame)
+	}
+	for _, p := range places {
+		named.Frames = append(named.Frames, p.frame().Name)
+		short = short && !slices.Contains(outermost, p.frame().Name)
+		notes[p.lack()] = true
+	}
+	named.CutShort = short && s.err == nil
+	notes[cutShortNote] = named.CutShort
+	if errors.Is(s.err, fs.ErrPermission) {
+		notes["Frames have no names, because the daemon may not read the process's mappings. It needs CAP_SYS_PTRACE, and leave from any AppArmor or SELinux policy."] = true
+	} else if s.err != nil {
+		notes[fmt.Sprintf("Frames have no names where a process's mappings are unknown: %v.", s.err)] = true
+	}
+	for note, applies := range notes {
+		if applies && note != "" {
+			lacking[note] += s.bytes
+		}
+	}
+	return named
+}
+
+// linkIsCaller says whether the innermost function made no frame, so that the walk skipped its caller.
+func (s *draftStack) linkIsCaller() bool {
+	if !s.linkPlace.mapped || s.linkPlace.frame().Name == s.frames[0].frame().Name {
+		return false
+	}
+	if s.link.InRegister {
+		// The register may point into the innermost function itself, and only names can tell.
+		return s.linkPlace.frame().Resolved && s.frames[0].frame().Resolved
+	}
+	// Go does not align its stack as C does.
+	isGo := slices.ContainsFunc(s.frames, func(p place) bool { return strings.HasPrefix(p.frame().Name, "runtime.") })
+	return s.nearCallee || s.link.AtEntry && !isGo
+}
+
+// lack is the note on why a place has no name, or "". A stripped library is too common to get one.
+func (p place) lack() string {
+	switch t := p.table; {
+	case p.frame().Resolved || !p.mapped:
+		return ""
+	case t.PerfMap && t.File.File == nil:
+		return perfMapNote
+	case t.PerfMap && t.Err != nil:
+		return fmt.Sprintf("The perf map could not be read: %v.", t.Err)
+	case t.Err != nil:
+		return fmt.Sprintf("The names in %q could not be read: %v.", path.Base(t.Path), t.Err)
+	case t.File.File == nil && path.IsAbs(t.Path):
+		return fmt.Sprintf("%q has no names, because it could not be opened while the process lived.", path.Base(t.Path))
+	}
+	return ""
+}

@@ -1,0 +1,174 @@
+package profiles
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// clockTick is the unit of the times in /proc.
+const clockTick = 10 * time.Millisecond
+
+var errGone = errors.New("it ended too soon")
+
+// identity tells a process from one that reuses its pid, and from what it was before an exec.
+type identity struct {
+	// pids are the process's in each pid namespace, the host's first, and then 0.
+	pids       [4]uint32
+	started    time.Duration
+	stackStart uint64
+}
+
+func (id identity) innermostPID() (pid uint32) {
+	for _, inner := range id.pids {
+		if inner != 0 {
+			pid = inner
+		}
+	}
+	return pid
+}
+
+// inspection is what /proc told of a live process. Its receiver closes the files.
+type inspection struct {
+	// procPID is the pid in that mount of proc, which is not the host's where the node is a container.
+	procPID  uint32
+	mappings mappings
+	// files has nil for one that could not be opened. The zero fileID stands for the perf map.
+	files map[fileID]*os.File
+	err   error
+}
+
+// inspect reads a process's mappings, and opens the files that name some addresses. It can block
+// for as long as the process holds its memory lock, or its filesystem takes to answer.
+func inspect(procfs string, id identity, addresses []uint64) inspection {
+	pid, dir, err := id.find(procfs)
+	if err != nil {
+		return inspection{err: err}
+	}
+	maps, err := os.Open(dir + "/maps")
+	if err != nil {
+		return inspection{err: err}
+	}
+	defer maps.Close()
+	all, err := readMappings(maps)
+	if err != nil || len(all) == 0 {
+		return inspection{err: errGone}
+	}
+	found := inspection{procPID: pid, mappings: all, files: map[fileID]*os.File{}}
+	for _, address := range addresses {
+		m := all.at(address)
+		if m == nil {
+			continue
+		}
+		if _, tried := found.files[m.file]; tried {
+			continue
+		}
+		if m.compiled() {
+			found.files[m.file] = openPerfMap(dir, id.innermostPID())
+		} else if m.file != (fileID{}) {
+			found.files[m.file] = openMapped(dir, m)
+		}
+	}
+	if !id.isAt(dir) {
+		// All of it may be of the program that the process has become.
+		closeFiles(found.files)
+		return inspection{err: errGone}
+	}
+	return found
+}
+
+// find returns the process's pid and directory. The mount of proc may be of any of its pid namespaces.
+func (id identity) find(procfs string) (uint32, string, error) {
+	for _, pid := range id.pids {
+		if dir := filepath.Join(procfs, fmt.Sprint(pid)); pid != 0 && id.isAt(dir) {
+			return pid, dir, nil
+		}
+	}
+	return 0, "", errGone
+}
+
+func (id identity) isAt(dir string) bool {
+	const startTimeField, startStackField = 19, 25 // counted from the one after the name
+	text, _ := os.ReadFile(dir + "/stat")
+	fields := strings.Fields(string(text[strings.LastIndexByte(string(text), ')')+1:]))
+	if len(fields) <= startStackField || fields[startTimeField] != strconv.FormatInt(int64(id.started/clockTick), 10) {
+		return false
+	}
+	// The stack's address reads 0 to one who may not trace the process, and once the process has let go of its memory.
+	return fields[startStackField] == "0" || fields[startStackField] == strconv.FormatUint(id.stackStart, 10)
+}
+
+// openMapped returns nil unless it finds the very file that is mapped: another of the same name would give false names.
+func openMapped(dir string, m *mapping) *os.File {
+	// This way needs CAP_CHECKPOINT_RESTORE, and is the only one to a library that has been deleted.
+	if file := reopen(os.OpenFile(fmt.Sprintf("%s/map_files/%x-%x", dir, m.start, m.end), unix.O_PATH, 0)); file != nil {
+		return file
+	}
+	if program, _ := os.Readlink(dir + "/exe"); program == m.path {
+		return reopen(os.OpenFile(dir+"/exe", unix.O_PATH, 0))
+	}
+	// The paths of a process in a chroot begin with that directory.
+	root, _ := os.Readlink(dir + "/root")
+	file := openInRoot(dir, strings.TrimPrefix(m.path, strings.TrimSuffix(root, "/")+"/"))
+	// Overlayfs can put a layer's number in an inode's high bits.
+	return keepIf(file, func(stat *syscall.Stat_t) bool { return uint32(stat.Ino) == uint32(m.file.inode) })
+}
+
+// openPerfMap returns nil for a map that another user put in a shared /tmp.
+func openPerfMap(dir string, pid uint32) *os.File {
+	var process syscall.Stat_t
+	if syscall.Stat(dir, &process) != nil {
+		return nil
+	}
+	return keepIf(openInRoot(dir, fmt.Sprintf("tmp/perf-%d.map", pid)), func(stat *syscall.Stat_t) bool { return stat.Uid == process.Uid || stat.Uid == 0 })
+}
+
+func keepIf(file *os.File, wanted func(*syscall.Stat_t) bool) *os.File {
+	if file == nil {
+		return nil
+	}
+	if info, err := file.Stat(); err == nil && wanted(info.Sys().(*syscall.Stat_t)) {
+		return file
+	}
+	_ = file.Close()
+	return nil
+}
+
+// openInRoot follows no link out of the process's root.
+func openInRoot(dir, name string) *os.File {
+	root, err := os.OpenRoot(dir + "/root")
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	return reopen(root.OpenFile(name, unix.O_PATH, 0))
+}
+
+// reopen turns a handle to a path into a file that can be read, if it is a regular one. Merely opening a device or a pipe can act or block.
+func reopen(handle *os.File, err error) *os.File {
+	if err != nil {
+		return nil
+	}
+	defer handle.Close()
+	if info, err := handle.Stat(); err != nil || info.Mode()&fs.ModeType != 0 {
+		return nil
+	}
+	file, _ := os.OpenFile(fmt.Sprint("/proc/self/fd/", handle.Fd()), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	return file
+}
+
+func closeFiles(files map[fileID]*os.File) {
+	for _, file := range files {
+		if file != nil {
+			_ = file.Close()
+		}
+	}
+}
