@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,18 +76,12 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 	answer, round, err := c.fetch(cmd.Context(), t)
 	if err == nil {
 		err = o.print(out, answer, t.seq)
+		c.Say(round)
 	}
 	if t.search != nil {
-		round = t.search
+		err = cmp.Or(err, c.finish(t.search))
 	}
-	if round == nil {
-		return err
-	}
-	incomplete := c.finish(round)
-	if err != nil {
-		return err
-	}
-	return incomplete
+	return err
 }
 
 // fetch gets an event from its node, with what came before it.
@@ -98,10 +93,7 @@ func (c *cluster) fetch(ctx context.Context, t target) (answer *fleet.Answer, ro
 	if err == nil && answer == nil {
 		err = fmt.Errorf("%s: %s", t.node.Name, round.Missing[t.node.Name])
 	}
-	if err != nil {
-		return nil, nil, err
-	}
-	return answer, round, nil
+	return answer, round, err
 }
 
 func (o *explainOptions) print(out io.Writer, a *fleet.Answer, seq uint64) error {

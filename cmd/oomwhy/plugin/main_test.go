@@ -22,7 +22,7 @@ var programs string
 
 func TestMain(m *testing.M) {
 	time.Local = time.UTC
-	pace = fleet.Pace{Relist: 100 * time.Millisecond, Turn: 50 * time.Millisecond, Retry: 50 * time.Millisecond}
+	pace = fleet.Pace{Relist: 100 * time.Millisecond, Turn: 20 * time.Millisecond, Retry: 50 * time.Millisecond}
 	var err error
 	programs, err = os.MkdirTemp("", "plugin")
 	if err != nil {
@@ -62,6 +62,8 @@ type outcome struct {
 }
 
 func (c *standIn) start(ctx context.Context, line string, stdout, stderr *screen) int {
+	// The race detector cannot see through kubectl that the cluster was set up before it is asked.
+	c.change(func() {})
 	return execute(ctx, append([]string{"--kubectl=" + filepath.Join(programs, "kubectl"), "--kubeconfig=" + c.socket}, strings.Fields(line)...), stdout, stderr)
 }
 

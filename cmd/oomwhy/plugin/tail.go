@@ -20,7 +20,7 @@ import (
 
 // These are variables so that tests can shrink them.
 var (
-	pace = fleet.Pace{Relist: 20 * time.Second, Turn: 15 * time.Second, Retry: 3 * time.Second}
+	pace = fleet.Pace{Relist: 20 * time.Second, Turn: 100 * time.Millisecond, Retry: 3 * time.Second}
 	// longestTail bounds the text that is held to be sorted.
 	longestTail = 256 << 20
 )

@@ -13,7 +13,7 @@ import (
 type Pace struct {
 	// Relist is the time between looks for new and replaced pods.
 	Relist time.Duration
-	// Turn is a node's rest after an answer when the nodes take turns, and Retry that after a broken connection.
+	// Retry is the least rest between two requests to a node. When the nodes take turns, each rests for a Turn of every node.
 	Turn, Retry time.Duration
 }
 
@@ -73,8 +73,10 @@ func (f *Fleet) Follow(ctx context.Context, nodes []Node, following Following) e
 // update leaves a watch running for each of the nodes, and no other.
 func (fo *follower) update(ctx context.Context, nodes []Node) {
 	live := len(nodes) <= fo.Concurrency
+	pause := fo.Retry
 	if !live {
-		fo.sayOnce(fmt.Sprintf("the nodes take turns, %d at a time, so an event shows late and out of order; --node or --concurrency avoids that", fo.Concurrency))
+		pause = max(pause, fo.Turn*time.Duration(len(nodes)))
+		fo.sayOnce(fmt.Sprintf("there are more than %d nodes, so they take turns and events show late; --node or --concurrency avoids that", fo.Concurrency))
 	}
 	for name, w := range fo.watches {
 		if n, _ := Find(nodes, name); w.stop != nil && (n != w.node || live != w.live) {
@@ -94,16 +96,12 @@ func (fo *follower) update(ctx context.Context, nodes []Node) {
 			ctx, cancel := context.WithCancel(ctx)
 			var running sync.WaitGroup
 			w.node, w.live, w.stop = n, live, func() { cancel(); running.Wait() }
-			running.Go(func() { fo.watch(ctx, w) })
+			running.Go(func() { fo.watch(ctx, w, pause) })
 		}
 	}
 }
 
-func (fo *follower) watch(ctx context.Context, w *watch) {
-	pause := fo.Retry
-	if !w.live {
-		pause = fo.Turn
-	}
+func (fo *follower) watch(ctx context.Context, w *watch, pause time.Duration) {
 	for w.live || rest(ctx, pause) {
 		select {
 		case <-ctx.Done():
@@ -137,7 +135,7 @@ func (fo *follower) ask(ctx context.Context, w *watch) error {
 		}
 		return err
 	}
-	r.heard = func() {
+	heard := func() {
 		if w.missing {
 			w.missing = false
 			fo.say(w.node.Name + " answers again")
@@ -150,9 +148,12 @@ func (fo *follower) ask(ctx context.Context, w *watch) error {
 		}
 		r.notices = nil
 	}
+	if w.live {
+		r.heard = heard
+	}
 	err := r.read(ctx)
 	if err == nil {
-		r.heard()
+		heard()
 	}
 	w.place = r.place
 	return err

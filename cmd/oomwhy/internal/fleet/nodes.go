@@ -137,7 +137,7 @@ func (f *Fleet) daemonPods(ctx context.Context) ([]pod, error) {
 }
 
 func (f *Fleet) listPods(ctx context.Context, where string) ([]pod, error) {
-	text, err := f.Kubectl.Output(ctx, "get", "pods", where, "--selector="+selector, "--output=json")
+	text, err := f.Kubectl.Attended(ctx, "get", "pods", where, "--selector="+selector, "--output=json")
 	if err != nil {
 		return nil, err
 	}
@@ -150,12 +150,8 @@ func (f *Fleet) listPods(ctx context.Context, where string) ([]pod, error) {
 
 // SayUnwatched names the Linux nodes that have no daemon, if the user may list nodes.
 func (f *Fleet) SayUnwatched(ctx context.Context, nodes []Node) {
-	text, err := f.Kubectl.Output(ctx, "get", "nodes", "--selector=kubernetes.io/os=linux", "--output=name")
-	if err != nil {
-		return
-	}
 	var unwatched []string
-	for name := range strings.FieldsSeq(string(text)) {
+	for name := range strings.FieldsSeq(f.hint(ctx, "get", "nodes", "--selector=kubernetes.io/os=linux", "--output=name")) {
 		name = strings.TrimPrefix(name, "node/")
 		if _, found := Find(nodes, name); !found && f.wanted(name) {
 			unwatched = append(unwatched, name)
@@ -177,7 +173,14 @@ func Find(nodes []Node, name string) (Node, bool) {
 
 // NodeOfPod returns "" if the pod is gone or the user may not see it.
 func (f *Fleet) NodeOfPod(ctx context.Context, namespace, name string) string {
-	text, err := f.Kubectl.Output(ctx, "get", "pod", "--namespace="+namespace, "--output=jsonpath={.spec.nodeName}", "--", name)
+	return f.hint(ctx, "get", "pod", "--namespace="+namespace, "--output=jsonpath={.spec.nodeName}", "--", name)
+}
+
+// hint returns the output of a command that the plugin can do without, or "" if it fails.
+func (f *Fleet) hint(ctx context.Context, args ...string) string {
+	ctx, cancel := context.WithTimeout(ctx, f.Patience)
+	defer cancel()
+	text, err := f.Kubectl.Output(ctx, args...)
 	if err != nil {
 		return ""
 	}

@@ -55,9 +55,7 @@ func (r *reading) read(ctx context.Context) error {
 	_, refused := errors.AsType[kubectl.Failure](err)
 	switch {
 	case errors.Is(err, errMayNot):
-	case !refused || r.began || kubectl.Says(err, "error dialing backend", "dial tcp"):
-		return err
-	case r.Via == Exec:
+	case !refused || r.began || r.Via == Exec || kubectl.Says(err, "error dialing backend", "dial tcp"):
 		return err
 	case kubectl.Forbidden(err):
 		r.execForbidden.Store(true)
@@ -89,8 +87,8 @@ func (r *reading) exec(ctx context.Context) error {
 	var head relay.Cursor
 	done := false
 	err = r.lines(ctx, patience, []string{"exec", "--", program, "answer", string(request)}, func(text []byte) error {
-		var line relay.Line
-		if json.Unmarshal(text, &line) != nil {
+		line, readable := relay.ParseLine(text)
+		if !readable {
 			r.unreadable++
 			return nil
 		}
@@ -165,7 +163,7 @@ func (r *reading) lines(ctx context.Context, patience time.Duration, command []s
 			return nil
 		}
 		err := take(text)
-		if r.heard != nil {
+		if err == nil && r.heard != nil {
 			r.heard()
 		}
 		return err

@@ -22,8 +22,8 @@ func Says(err error, phrases ...string) bool {
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(string(failure)), phrase) })
 }
 
-// Forbidden says whether the cluster refused the user.
-func Forbidden(err error) bool { return Says(err, "forbidden") }
+// Forbidden says whether the cluster refused the user. A kubelet that refuses the API server words it otherwise.
+func Forbidden(err error) bool { return Says(err, "is forbidden") }
 
 // complaints collects kubectl's stderr.
 type complaints struct {

@@ -41,8 +41,14 @@ func (k *Kubectl) command(ctx context.Context, args []string, stderr *complaints
 	return cmd
 }
 
-// Output runs a command to its end. The user can answer a login plugin meanwhile.
+// Output runs a command to its end.
 func (k *Kubectl) Output(ctx context.Context, args ...string) ([]byte, error) {
+	unattended := Kubectl{Path: k.Path, Flags: k.Flags}
+	return unattended.Attended(ctx, args...)
+}
+
+// Attended is Output for the first command that reaches the cluster. The user can answer a login plugin meanwhile.
+func (k *Kubectl) Attended(ctx context.Context, args ...string) ([]byte, error) {
 	var stdout bytes.Buffer
 	var stderr complaints
 	cmd := k.command(ctx, args, &stderr)

@@ -26,6 +26,12 @@ type Line struct {
 	Done bool `json:"done,omitempty"`
 }
 
+// ParseLine reads a line, and says whether it could.
+func ParseLine(text []byte) (line Line, readable bool) {
+	readable = json.Unmarshal(text, &line) == nil
+	return line, readable
+}
+
 // point is a needs.Point without the names of its fields, which would be most of an answer.
 type point [8]int64
 

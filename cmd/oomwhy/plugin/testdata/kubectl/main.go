@@ -6,13 +6,17 @@ import (
 	"log"
 	"net"
 	"os"
+	"slices"
 	"strings"
 )
 
 func main() {
-	conn, err := net.Dial("unix", strings.TrimPrefix(os.Args[1], "--kubeconfig="))
+	const flag = "--kubeconfig="
+	args := os.Args[1:]
+	i := slices.IndexFunc(args, func(arg string) bool { return strings.HasPrefix(arg, flag) })
+	conn, err := net.Dial("unix", args[i][len(flag):])
 	if err == nil {
-		err = json.NewEncoder(conn).Encode(map[string]any{"PID": os.Getpid(), "Args": os.Args[2:]})
+		err = json.NewEncoder(conn).Encode(map[string]any{"PID": os.Getpid(), "Args": slices.Delete(args, i, i+1)})
 	}
 	for frames := json.NewDecoder(conn); err == nil; {
 		var frame struct {
