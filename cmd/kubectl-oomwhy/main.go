@@ -7,4 +7,7 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/plugin"
 )
 
-func main() { os.Exit(plugin.Main()) }
+func main() {
+	prepareConsole()
+	os.Exit(plugin.Main())
+}
