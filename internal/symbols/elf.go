@@ -20,9 +20,14 @@ const (
 	maxNotes = 4 << 10
 )
 
+var errTruncated = errors.New("it is not a whole ELF file")
+
 // elfNames names offsets into an ELF file. With an error, it still returns what it had found.
 func elfNames(file io.ReaderAt, offsets []uint64) (names []string, buildID []byte, err error) {
 	f, err := elf.NewFile(file)
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, nil, errTruncated
+	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("it is not a whole ELF file: %w", err)
 	}
@@ -59,7 +64,7 @@ func checkLength(f *elf.File, file io.ReaderAt) error {
 		}
 	}
 	if n, _ := file.ReadAt(make([]byte, 1), int64(end-1)); n == 0 {
-		return errors.New("it is not a whole ELF file: it ends before its tables do")
+		return errTruncated
 	}
 	return nil
 }

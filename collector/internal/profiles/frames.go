@@ -70,7 +70,8 @@ func (s *draftStack) named(lacking lacks) event.Stack {
 		notes[p.lack()] = true
 	}
 	named.CutShort = short && s.err == nil
-	notes[cutShortNote] = named.CutShort
+	notes[pythonNote] = lacksPython(places, named.CutShort)
+	notes[cutShortNote] = named.CutShort && !notes[pythonNote]
 	if errors.Is(s.err, fs.ErrPermission) {
 		notes["Frames have no names, because the daemon may not read the process's mappings. It needs CAP_SYS_PTRACE, and leave from any AppArmor or SELinux policy."] = true
 	} else if s.err != nil {

@@ -78,7 +78,8 @@ func (p page) pathLine(profile *event.Profile, code *codePath, withProcess bool)
 	located := slices.IndexFunc(code.calls, func(c call) bool { return c.source != "" })
 	for i, c := range code.calls {
 		const more = " < …"
-		name := render.Text(c.function)
+		// A build id would fill the line, and the profile's own report has it.
+		name, _, _ := strings.Cut(render.Text(c.function), " (build id ")
 		if i == located {
 			name += " (" + render.Text(path.Base(c.source)) + ")"
 		}

@@ -47,6 +47,14 @@ func TestAFullScreenKeepsItsStacksAndTheirNote(t *testing.T) {
 	}
 }
 
+func TestOnlyTheProfilesOwnReportHasBuildIDs(t *testing.T) {
+	e := screentest.Profile()
+	e.Profile.Stacks[0].Frames = []string{"api+0x10 (build id 5a1f)", "api+0x20 (build id 5a1f)"}
+	if got := withProfile(screentest.Leak(), e, 0) + report(e, 0); !strings.Contains(got, "%  api+0x10 < api+0x20\n") || !strings.Contains(got, " api+0x10 (build id 5a1f)\n") {
+		t.Error(got)
+	}
+}
+
 func TestHostileProfilesStayText(t *testing.T) {
 	for _, name := range []string{screentest.Hostile, strings.Repeat("漢x", 1024), ""} {
 		for _, width := range []int{20, 40, 61, 80} {

@@ -1,0 +1,22 @@
+package profiles
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// pythonNote stands in for the note on frame pointers, whose flags are of no use to one who only runs an interpreter.
+const pythonNote = "Python's functions are missing. They need Python 3.12 or later, run with -X perf and built with frame pointers, as 3.15 is."
+
+// lacksPython says whether a stack ran in Python's interpreter and names no function of the script.
+func lacksPython(places []place, cutShort bool) bool {
+	named := func(prefix string) bool {
+		return slices.ContainsFunc(places, func(p place) bool { return strings.HasPrefix(p.frame().Name, prefix) })
+	}
+	inInterpreter := slices.ContainsFunc(places, func(p place) bool {
+		version, found := strings.CutPrefix(strings.TrimPrefix(path.Base(p.table.Path), "lib"), "python")
+		return found && (version == "" || version[0] == '3')
+	})
+	return !named("py::") && (cutShort && inInterpreter || named("_PyEval_EvalFrameDefault"))
+}
