@@ -73,7 +73,7 @@ func (s *draftStack) named(lacking lacks) event.Stack {
 	notes[pythonNote] = lacksPython(places, named.CutShort)
 	notes[cutShortNote] = named.CutShort && !notes[pythonNote]
 	if errors.Is(s.err, fs.ErrPermission) {
-		notes["Frames have no names, because the daemon may not read the process's mappings. It needs CAP_SYS_PTRACE, and leave from any AppArmor or SELinux policy."] = true
+		notes["Frames have no names, because the daemon may not read the process's mappings. Grant it CAP_SYS_PTRACE, and allow that in any AppArmor or SELinux policy."] = true
 	} else if s.err != nil {
 		notes[fmt.Sprintf("Frames have no names where a process's mappings are unknown: %v.", s.err)] = true
 	}

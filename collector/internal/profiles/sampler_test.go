@@ -266,3 +266,20 @@ func TestAStormOfKillsDropsProfilesAndCountsThem(t *testing.T) {
 		}
 	})
 }
+
+func TestCodeThatIsMappedLateGetsItsNames(t *testing.T) {
+	withSampler(t, func(t *testing.T, s *Sampler, k *kernel) {
+		const lateAt = 0x20000000
+		s.Arm([]uint64{1})
+		for range 40 {
+			k.charge(20, bpf.Charge{Frames: []uint64{in("main"), 0x7000_0000}})
+		}
+		maps, err := os.ReadFile(s.procfs + "/812/maps")
+		program, _, _ := strings.Cut(string(maps), "\n")
+		must(t, err, os.WriteFile(s.procfs+"/812/maps", append(maps, strings.Replace(program, "00400000-00500000", "20000000-20100000", 1)...), 0o644))
+		k.charge(1000, bpf.Charge{Frames: []uint64{in("cache") - programAt + lateAt, in("main")}})
+		if got := summary(profileOfKill(s)); got[0] != "1000 [cache main] false" {
+			t.Errorf("got %q", got)
+		}
+	})
+}

@@ -43,6 +43,10 @@ func (t *target) record(charge *bpf.Charge, now time.Duration) {
 	}
 	p.comm, p.sampledAt = charge.Comm, now
 	p.note(charge.Frames...)
+	if len(charge.Frames) > 0 && p.mappings != nil && p.mappings.at(charge.Frames[0]) == nil {
+		// The innermost address is always code, so the process has mapped more.
+		p.pause = shortestPause
+	}
 	if charge.Link.Address != 0 {
 		p.note(charge.Link.Address)
 	}
