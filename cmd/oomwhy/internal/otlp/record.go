@@ -56,9 +56,6 @@ func body(e *event.Event, diagnosis *event.Diagnosis) string {
 	if e.Workload != nil {
 		text += " in " + render.Name(e.Workload)
 	}
-	if e.Profile != nil {
-		return text + ": " + render.Text(e.Profile.Message)
-	}
 	text += ": " + render.Summary(e)
 	if diagnosis != nil {
 		text += " " + render.Text(diagnosis.Message)
