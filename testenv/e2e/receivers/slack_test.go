@@ -1,0 +1,52 @@
+//go:build guest
+
+package receivers
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/oomwhy/oomwhy/testenv/scene"
+)
+
+func TestSlackGetsShortMessagesAndThenASummary(t *testing.T) {
+	chat, store := newReceiver(t), newReceiver(t)
+	store.url += "/wrong"
+	d := scene.NewDaemon(t, "--source=ebpf", "--pressure=false", "--node-name=n1")
+	sendTo(t, d, "slack", chat, store)
+	d.Start()
+	c := scene.NewCgroup(t, "/<!channel> @here example.com", scene.Limits{Limit: 8})
+	for range 8 {
+		c.Start("exec " + scene.Hog(16)).WaitKilled()
+	}
+	scene.Eventually(t, "the summary", func() bool { return chat.has("more events") })
+	awaitBacklog(t, d, 0)
+
+	var texts []string
+	for _, body := range chat.taken() {
+		texts = append(texts, scene.ParseJSON(t, body).Text("text"))
+	}
+	all := strings.Join(texts, "\n\n")
+	t.Logf("the channel:\n%s", all)
+	if len(texts) != 6 || !strings.HasPrefix(texts[5], "3 more events on n1: 3 × OOM kill (limit_exceeded)") {
+		t.Fatal("want five messages and a summary of three")
+	}
+	for _, part := range []string{"OOM kill on n1: /&lt;!channel&gt; [@]here example[.]com (limit_exceeded)", "\nCause: heap", "\nFix: ", "oomwhy explain 1"} {
+		if !strings.Contains(texts[0], part) {
+			t.Errorf("the first message lacks %q", part)
+		}
+	}
+	for _, active := range []string{"<", "@here", "example.com"} {
+		if strings.Contains(all, active) {
+			t.Errorf("a message has %q", active)
+		}
+	}
+
+	// The other output was refused all along, and held nothing up.
+	if dropped := scene.Sum(t, d.Metrics(), "oomwhy_dropped_total", `place="otlp"`); dropped < 8 {
+		t.Errorf("%g events were counted as dropped, want the 8 kills", dropped)
+	}
+	if status := d.Status().String(); !strings.Contains(status, "404 Not Found; check the URL") || strings.Contains(status+d.Stderr(), secret) {
+		t.Errorf("want the refusal and no secret in:\n%s\n%s", status, d.Stderr())
+	}
+}
