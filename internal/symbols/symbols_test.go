@@ -22,7 +22,7 @@ const unconfinedFlag, unconfinableFlag, actingFlag = "--unconfined", "--unconfin
 // acts are what a child does in place of reading a file whose content is one of these names.
 var acts = map[string]func() answer{
 	"crash":   func() answer { panic("on purpose") },
-	"hang":    func() answer { time.Sleep(time.Minute); return answer{} },
+	"hang":    func() answer { time.Sleep(time.Minute); return answer{Problem: "it was not ended"} },
 	"garbage": func() answer { fmt.Println("{"); return answer{} },
 	"flood":   func() answer { return answer{Names: []string{strings.Repeat("x", maxAnswer)}} },
 	"lie": func() answer {
