@@ -6,7 +6,7 @@ FUZZED += ./internal/symbols
 LEAKS := $(abspath $(BIN))/leaks
 LEAK_CFLAGS := -O2 -Wall -Werror -fno-optimize-sibling-calls
 
-.PHONY: leaks test-symbols
+.PHONY: leaks test-symbols test-leaks test-node-leaks
 
 leaks: go
 	@testenv/setup.sh gcc libc6-dev
@@ -17,6 +17,13 @@ leaks: go
 	cp testenv/leaks/node/leak.js testenv/leaks/python/leak.py $(LEAKS)
 
 test: test-symbols
+test-node: test-node-leaks
 
 test-symbols: setup build
 	$(call in_guest,-machine 5.10-v2) -run '^TestGuest' ./internal/symbols
+
+test-leaks: setup build leaks ## Profiles of Go, C, Node and Python, and of broken binaries and perf maps
+	$(call in_guest,-machine 6.12-v2 -runtimes -memory 1024 -single-thread -limit 15m -file leaks=$(LEAKS)) -v ./testenv/e2e/leaks
+
+test-node-leaks: node-inputs leaks
+	$(call in_node,-file leaks=$(LEAKS)) -run TestProfile
