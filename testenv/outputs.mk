@@ -3,17 +3,19 @@
 # The decoder is a module of its own, which keeps the OpenTelemetry Collector's library out of oomwhy's.
 OTLPDECODE := $(abspath $(BIN))/otlpdecode
 
-.PHONY: test-outputs test-slack bench-outputs lint-otlpdecode
+.PHONY: otlpdecode test-outputs test-slack bench-outputs lint-otlpdecode
+
+otlpdecode: go
+	go build -C testenv/otlpdecode -o $(OTLPDECODE)
 
 test: test-outputs
-test-outputs: setup build
+test-outputs: setup build otlpdecode
 	go test -C testenv/otlpdecode -count=1 ./...
-	go build -C testenv/otlpdecode -o $(OTLPDECODE)
 	$(call in_guest,-machine 6.1-v2 -file bin/otlpdecode=$(OTLPDECODE)) -skip Slack ./testenv/e2e/receivers
 
 test-more: test-slack
-test-slack: setup build
-	$(call in_guest,-machine 6.1-v2) -v -run Slack ./testenv/e2e/receivers
+test-slack: setup build otlpdecode
+	$(call in_guest,-machine 6.12-v2 -single-thread -file bin/otlpdecode=$(OTLPDECODE)) -v -run Slack ./testenv/e2e/receivers
 
 bench-outputs: setup build ## Measure what the webhook and OTLP add to the daemon's memory
 	@testenv/setup.sh ca-certificates

@@ -50,3 +50,27 @@ func TestSlackGetsShortMessagesAndThenASummary(t *testing.T) {
 		t.Errorf("want the refusal and no secret in:\n%s\n%s", status, d.Stderr())
 	}
 }
+
+func TestAProfileReachesJSONAndOTLPButNotSlack(t *testing.T) {
+	hook, chat, store := newReceiver(t), newReceiver(t), newReceiver(t)
+	json, slack := scene.NewDaemon(t, "--profile"), scene.NewDaemon(t, "--profile")
+	sendTo(t, json, "json", hook, newReceiver(t))
+	sendTo(t, slack, "slack", chat, store)
+	json.Start()
+	slack.Start()
+	scene.NewCgroup(t, "/leak.service", scene.Limits{Limit: 96}).Start("exec oomwhy balloon 200M --step 1M --interval 100ms").WaitKilled()
+
+	posted, profile := json.WaitEvent(want{"kind": "profile"}), slack.WaitEvent(want{"kind": "profile"})
+	awaitBacklog(t, json, 0)
+	awaitBacklog(t, slack, 0)
+	if got := scene.Select(scene.ParseLines(t, strings.Join(hook.taken(), "")), want{"kind": "profile"}); len(got) != 1 || got[0].String() != posted.String() {
+		t.Errorf("the webhook got %v, want %s", got, posted)
+	}
+	records := scene.Select(decodeOTLP(t, store.taken()), want{"event_name": "oomwhy.profile", "attributes.oomwhy_profile_kill_seq": profile.Int("profile.kill_seq")})
+	if len(records) != 1 || !strings.Contains(records[0].Text("attributes.oomwhy_profile_stacks"), ";"+profile.Text("profile.stacks.0.frames.0")+" ") {
+		t.Errorf("OTLP got %v, want the stacks of %s", records, profile)
+	}
+	if messages := chat.taken(); len(messages) != 1 || !strings.Contains(messages[0], "OOM kill") {
+		t.Errorf("Slack got %q, want only the kill", messages)
+	}
+}
