@@ -112,10 +112,12 @@ test-stress: setup build ## 1,000 kills with the daemon crashing, and a storm on
 soak: setup build ## 10,000 kills and 50,000 cgroups
 	$(call in_guest,-machine 6.12-v2 -memory 1024 -single-thread -limit 4h) -v ./testenv/e2e/stress -soak
 
-bench: setup build ## Measure oomwhy beside its peers in a full node
+bench: setup build ## Measure oomwhy beside its last release and its peers in a full node
 	@testenv/setup.sh mmdebstrap fakeroot
 	go build -o $(BIN)/ ./testenv/cmd/node
-	go test -tags guest -count=1 -timeout 0 -v -exec "$(abspath $(BIN))/node -memory 6144 -limit 1h" ./testenv/bench $(BENCH_FLAGS)
+	@$(MAKE) -s $(LAST_RELEASE)
+	go test -tags guest -count=1 -timeout 0 -v -exec "$(abspath $(BIN))/node -memory 6144 -limit 2h -file bin/oomwhy-released=$(LAST_RELEASE)" \
+		./testenv/bench $(BENCH_FLAGS)
 
 bench-exec: setup build ## Measure what the hooks cost a workload that only forks and execs
 	$(call in_guest,-machine 6.12-v2) -run '^$$' -bench ForkAndExec -benchtime 5x ./testenv/e2e/diagnosis

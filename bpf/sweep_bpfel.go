@@ -13,26 +13,33 @@ import (
 	"github.com/cilium/ebpf"
 )
 
-type sweepWalk struct {
-	_       structs.HostLayout
-	Root    uint64
-	At      uint64
-	Leaving uint32
-	Done    uint32
-	Count   uint64
-	Usages  [512]struct {
-		_     structs.HostLayout
-		Id    uint64
-		Pages uint64
-	}
+type sweepBatch struct {
+	_          structs.HostLayout
+	Count      uint64
+	Parent     uint64
+	After      uint64
+	Link       uint64
+	LastSerial uint64
+	Readings   [512]sweepReading
+}
+
+type sweepReading struct {
+	_                 structs.HostLayout
+	Address           uint64
+	Serial            uint64
+	Id                uint64
+	Pages             uint64
+	NewestChildSerial uint64
 }
 
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	sweepMapWalks  = "walks"
-	sweepProgSweep = "sweep"
+	sweepMapBatches       = "batches"
+	sweepProgFindRoot     = "find_root"
+	sweepProgListChildren = "list_children"
+	sweepProgReadUsages   = "read_usages"
 )
 
 // loadSweep returns the embedded CollectionSpec for sweep.
@@ -77,14 +84,16 @@ type sweepSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type sweepProgramSpecs struct {
-	Sweep *ebpf.ProgramSpec `ebpf:"sweep"`
+	FindRoot     *ebpf.ProgramSpec `ebpf:"find_root"`
+	ListChildren *ebpf.ProgramSpec `ebpf:"list_children"`
+	ReadUsages   *ebpf.ProgramSpec `ebpf:"read_usages"`
 }
 
 // sweepMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type sweepMapSpecs struct {
-	Walks *ebpf.MapSpec `ebpf:"walks"`
+	Batches *ebpf.MapSpec `ebpf:"batches"`
 }
 
 // sweepVariableSpecs contains global variables before they are loaded into the kernel.
@@ -113,12 +122,12 @@ func (o *sweepObjects) Close() error {
 //
 // It can be passed to loadSweepObjects or ebpf.CollectionSpec.LoadAndAssign.
 type sweepMaps struct {
-	Walks *ebpf.Map `ebpf:"walks"`
+	Batches *ebpf.Map `ebpf:"batches"`
 }
 
 func (m *sweepMaps) Close() error {
 	return _SweepClose(
-		m.Walks,
+		m.Batches,
 	)
 }
 
@@ -132,12 +141,16 @@ type sweepVariables struct {
 //
 // It can be passed to loadSweepObjects or ebpf.CollectionSpec.LoadAndAssign.
 type sweepPrograms struct {
-	Sweep *ebpf.Program `ebpf:"sweep"`
+	FindRoot     *ebpf.Program `ebpf:"find_root"`
+	ListChildren *ebpf.Program `ebpf:"list_children"`
+	ReadUsages   *ebpf.Program `ebpf:"read_usages"`
 }
 
 func (p *sweepPrograms) Close() error {
 	return _SweepClose(
-		p.Sweep,
+		p.FindRoot,
+		p.ListChildren,
+		p.ReadUsages,
 	)
 }
 

@@ -3,6 +3,7 @@
 # Every commit whose API, clients and stored state must keep working, in full. Add each release here.
 RELEASES := 766928e85c6586d5480318b47e7b06a25812cf73
 RELEASED := $(CACHE)/released
+LAST_RELEASE := $(RELEASED)/$(lastword $(RELEASES))/oomwhy
 
 APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
 APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
@@ -16,8 +17,8 @@ test-upgrade: setup build $(RELEASES:%=$(RELEASED)/%/oomwhy)
 	set -e; for commit in $(RELEASES); do \
 		$(call in_guest,-machine 6.1-v2 -file bin/oomwhy-released=$(RELEASED)/$$commit/oomwhy) ./testenv/e2e/upgrade; done
 
-test-report: setup build $(RELEASED)/$(lastword $(RELEASES))/oomwhy
-	$(call in_guest,-machine 6.1-v2 -file bin/oomwhy-released=$(lastword $^)) ./testenv/e2e/report
+test-report: setup build $(LAST_RELEASE)
+	$(call in_guest,-machine 6.1-v2 -file bin/oomwhy-released=$(LAST_RELEASE)) ./testenv/e2e/report
 
 $(APIDIFF): | go
 	@echo "installing apidiff $(APIDIFF_VERSION) into $(@D)"

@@ -21,7 +21,12 @@ import (
 
 var runs = flag.Int("runs", 3, "how often each figure is measured")
 
-func TestMain(m *testing.M) { scene.Main(m) }
+func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == wanderArgument {
+		wander()
+	}
+	scene.Main(m)
+}
 
 // figures holds every run's value of each figure, by name.
 type figures map[string][]float64
@@ -36,16 +41,20 @@ func quantile(values []float64, q float64) float64 {
 	return sorted[max(int(math.Ceil(q*float64(len(sorted))))-1, 0)]
 }
 
-type table struct{ rows []string }
+// table holds the figures, and apart from them whether each target was met, so that the docs can hold the figures alone.
+type table struct{ rows, targets []string }
 
-func (t *table) add(figure, ours, peers, target string, met bool) {
-	if target != "" {
-		target += map[bool]string{true: ": met", false: ": MISSED"}[met]
-	}
-	t.rows = append(t.rows, "| "+strings.Join([]string{figure, ours, peers, target}, "\t| ")+"\t|")
+func (t *table) add(figure, ours, released, peers string) {
+	t.rows = append(t.rows, "| "+strings.Join([]string{figure, ours, released, peers}, "\t| ")+"\t|")
 }
 
-func (t *table) note(figure, ours, peers string) { t.add(figure, ours, peers, "", true) }
+func (t *table) target(name string, value, most float64) {
+	outcome := "met   "
+	if value > most {
+		outcome = "missed"
+	}
+	t.targets = append(t.targets, fmt.Sprintf("%s  %s: %.3g, at most %g", outcome, name, value, most))
+}
 
 func TestBench(t *testing.T) {
 	results := &table{}
@@ -53,11 +62,13 @@ func TestBench(t *testing.T) {
 	t.Run("kills", func(t *testing.T) { benchKills(t, results) })
 	t.Run("reclaim", func(t *testing.T) { benchReclaim(t, results) })
 	t.Run("footprint", func(t *testing.T) { benchFootprint(t, results) })
+	t.Run("dead", func(t *testing.T) { benchDeadCgroups(t, results) })
 
 	fmt.Printf("\nLinux %s, medians of %d runs\n\n", scene.Read(t, "/proc/sys/kernel/osrelease"), *runs)
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
-	fmt.Fprintln(out, "| Figure\t| oomwhy\t| Peers\t| Target\t|\n|---\t|---\t|---\t|---\t|\n"+strings.Join(results.rows, "\n"))
+	fmt.Fprintln(out, "| Figure\t| oomwhy\t| The last release\t| Peers\t|\n|---\t|---\t|---\t|---\t|\n"+strings.Join(results.rows, "\n"))
 	if err := out.Flush(); err != nil {
 		t.Fatal(err)
 	}
+	fmt.Printf("\nTargets\n\n%s\n", strings.Join(results.targets, "\n"))
 }

@@ -7,7 +7,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -41,14 +40,22 @@ func storm(t *testing.T, kills int, pause time.Duration) {
 func benchKills(t *testing.T, results *table) {
 	f := figures{}
 	for run := range *runs {
-		t.Run(fmt.Sprint("latency ", run), func(t *testing.T) { measureLatency(t, f) })
+		// They take turns, since two that wake together on two CPUs delay each other.
+		for _, name := range []string{today, released} {
+			t.Run(fmt.Sprint("latency ", name, " ", run), func(t *testing.T) { measureLatency(t, f, name) })
+		}
 	}
-	ours, theirs := f.median("ours"), f.median("theirs")
+	latency := func(name string) string {
+		return fmt.Sprintf("%.1f and %.1f ms", f.median(name), f.median(name+" p99"))
+	}
+	toPeer := func(name string) float64 { return f.median(name) / f.median("oomkill beside "+name) }
 	results.add("From the kill to the line on stdout, median and p99",
-		fmt.Sprintf("%.1f and %.1f ms (%.1f×)", ours, f.median("ours p99"), ours/theirs),
-		fmt.Sprintf("oomkill-libbpf %.1f and %.1f ms", theirs, f.median("theirs p99")), "median at most 2×", ours <= 2*theirs)
+		fmt.Sprintf("%s (%.1f× the peer)", latency(today), toPeer(today)), fmt.Sprintf("%s (%.1f×)", latency(released), toPeer(released)),
+		"oomkill-libbpf "+latency("oomkill beside "+today))
+	results.target("latency over the release's", f.median(today)/f.median(released), 1)
+	results.target("latency over oomkill-libbpf's", toPeer(today), 2)
 
-	ebpf, fallback := scene.StartDaemon(t), scene.StartDaemon(t, "--source=fallback")
+	ebpf, fallback := startDaemon(t, today), startDaemon(t, todayFallback)
 	oomkill, bpftrace := startTracer(t, oomkillCommand()), startTracer(t, bpftraceCommand())
 	startNodeExporter(t)
 	counts := func() map[string]float64 {
@@ -72,15 +79,15 @@ func benchKills(t *testing.T, results *table) {
 		}
 	}
 	results.add(fmt.Sprintf("Kills attributed to a container, of a storm of %d", stormSize),
-		fmt.Sprintf("%.0f; fallback %.0f", quantile(f["ebpf"], 0), f.median("fallback")),
-		fmt.Sprintf("none; oomkill-libbpf saw %.0f, bpftrace %.0f, node_exporter %.0f", f.median("oomkill"), f.median("bpftrace"), f.median("node_exporter")),
-		"all, in every run", quantile(f["ebpf"], 0) == stormSize)
+		fmt.Sprintf("%.0f; fallback %.0f", quantile(f["ebpf"], 0), f.median("fallback")), "",
+		fmt.Sprintf("none; oomkill-libbpf saw %.0f, bpftrace %.0f, node_exporter %.0f", f.median("oomkill"), f.median("bpftrace"), f.median("node_exporter")))
+	results.target("kills of a storm not attributed, in the worst run", stormSize-quantile(f["ebpf"], 0), 0)
 }
 
 // measureLatency times both from the kernel's own stamp on the decision, which oomwhy's event carries.
-func measureLatency(t *testing.T, f figures) {
+func measureLatency(t *testing.T, f figures, daemon string) {
 	const kills = 100
-	d := scene.NewDaemon(t)
+	d := newDaemon(t, daemon)
 	commands := []*exec.Cmd{d.Command(), oomkillCommand()}
 	var pipes []unix.PollFd
 	for i, command := range commands {
@@ -107,7 +114,7 @@ func measureLatency(t *testing.T, f figures) {
 	if len(lines[0]) != kills || len(lines[1]) != kills {
 		t.Fatalf("%d and %d lines, want %d of each", len(lines[0]), len(lines[1]), kills)
 	}
-	for i, name := range []string{"ours", "theirs"} {
+	for i, name := range []string{daemon, "oomkill beside " + daemon} {
 		var delays []float64
 		for kill, read := range lines[i] {
 			killed, err := time.Parse(time.RFC3339Nano, scene.ParseJSON(t, lines[0][kill].text).Text("time"))
@@ -152,7 +159,7 @@ func readLines(pipes []unix.PollFd, count int) (lines [2][]line) {
 }
 
 func benchReclaim(t *testing.T, results *table) {
-	scene.StartDaemon(t)
+	startDaemon(t, today)
 	scene.Set(t, "/proc/sys/kernel/bpf_stats_enabled", 1)
 	scene.Shell(t, "dd if=/dev/zero of=/reclaim bs=1M count=300")
 	c, _ := scene.NewContainer(t, scene.Limits{Limit: 32})
@@ -169,7 +176,8 @@ func benchReclaim(t *testing.T, results *table) {
 	if f.median("share") == 0 {
 		t.Fatal("the program on vmpressure never ran")
 	}
-	results.add("Cost to a reclaim-bound workload", fmt.Sprintf("%.2f%% of its CPU time", f.median("share")), "", "at most 1%", f.median("share") <= 1)
+	results.add("Cost to a reclaim-bound workload", fmt.Sprintf("%.2f%% of its CPU time", f.median("share")), "", "")
+	results.target("percent of a reclaim-bound workload's CPU", f.median("share"), 1)
 }
 
 // programTime is the kernel's account of the program on vmpressure.
@@ -189,10 +197,4 @@ func programTime(t *testing.T) (total time.Duration) {
 		}
 	}
 	return total
-}
-
-func stop(t *testing.T, d *scene.Daemon) {
-	if status := d.Stop(syscall.SIGTERM); status != 0 {
-		t.Fatalf("the daemon ended with %d: %s", status, d.Stderr())
-	}
 }

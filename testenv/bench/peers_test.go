@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -25,6 +26,43 @@ import (
 )
 
 const nodeExporterAddress = "127.0.0.1:9100"
+
+// The daemons that are measured: today's or the last release's, on either source.
+const (
+	today            = "today"
+	todayFallback    = "today's fallback"
+	released         = "released"
+	releasedFallback = "released fallback"
+)
+
+// newDaemon has everything on that is on by default, which scene's daemons have not.
+func newDaemon(t *testing.T, name string) *scene.Daemon {
+	source := "--source=ebpf"
+	if name == todayFallback || name == releasedFallback {
+		source = "--source=fallback"
+	}
+	d := scene.NewDaemon(t, source)
+	if name == released || name == releasedFallback {
+		d.Program = "oomwhy-released"
+	} else {
+		d.Flags = append(d.Flags, "--warn-before=10m")
+	}
+	return d
+}
+
+// startDaemon does not wait by /v1/status, whose answer is as large as the node.
+func startDaemon(t *testing.T, name string) *scene.Daemon {
+	d := newDaemon(t, name)
+	d.Launch()
+	scene.Within(t, longestStart, "readiness", func() bool { _, err := scene.Get("tcp", d.Address, "/-/ready"); return err == nil })
+	return d
+}
+
+func stop(t *testing.T, d *scene.Daemon) {
+	if status := d.Stop(syscall.SIGTERM); status != 0 {
+		t.Fatalf("the daemon ended with %d: %s", status, d.Stderr())
+	}
+}
 
 func startNodeExporter(t *testing.T) *scene.Process {
 	p := scene.Start(t, exec.Command("prometheus-node-exporter", "--web.listen-address", nodeExporterAddress,
@@ -111,6 +149,18 @@ func cpuTime(t *testing.T, pid int) (total time.Duration) {
 		total += time.Duration(nanoseconds)
 	}
 	return total
+}
+
+// measureCPU adds each process's percentage of a core over the next while.
+func measureCPU(t *testing.T, f figures, figure string, pids map[string]int) {
+	before, started := map[string]time.Duration{}, time.Now()
+	for name, pid := range pids {
+		before[name] = cpuTime(t, pid)
+	}
+	time.Sleep(cpuWindow)
+	for name, pid := range pids {
+		f.add(name+" "+figure, 100*float64(cpuTime(t, pid)-before[name])/float64(time.Since(started)))
+	}
 }
 
 func statusMiB(t *testing.T, pid int, key string) float64 {

@@ -28,6 +28,9 @@ type history struct {
 	statAt time.Duration
 	// beforeFall is the memory.stat from before the heap fell, if it has not grown since.
 	beforeFall *cgroupfs.Stat
+	// largeChangeUsage is the usage at the last large change, from which the next is measured. The first change counts as large.
+	largeChangeUsage uint64
+	largeChangeAt    time.Duration
 }
 
 func (h *history) add(s sample) {

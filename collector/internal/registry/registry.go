@@ -32,7 +32,7 @@ type Options struct {
 	Host     host.Host
 	Names    *workload.Directory
 	Listener Listener
-	// Sweep, if set, yields every cgroup's usage more cheaply than its file does, but not always rightly.
+	// Sweep, if set, yields every cgroup's usage more cheaply than its file does.
 	Sweep func(yield func(id, usage uint64)) error
 	// ReadPeaks has memory.peak sampled too, for sources that do not see the usage at a kill.
 	ReadPeaks bool
@@ -60,7 +60,7 @@ type Registry struct {
 func New(options Options) *Registry {
 	return &Registry{
 		options: options, epoch: time.Now(), byID: map[uint64]*Cgroup{}, byPath: map[string]*Cgroup{},
-		sampler: sampler{changing: map[*Cgroup]struct{}{}, suspected: map[*Cgroup]struct{}{}},
+		sampler: sampler{changing: map[*Cgroup]struct{}{}},
 	}
 }
 
@@ -177,7 +177,6 @@ func (r *Registry) remove(c *Cgroup) {
 		delete(c.Parent.children, c)
 	}
 	delete(r.changing, c)
-	delete(r.suspected, c)
 	c.index, c.removedAt, c.children = -1, r.Now(), nil
 	r.removed = append(r.removed, c)
 	if len(r.removed) > maxRemoved {

@@ -4,40 +4,11 @@ import (
 	"fmt"
 	"testing"
 	"testing/synctest"
-	"time"
 
 	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/internal/registry/registrytest"
 )
-
-func TestASweepOnlySaysWhichFilesToRead(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var web *hosttest.Cgroup
-		swept := uint64(8 * hosttest.MiB)
-		n := registrytest.New(t, registry.Options{Sweep: func(yield func(id, usage uint64)) error {
-			yield(web.ID, swept)
-			return nil
-		}})
-		web = n.Make("/web.service").Holding(8)
-		n.Pass(70)
-		// The walk has strayed into freed memory.
-		swept = 1 << 50
-		n.Pass(1)
-		web.Holding(9)
-		swept = web.Anon
-		n.Pass(1)
-		history := n.Cgroups.History(n.Find(web.Path), time.Now(), nil)
-		for _, sample := range history {
-			if sample.UsageBytes > web.Anon {
-				t.Errorf("the history has %d bytes", sample.UsageBytes)
-			}
-		}
-		if last := history[len(history)-1].UsageBytes; last != web.Anon {
-			t.Errorf("the history ends with %d bytes, want %d", last, web.Anon)
-		}
-	})
-}
 
 func TestATickReadsABoundedNumberOfFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

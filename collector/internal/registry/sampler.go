@@ -18,10 +18,13 @@ const (
 	statsPerTick  = 32
 	// Without a sweep, this many of the settled cgroups are read each second, in rotation.
 	settledPerTick = 32
-	// A sweep runs every second up to sweepSize cgroups. The pause grows by a second
-	// for each sweepSize more, up to longestSweepPause.
-	sweepSize         = 200
-	longestSweepPause = 5
+	// The kernel's statistics trail usage by up to this long.
+	statLag = 2 * time.Second
+	// A large change is this part of the nearest limit or of the node, or largestSmallChange.
+	// It has memory.stat read at once. After smaller ones that waits for smallChangeStatPause.
+	largeChangePart      = 100
+	largestSmallChange   = 16 << 20
+	smallChangeStatPause = 10 * time.Second
 )
 
 // Sampled is what sampling keeps for a cgroup.
@@ -54,21 +57,20 @@ func (s *Sampled) ChangedWithin(span, now time.Duration) bool {
 }
 
 type sampler struct {
-	ticks uint64
 	// changing holds the cgroups that have a history.
 	changing map[*Cgroup]struct{}
-	// suspected holds those for which a sweep gave another usage than their file last did.
-	suspected map[*Cgroup]struct{}
+	// unsettled is how many of those had changed within SettleTime at the last tick.
+	unsettled int
 	// turn is the next of Registry.live to be read though it has not changed.
-	turn     int
-	sweepErr error
-	onStat   func(c *Cgroup, stat cgroupfs.Stat, peak uint64)
+	turn   int
+	onStat func(c *Cgroup, stat cgroupfs.Stat, peak uint64)
+	sweeps
 }
 
 func (r *Registry) firstSample(c *Cgroup) {
 	r.ReadUsage(c)
 	if r.adopted {
-		r.noteChange(c)
+		r.noteLargeChange(c)
 		return
 	}
 	// Its past is unknown, so neither its peak nor its usage is a change.
@@ -79,27 +81,19 @@ func (r *Registry) firstSample(c *Cgroup) {
 }
 
 func (r *Registry) sample() {
-	r.ticks++
 	started := r.Now()
-	swept := r.sweep()
+	usages := usagesPerTick
+	if r.options.Sweep != nil {
+		usages -= r.sweepIfDue()
+	}
 	if r.options.Sweep == nil || r.sweepErr != nil {
 		for range min(settledPerTick, len(r.live)) {
 			r.ReadUsage(r.nextTurn())
 		}
-	} else if swept {
-		// Pages move between the active and inactive lists without changing the usage.
-		r.readStat(r.nextTurn())
 	}
-	usages, stats := usagesPerTick, statsPerTick
+	stats := statsPerTick
+	r.unsettled = 0
 	// A map's order is random, so each cgroup gets its turn when there are too many.
-	for c := range r.suspected {
-		if usages == usagesPerTick/2 {
-			break
-		}
-		usages--
-		delete(r.suspected, c)
-		r.ReadUsage(c)
-	}
 	for c := range r.changing {
 		still := started - c.changedAt
 		if still > historyTime {
@@ -107,20 +101,27 @@ func (r *Registry) sample() {
 			delete(r.changing, c)
 			continue
 		}
-		if still <= SettleTime && c.sampledAt < started && usages > 0 {
-			usages--
-			r.ReadUsage(c)
+		if still <= SettleTime {
+			r.unsettled++
+			if c.sampledAt < started && usages > 0 {
+				usages--
+				r.ReadUsage(c)
+			}
 		}
-		// The kernel's statistics trail usage by up to 2 s.
-		if c.Listed() && c.statAt < c.changedAt+2*time.Second && stats > 0 {
+		if stats > 0 && c.Listed() && c.needsStat(started) {
 			stats--
 			r.readStat(c)
 		}
 	}
-	if usages < usagesPerTick {
+	if r.unsettled > 0 {
 		// Should the node run out, this is how it stood just before. A failure leaves the last reading.
 		_, _ = r.ReadHostMemory()
 	}
+}
+
+// needsStat spares the workloads whose usage only hovers, as most do, the costliest file.
+func (c *Cgroup) needsStat(now time.Duration) bool {
+	return c.statAt < c.recent.largeChangeAt+statLag || c.statAt < c.changedAt+statLag && now-c.statAt >= smallChangeStatPause
 }
 
 // Changing yields the cgroups whose usage has changed in the last minute, in no order.
@@ -129,34 +130,13 @@ func (r *Registry) Changing() iter.Seq[*Cgroup] { return maps.Keys(r.changing) }
 // Reclaiming has a cgroup sampled for a while. Its usage may stand still while its heap displaces cache or goes to swap.
 func (r *Registry) Reclaiming(c *Cgroup) {
 	if c.HasUsage {
-		r.noteChange(c)
+		r.noteLargeChange(c)
 	}
 }
 
 func (r *Registry) nextTurn() *Cgroup {
 	r.turn = (r.turn + 1) % len(r.live)
 	return r.live[r.turn]
-}
-
-// sweep finds the cgroups that may have changed, if a sweep is due. It takes no
-// lock in the kernel, so its figures only say which files to read.
-func (r *Registry) sweep() bool {
-	pause := uint64(min(len(r.live)/sweepSize+1, longestSweepPause))
-	if r.options.Sweep == nil || r.ticks%pause != 0 {
-		return false
-	}
-	now := r.Now()
-	r.sweepErr = r.options.Sweep(func(id, usage uint64) {
-		switch c := r.ByID(id); {
-		case c == nil || id == cgroupfs.RootID:
-			// The root's counter leaves out its own tasks.
-		case c.HasUsage && usage == c.Usage:
-			c.sampledAt = now
-		default:
-			r.suspected[c] = struct{}{}
-		}
-	})
-	return true
 }
 
 // ReadUsage samples a cgroup now.
@@ -167,6 +147,10 @@ func (r *Registry) ReadUsage(c *Cgroup) {
 	if usage, err := c.Files.Usage(); err == nil {
 		r.noteUsage(c, usage)
 	}
+	r.readPeak(c)
+}
+
+func (r *Registry) readPeak(c *Cgroup) {
 	if !r.options.ReadPeaks || !c.IsWorkload() {
 		return
 	}
@@ -192,8 +176,11 @@ func (r *Registry) noteUsage(c *Cgroup, usage uint64) {
 		c.recent.add(c.asSample(c.sampledAt))
 	}
 	c.Usage, c.HasUsage, c.sampledAt = usage, true, now
-	if c.recent != nil {
-		c.recent.add(c.asSample(now))
+	if h := c.recent; h != nil {
+		h.add(c.asSample(now))
+		if max(usage, h.largeChangeUsage)-min(usage, h.largeChangeUsage) >= r.largeChangeOf(c) {
+			r.noteLargeChange(c)
+		}
 	}
 	r.tellIfNearLimit(c)
 }
@@ -202,9 +189,25 @@ func (r *Registry) noteUsage(c *Cgroup, usage uint64) {
 func (r *Registry) noteChange(c *Cgroup) {
 	c.changedAt = r.Now()
 	if c.recent == nil {
-		c.recent = &history{}
+		c.recent = &history{largeChangeUsage: c.Usage, largeChangeAt: c.changedAt}
 		r.changing[c] = struct{}{}
 	}
+}
+
+// noteLargeChange has its memory.stat read every second too.
+func (r *Registry) noteLargeChange(c *Cgroup) {
+	r.noteChange(c)
+	c.recent.largeChangeAt, c.recent.largeChangeUsage = c.changedAt, c.Usage
+}
+
+func (r *Registry) largeChangeOf(c *Cgroup) uint64 {
+	room := r.NodeBytes()
+	for above := c; above != nil; above = above.Parent {
+		if above.Limit != nil {
+			room = min(room, *above.Limit)
+		}
+	}
+	return min(room/largeChangePart, largestSmallChange)
 }
 
 // OnStat has a function called with each memory.stat that is read, and with memory.peak, or 0 if that is unknown.
@@ -234,7 +237,7 @@ func (r *Registry) readStat(c *Cgroup) {
 	}
 	split := SplitOf(stat, "")
 	if c.HasStat && optional.OrZero(stat.Swap) != c.Swap {
-		r.noteChange(c)
+		r.noteLargeChange(c)
 	}
 	c.inactiveFile, c.Cache, c.Shmem, c.HasStat = *stat.InactiveFile, CacheOf(split), *stat.Shmem, true
 	c.Kernel, c.Swap = optional.OrZero(stat.Kernel)+optional.OrZero(stat.Socket), optional.OrZero(stat.Swap)

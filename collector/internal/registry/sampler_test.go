@@ -1,0 +1,115 @@
+package registry_test
+
+import (
+	"errors"
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
+	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/collector/internal/registry/registrytest"
+)
+
+// sweptNode has settled services of 64 MiB under limits of 256 MiB, and a sweep that reads no file.
+type sweptNode struct {
+	*registrytest.Node
+	services []*hosttest.Cgroup
+	sweepErr error
+}
+
+func newSweptNode(t *testing.T, services int) *sweptNode {
+	n := &sweptNode{}
+	n.Node = registrytest.New(t, registry.Options{Sweep: func(yield func(id, usage uint64)) error {
+		for _, service := range n.services {
+			if n.sweepErr == nil {
+				yield(service.ID, service.Anon)
+			}
+		}
+		return n.sweepErr
+	}})
+	for i := range services {
+		n.services = append(n.services, n.Make(fmt.Sprintf("/%d.service", i)).WithLimit(256).Holding(64))
+	}
+	n.Pass(70)
+	return n
+}
+
+// change moves the usage of the first services by a step each second, and returns the files read in those seconds.
+func (n *sweptNode) change(services, seconds int, step func(second int) int64) (reads int) {
+	n.Reads = 0
+	for second := range seconds {
+		for _, service := range n.services[:services] {
+			service.Anon = uint64(int64(service.Anon) + step(second))
+		}
+		n.Pass(1)
+	}
+	return n.Reads
+}
+
+func hover(second int) int64 { return int64(1-2*(second%2)) * hosttest.MiB }
+
+func TestHoveringCgroupsAreSampledEverySecondWithFewFiles(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newSweptNode(t, 1000)
+		n.change(100, 21, hover)
+		if reads := n.change(100, 30, func(second int) int64 { return hover(second + 1) }); reads > 30*12 {
+			t.Errorf("30 ticks read %d files", reads)
+		}
+		service := n.services[0]
+		history := n.Cgroups.History(n.Find(service.Path), time.Now(), nil)
+		if len(history) < 30 || history[len(history)-1].UsageBytes != service.Anon {
+			t.Errorf("the history is %v, want 30 samples up to %d bytes", history, service.Anon)
+		}
+	})
+}
+
+func TestMemoryStatFollowsALargeChangeAtOnceAndSmallOnesLater(t *testing.T) {
+	for name, test := range map[string]struct {
+		step      int64
+		mostStale time.Duration
+	}{
+		"over a hundredth of the limit": {3 * hosttest.MiB, time.Second},
+		"small changes that add up":     {hosttest.MiB, 3 * time.Second},
+		"a page at a time":              {4096, 10 * time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				n := newSweptNode(t, 2)
+				n.change(1, 1, func(int) int64 { return test.step })
+				for range 25 {
+					n.change(1, 1, func(int) int64 { return test.step })
+					stat, _ := n.Find(n.services[0].Path).StatBefore(n.Cgroups.Now())
+					if stale := time.Duration(int64(n.services[0].Anon-*stat.Anon)/test.step) * time.Second; stale >= test.mostStale {
+						t.Fatalf("memory.stat is %s old", stale)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestNoChangeIsLostWhenMoreChangeThanOneTickNotes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newSweptNode(t, 1000)
+		n.change(1000, 1, hover)
+		n.Pass(10)
+		for _, service := range n.services {
+			if usage := n.Find(service.Path).Usage; usage != service.Anon {
+				t.Fatalf("%s has %d bytes, want %d", service.Path, usage, service.Anon)
+			}
+		}
+	})
+}
+
+func TestFilesAreReadWhileTheSweepFails(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newSweptNode(t, 2)
+		n.sweepErr = errors.New("refused")
+		n.change(1, 1, hover)
+		if usage := n.Find(n.services[0].Path).Usage; usage != n.services[0].Anon {
+			t.Errorf("the usage is %d, want %d", usage, n.services[0].Anon)
+		}
+	})
+}

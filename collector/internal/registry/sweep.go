@@ -1,0 +1,72 @@
+package registry
+
+import (
+	"math/rand/v2"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+)
+
+const (
+	// A sweep runs every second up to sweepSize cgroups. The pause grows by a second
+	// for each sweepSize more, up to longestSweepPause.
+	sweepSize         = 200
+	longestSweepPause = 5
+	// Sweeping this many cgroups costs about as much as reading one file.
+	sweptPerFile = 40
+)
+
+// sweeps is the state of reading every cgroup's usage at once, with Options.Sweep.
+type sweeps struct {
+	ticksSinceSweep, ticksSinceStat int
+	sweepErr                        error
+}
+
+type sweptUsage struct {
+	cgroup *Cgroup
+	usage  uint64
+}
+
+// sweepIfDue sweeps after a pause, or sooner if that is cheaper than the files of the
+// cgroups that are changing. It returns how many changes it has noted.
+func (r *Registry) sweepIfDue() (noted int) {
+	pause := min(len(r.live)/sweepSize+1, longestSweepPause)
+	r.ticksSinceSweep++
+	r.ticksSinceStat++
+	if r.ticksSinceSweep < pause && r.unsettled*sweptPerFile < len(r.live) {
+		return 0
+	}
+	r.ticksSinceSweep = 0
+	changes := r.sweep()
+	if len(changes) > usagesPerTick {
+		// Each sample is kept for a minute, so their number is bounded too. The rest come again in the next sweep.
+		rand.Shuffle(len(changes), func(i, j int) { changes[i], changes[j] = changes[j], changes[i] })
+		changes = changes[:usagesPerTick]
+	}
+	for _, change := range changes {
+		r.noteUsage(change.cgroup, change.usage)
+		r.readPeak(change.cgroup)
+	}
+	if r.sweepErr == nil && r.ticksSinceStat >= pause {
+		// Pages move between the active and inactive lists without changing the usage.
+		r.ticksSinceStat = 0
+		r.readStat(r.nextTurn())
+	}
+	return len(changes)
+}
+
+func (r *Registry) sweep() (changes []sweptUsage) {
+	now := r.Now()
+	r.sweepErr = r.options.Sweep(func(id, usage uint64) {
+		switch c := r.ByID(id); {
+		case c == nil || id == cgroupfs.RootID:
+			// The root's counter leaves out its own tasks.
+		case !c.HasUsage || usage != c.Usage:
+			changes = append(changes, sweptUsage{c, usage})
+		case r.options.ReadPeaks && c.ChangedWithin(SettleTime, now):
+			// Its peak can rise between two equal usages, so its files are still read.
+		default:
+			c.sampledAt = now
+		}
+	})
+	return changes
+}
