@@ -57,7 +57,7 @@ func ReadHostMemory(procfs string) (HostMemory, error) {
 }
 
 func parseHostMemory(text string) (HostMemory, error) {
-	kib := map[string]uint64{}
+	kib := make(map[string]uint64, strings.Count(text, "\n"))
 	for line := range strings.Lines(text) {
 		key, value, _ := strings.Cut(line, ":")
 		if n, err := parseNumber(strings.TrimSuffix(value, "kB\n")); err == nil {

@@ -24,7 +24,7 @@ const (
 	// It has memory.stat read at once. After smaller ones that waits for smallChangeStatPause.
 	largeChangePart      = 100
 	largestSmallChange   = 16 << 20
-	smallChangeStatPause = 10 * time.Second
+	smallChangeStatPause = 30 * time.Second
 )
 
 // Sampled is what sampling keeps for a cgroup.

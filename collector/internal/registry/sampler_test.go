@@ -54,7 +54,7 @@ func TestHoveringCgroupsAreSampledEverySecondWithFewFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newSweptNode(t, 1000)
 		n.change(100, 21, hover)
-		if reads := n.change(100, 30, func(second int) int64 { return hover(second + 1) }); reads > 30*12 {
+		if reads := n.change(100, 30, func(second int) int64 { return hover(second + 1) }); reads > 30*5 {
 			t.Errorf("30 ticks read %d files", reads)
 		}
 		service := n.services[0]
@@ -72,13 +72,13 @@ func TestMemoryStatFollowsALargeChangeAtOnceAndSmallOnesLater(t *testing.T) {
 	}{
 		"over a hundredth of the limit": {3 * hosttest.MiB, time.Second},
 		"small changes that add up":     {hosttest.MiB, 3 * time.Second},
-		"a page at a time":              {4096, 10 * time.Second},
+		"a page at a time":              {4096, 30 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				n := newSweptNode(t, 2)
 				n.change(1, 1, func(int) int64 { return test.step })
-				for range 25 {
+				for range 65 {
 					n.change(1, 1, func(int) int64 { return test.step })
 					stat, _ := n.Find(n.services[0].Path).StatBefore(n.Cgroups.Now())
 					if stale := time.Duration(int64(n.services[0].Anon-*stat.Anon)/test.step) * time.Second; stale >= test.mostStale {
