@@ -45,7 +45,7 @@ func newDaemon(t *testing.T, name string) *scene.Daemon {
 	if name == released || name == releasedFallback {
 		d.Program = "oomwhy-released"
 	} else {
-		d.Flags = append(d.Flags, "--warn-before=10m")
+		d.Flags = append(d.Flags, "--warn-before=10m", "--profile")
 	}
 	return d
 }
