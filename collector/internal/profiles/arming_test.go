@@ -69,7 +69,11 @@ func TestGrowthTowardsALimitArms(t *testing.T) {
 	})
 	onNode(t, "a heap that displaces cache", func(t *testing.T, n *node) {
 		c := n.Make("/a.service").WithLimit(100)
-		n.armedSeconds(c, 20, func(second uint64) { c.Anon, c.File = second*4*mib, (100-second*4)*mib-second%2*4096 })
+		n.armedSeconds(c, 20, func(second uint64) {
+			// The usage stands still, so only the reclaim has the registry look at the cgroup.
+			c.Anon, c.File = second*4*mib, (100-second*4)*mib
+			n.Cgroups.Reclaiming(n.Find(c.Path))
+		})
 		if !n.isArmed(c) {
 			t.Error("not armed")
 		}
