@@ -203,6 +203,10 @@ func (r *Registry) noteLargeChange(c *Cgroup) {
 func (r *Registry) largeChangeOf(c *Cgroup) uint64 {
 	room := r.NodeBytes()
 	for above := c; above != nil; above = above.Parent {
+		if above.NearLimit() {
+			// There a heap can displace cache while the usage hardly moves.
+			return 0
+		}
 		if above.Limit != nil {
 			room = min(room, *above.Limit)
 		}
