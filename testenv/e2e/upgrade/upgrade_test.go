@@ -41,6 +41,7 @@ func TestTodaysDaemonTakesOverFromTheReleasedOne(t *testing.T) {
 	pressure := scene.Sum(t, d.Metrics(), "oomwhy_pressure_events_total", readerID)
 	d.Stop(syscall.SIGTERM)
 	scene.Shell(t, "test -s "+d.StateDir+"/checkpoint.json")
+	expectPressureKept(t, d.StateDir, readerID, pressure)
 
 	// The second is only in a segment, and the next two only in the pinned ring.
 	d.Start()
@@ -91,14 +92,22 @@ func TestTodaysDaemonTakesOverFromTheReleasedOne(t *testing.T) {
 	if kills != float64(len(ids)) || lost != 0 {
 		t.Errorf("the node has %v kills and %v lost events, want %d and 0", kills, lost, len(ids))
 	}
-	if kept := scene.Sum(t, metrics, "oomwhy_pressure_events_total", readerID); pressure == 0 || kept < pressure {
-		t.Errorf("the pressure count went from %v to %v", pressure, kept)
-	}
 	for line := range strings.Lines(oldMetrics) {
 		if strings.HasPrefix(line, "# TYPE ") && !strings.Contains(metrics, line) {
 			t.Errorf("today's metrics lack %s", line)
 		}
 	}
+}
+
+// expectPressureKept starts today's daemon on a copy of the state. Pressure counts outlive only an orderly stop, and the original has a crash to come.
+func expectPressureKept(t *testing.T, stateDir, id string, pressure float64) {
+	d := scene.NewDaemon(t)
+	scene.Shell(t, "cp -a "+stateDir+" "+d.StateDir)
+	d.Start()
+	if kept := scene.Sum(t, d.Metrics(), "oomwhy_pressure_events_total", id); pressure == 0 || kept < pressure {
+		t.Errorf("the pressure count went from %v to %v", pressure, kept)
+	}
+	d.Stop(syscall.SIGTERM)
 }
 
 // expectKills wants these kills, each once and in order, and no gap. The reader's episode may come between them.
