@@ -4,6 +4,7 @@
 #   debian.sh names SUITE PREFIX           lists packages
 #   debian.sh needs SUITE PACKAGE...       lists them with all that they depend on
 #   debian.sh unpack SUITE DIR PACKAGE...  unpacks them into DIR, whole or not at all, unless it exists
+# A SUITE is this machine's architecture, unless it is written as trixie:arm64.
 set -euo pipefail
 
 mirror() {
@@ -17,13 +18,16 @@ declare -a options
 
 # open_suite sets the options that give apt a private view of a suite.
 open_suite() {
-	local -r state=${OOMWHY_CACHE:?run this through make}/apt/$1
-	local address
+	local -r suite=${1%:*}
+	local address arch=${1#*:}
+	[[ $1 == *:* ]] || arch=$(dpkg --print-architecture)
+	local -r state=${OOMWHY_CACHE:?run this through make}/apt/$suite-$arch
 	address=$(mirror)
 	mkdir -p "$state/lists/partial"
-	echo "deb [target=Packages signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $address $1 main" >"$state/sources.list"
+	echo "deb [target=Packages signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $address $suite main" >"$state/sources.list"
 	options=(-qq -o "Dir::Etc::SourceList=$state/sources.list" -o Dir::Etc::SourceParts=- -o "Dir::State::Lists=$state/lists"
-		-o Dir::State::status=/dev/null -o "Dir::Cache=$state" -o APT::Sandbox::User=root)
+		-o Dir::State::status=/dev/null -o "Dir::Cache=$state" -o APT::Sandbox::User=root
+		-o "APT::Architecture=$arch" -o "APT::Architectures=$arch")
 	apt-get "${options[@]}" update --error-on=any
 }
 
@@ -39,10 +43,10 @@ needs() {
 }
 
 unpack() {
-	local -r suite=$1 dir=$2
-	shift 2
+	local -r dir=$2
 	[[ -d $dir ]] && return
-	open_suite "$suite"
+	open_suite "$1"
+	shift 2
 	mkdir -p "$(dirname "$dir")"
 	scratch=$(mktemp -d "$dir.XXXXXX")
 	trap 'rm -rf "$scratch"' EXIT

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime"
 	"syscall"
 )
 
@@ -16,6 +17,7 @@ mount -t bpf bpf /sys/fs/bpf; mount -t tracefs tracefs /sys/kernel/tracing; moun
 mount -t tmpfs tmpfs /tmp; mount -t tmpfs tmpfs /run
 ip link set lo up
 echo -1000 >/proc/1/oom_score_adj
+[ ! -d /modules ] || { for module in /modules/*; do insmod $module; done; rm -r /modules; }
 for try in $(seq 200); do [ -b /dev/nvme0n1 ] && break; sleep 0.05; done
 mount -t ext4 /dev/nvme0n1 /data
 cd /sys/fs/cgroup
@@ -63,7 +65,7 @@ func openResults() (*os.File, error) {
 	if err := syscall.Mount("devtmpfs", "/dev", "devtmpfs", 0, ""); err != nil {
 		return nil, err
 	}
-	return os.OpenFile("/dev/ttyS1", os.O_WRONLY|syscall.O_NOCTTY, 0)
+	return os.OpenFile(boards[runtime.GOARCH].resultsPort, os.O_WRONLY|syscall.O_NOCTTY, 0)
 }
 
 func runPlan(results *os.File) (int, error) {

@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -73,7 +75,8 @@ func (b Boot) runOnce(ctx context.Context, out io.Writer, console string) (int, 
 	if err := os.RemoveAll(console); err != nil {
 		return 0, err
 	}
-	qemu := exec.CommandContext(ctx, "qemu-system-x86_64", b.arguments(console)...)
+	board := boards[cmp.Or(b.Kernel.Arch, amd64)]
+	qemu := exec.CommandContext(ctx, board.qemu, b.arguments(board, console)...)
 	qemu.Stderr = os.Stderr
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	results, err := qemu.StdoutPipe()
@@ -142,24 +145,24 @@ func copyResults(out io.Writer, results io.Reader) (got progress) {
 	}
 }
 
-func (b Boot) arguments(console string) []string {
+func (b Boot) arguments(board board, console string) []string {
 	// /dev/kvm can exist and still hang the guest, so it is used only when asked for.
-	// Emulated, byte-wise string instructions and five-level paging make touching memory several times slower.
-	accelerator, cpu := "tcg", "max,-erms,-fsrm,-la57"
+	accelerator, cpu := "tcg", board.cpu
 	if b.SingleThread {
 		// With a thread for each CPU, QEMU 7.2 can run a stale int3 after the kernel has patched its own code.
 		accelerator = "tcg,thread=single"
 	}
-	if os.Getenv("OOMWHY_KVM") == "1" {
+	if os.Getenv("OOMWHY_KVM") == "1" && b.Kernel.Arch == runtime.GOARCH {
 		accelerator, cpu = "kvm", "max"
 	}
 	args := []string{
 		"-accel", accelerator, "-cpu", cpu, "-smp", "2,sockets=2", "-m", strconv.Itoa(b.MemoryMiB),
 		"-nodefaults", "-nic", "none", "-no-reboot", "-display", "none",
-		"-serial", "file:" + console, "-serial", "stdio",
+		"-serial", "file:" + console,
 		"-kernel", b.Kernel.Image,
-		"-append", "console=ttyS0 loglevel=3 panic=-1 oops=panic mitigations=off tsc=reliable no_timer_check " + b.Cmdline,
+		"-append", board.cmdline + " loglevel=3 panic=-1 oops=panic mitigations=off " + b.Cmdline,
 	}
+	args = append(args, board.devices...)
 	if b.Initramfs != "" {
 		args = append(args, "-initrd", b.Initramfs)
 	}

@@ -15,7 +15,7 @@ import (
 // Small is a guest with no root disk: busybox, the given programs in /bin, two
 // NUMA nodes, and an ext4 disk at /data for page cache and swap.
 type Small struct {
-	// Machine is a kernel series and a cgroup layout, such as "6.1-v1", "6.1-hybrid" or "newest-v2".
+	// Machine is a kernel series and a cgroup layout, such as "6.1-v1", "6.1-hybrid" or "6.12-arm64-16k-v2".
 	Machine string
 	// Init is a static program that calls RunInit when it is pid 1.
 	Init string
@@ -37,7 +37,8 @@ const planFile = "/plan.json"
 
 // Run boots the guest, runs the command and returns its status.
 func (s Small) Run(ctx context.Context, out io.Writer) (int, error) {
-	series, layout, _ := strings.Cut(s.Machine, "-")
+	dash := strings.LastIndex(s.Machine, "-")
+	series, layout := s.Machine[:max(dash, 0)], s.Machine[dash+1:]
 	if layout != "v1" && layout != "hybrid" && layout != "v2" {
 		return 0, fmt.Errorf("machine %q is not SERIES-v1, SERIES-hybrid or SERIES-v2", s.Machine)
 	}
@@ -53,7 +54,7 @@ func (s Small) Run(ctx context.Context, out io.Writer) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	archive, err := s.initramfs(layout)
+	archive, err := s.initramfs(kernel, layout)
 	if err != nil {
 		return 0, err
 	}
@@ -72,8 +73,12 @@ func (s Small) Run(ctx context.Context, out io.Writer) (int, error) {
 	}.Run(ctx, out)
 }
 
-func (s Small) initramfs(layout string) ([]byte, error) {
-	busybox, err := FetchBusybox()
+func (s Small) initramfs(kernel Kernel, layout string) ([]byte, error) {
+	busybox, err := FetchBusybox(kernel.Arch)
+	if err != nil {
+		return nil, err
+	}
+	modules, err := kernel.modules(diskModules)
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +95,11 @@ func (s Small) initramfs(layout string) ([]byte, error) {
 		if err := writeTree(&archive, name, path); err != nil {
 			return nil, err
 		}
+	}
+	for i, module := range modules {
+		name := fmt.Sprintf("modules/%02d.ko", i)
+		writeParents(&archive, name)
+		writeCPIO(&archive, name, 0o100644, module)
 	}
 	planJSON, err := json.Marshal(plan{layout, s.Command})
 	writeCPIO(&archive, planFile[1:], 0o100644, planJSON)

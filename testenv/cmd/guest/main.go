@@ -5,7 +5,8 @@
 //	bin/guest -machine newest-v2 -sh 'oomwhy doctor'
 //	bin/guest -file bin/other=/path/to/other -file input=testdata -sh 'other /payload/input'
 //
-// The same binary is the guest's init.
+// The same binary is the guest's init. A guest of another architecture gets both programs
+// from a directory of that name beside them, such as bin/arm64.
 package main
 
 import (
@@ -13,6 +14,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/oomwhy/oomwhy/testenv"
@@ -30,13 +32,20 @@ func launch() (status int, err error) {
 	if guest.Init, err = os.Executable(); err != nil {
 		return 0, err
 	}
-	flag.StringVar(&guest.Machine, "machine", "6.1-v2", "kernel series (5.10, 6.1, 6.12, 6.18, newest) and cgroup layout (v1, hybrid, v2)")
+	flag.StringVar(&guest.Machine, "machine", "6.1-v2", "kernel series (5.10, 6.1, 6.12, 6.18, newest, 6.1-rt, 6.1-arm64, 6.12-arm64-16k) and cgroup layout (v1, hybrid, v2)")
 	flag.BoolVar(&guest.Runtimes, "runtimes", false, "put Debian's python3, node and java on /data, to chroot into")
 	if err := guest.ParseFlags(512); err != nil {
 		return 0, err
+	}
+	if arch := testenv.ArchOf(guest.Machine); arch != runtime.GOARCH {
+		guest.Init, guest.Programs["oomwhy"] = builtFor(arch, guest.Init), builtFor(arch, guest.Programs["oomwhy"])
 	}
 	if root, err := testenv.Output("", "go", "list", "-m", "-f", "{{.Dir}}"); err == nil {
 		guest.Programs["event.schema.json"] = filepath.Join(strings.TrimSpace(root), "docs/event.schema.json")
 	}
 	return guest.Run(context.Background(), os.Stdout)
+}
+
+func builtFor(arch, program string) string {
+	return filepath.Join(filepath.Dir(program), arch, filepath.Base(program))
 }
