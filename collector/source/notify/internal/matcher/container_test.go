@@ -13,12 +13,13 @@ func newNode(t *testing.T, logging logging, v1 bool) *kernel {
 	return k
 }
 
-// siblingOOM is a kill at the sibling's own limit. Only cgroup v1 counts it in this node's total.
-func (k *kernel) siblingOOM(victim string, pid int) {
+// siblingOOM is a kill at the limit of the sibling's /pod/a. Only cgroup v1 counts it in this node's total.
+func (k *kernel) siblingOOM(pid int) {
+	const victim = "/docker/two/pod/a"
 	if k.v1 {
 		k.totals.Kills++
 	}
-	k.logReport("oom_memcg=/docker/two"+victim, "/docker/two"+victim, pid)
+	k.logReport("oom_memcg="+victim, victim, pid)
 	k.logKill("Memory cgroup out of memory", pid)
 }
 
@@ -30,14 +31,14 @@ func onBothVersions(t *testing.T, logging logging, test func(*kernel)) {
 
 func TestANodeReportsOnlyItsOwnKills(t *testing.T) {
 	onBothVersions(t, fullReport, func(k *kernel) {
-		k.siblingOOM("/pod/a", 4)
+		k.siblingOOM(4)
 		k.expectLast()
 		k.oom("/pod", "/pod/a", 5)
 		k.expectLast("5 in /pod/a for /pod")
 		// Now that the node's place is known, a sibling's kill at the same path and time is told apart.
-		k.siblingOOM("/pod/a", 6)
+		k.siblingOOM(6)
 		k.oom("/pod/a", "/pod/a", 7)
-		k.siblingOOM("/pod/a", 8)
+		k.siblingOOM(8)
 		k.expectLast("7 in /pod/a for /pod/a")
 		k.oom("", "/other", 9)
 		k.expectLast("9 in /other for the host")
@@ -46,7 +47,7 @@ func TestANodeReportsOnlyItsOwnKills(t *testing.T) {
 
 func TestAFirstKillThatMayBeTheSiblingsGetsNoName(t *testing.T) {
 	onBothVersions(t, fullReport, func(k *kernel) {
-		k.siblingOOM("/pod/a", 4)
+		k.siblingOOM(4)
 		k.oom("/pod/a", "/pod/a", 5)
 		k.expectLast("? in /pod/a for /pod/a")
 		k.oom("/pod/a", "/pod/a", 6)
@@ -56,9 +57,9 @@ func TestAFirstKillThatMayBeTheSiblingsGetsNoName(t *testing.T) {
 
 func TestASiblingsRateLimitedLineNamesNobody(t *testing.T) {
 	onBothVersions(t, rateLimited, func(k *kernel) {
-		k.siblingOOM("/pod/a", 4)
+		k.siblingOOM(4)
 		k.expectLast()
-		k.siblingOOM("/pod/a", 5)
+		k.siblingOOM(5)
 		k.oom("/pod/a", "/pod/a", 6)
 		k.expectLast("? in /pod/a for /pod/a")
 	})
