@@ -56,6 +56,9 @@ func (c Cgroup) listen(file, arguments string) (*Counter, error) {
 		return nil, c.pathError("eventfd", file, err)
 	}
 	if _, err := unix.Write(control, fmt.Appendf(nil, "%d %d%s", fd, watched, arguments)); err != nil {
+		if errors.Is(err, unix.EOPNOTSUPP) {
+			err = fmt.Errorf("%w: a real-time kernel (PREEMPT_RT) has no eventfds on cgroup v1; use eBPF or cgroup v2", err)
+		}
 		return nil, errors.Join(c.pathError("listen", file, err), unix.Close(fd))
 	}
 	return &Counter{cgroup: c, fd: fd}, nil

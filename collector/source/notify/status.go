@@ -61,7 +61,7 @@ func (w *Watcher) addPressureStatus(status *source.Status) {
 	switch psiErr := w.listeners.pressure.psiErr; {
 	case !w.options.Hierarchy.Unified():
 		signal.Detail = "eventfd"
-		if w.options.Hierarchy.ReadOnly {
+		if w.options.Hierarchy.ReadOnly || errors.Is(w.listeners.polledCause, errors.ErrUnsupported) {
 			signal.Up, signal.Cause = false, source.OneLine(errors.Join(w.listeners.polledCause, w.options.PressureCause))
 		}
 	case psiErr != nil:
