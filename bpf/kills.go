@@ -40,6 +40,8 @@ type Kills struct {
 	SignalErr error
 	// ScanErr is why records have no processes, and CmdlineErr why most have no command lines.
 	ScanErr, CmdlineErr error
+	// StatsErr is why records have no statistics of cgroups.
+	StatsErr error
 	// PinErr is why nothing is pinned, though a PinDir was given.
 	PinErr error
 	Ring   *Ring
@@ -64,11 +66,13 @@ var (
 // Kills attaches the programs that record kills, or takes over pinned ones.
 func (l *Loader) Kills(options KillOptions) (*Kills, error) {
 	k := &Kills{links: map[string]link.Link{}}
+	var slots [cgroupStatCount]int32
+	slots, k.StatsErr = l.statSlots()
 	if options.PinDir != "" {
-		k.pins, k.PinErr = openPinDir(options)
+		k.pins, k.PinErr = openPinDir(options, fingerprint(options, slots[:]))
 	}
 	if k.pins == nil || !k.pins.adopt(k) {
-		if err := l.attachKills(k, options); err != nil {
+		if err := l.attachKills(k, options, slots); err != nil {
 			k.Close()
 			return nil, err
 		}
@@ -85,7 +89,7 @@ func (l *Loader) Kills(options KillOptions) (*Kills, error) {
 	return k, nil
 }
 
-func (l *Loader) attachKills(k *Kills, options KillOptions) error {
+func (l *Loader) attachKills(k *Kills, options KillOptions, slots [cgroupStatCount]int32) error {
 	spec, err := loadKills()
 	if err != nil {
 		return err
@@ -110,7 +114,7 @@ func (l *Loader) attachKills(k *Kills, options KillOptions) error {
 	}
 
 	constants := map[string]any{
-		killsVarStatSlots: l.statSlots(), killsVarZoneSlots: l.slotsIn("zone_stat_item"), killsVarNodeSlots: l.slotsIn("node_stat_item"),
+		killsVarStatSlots: slots, killsVarZoneSlots: l.slotsIn("zone_stat_item"), killsVarNodeSlots: l.slotsIn("node_stat_item"),
 		killsVarMarkHasTask: l.markHasTask(), killsVarPageSize: uint32(os.Getpagesize()), killsVarWithCmdlines: uint32(0),
 	}
 	if options.Cmdlines {
@@ -184,7 +188,7 @@ func (l *Loader) markHasTask() uint32 {
 func (k *Kills) Replace(fresh *Kills) {
 	old, oldLinks := k.Ring, slices.Collect(maps.Values(k.links))
 	k.Attach, k.Refusals, k.SignalErr = fresh.Attach, fresh.Refusals, fresh.SignalErr
-	k.ScanErr, k.CmdlineErr, k.cmdlines = fresh.ScanErr, fresh.CmdlineErr, fresh.cmdlines
+	k.ScanErr, k.StatsErr, k.CmdlineErr, k.cmdlines = fresh.ScanErr, fresh.StatsErr, fresh.CmdlineErr, fresh.cmdlines
 	k.Ring, k.links, k.Replaced = fresh.Ring, fresh.links, append(k.Replaced, old)
 	if k.pins != nil {
 		k.PinErr = k.pins.pin(k)

@@ -61,7 +61,10 @@ func (l *Loader) load(spec *ebpf.CollectionSpec, programs []string, constants ma
 			return nil, fmt.Errorf("set %s: %w", name, err)
 		}
 	}
-	return ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{Cache: l.cache, MapReplacements: shared})
+	// Without KernelTypes the library parses the BTF of every module too, and one that it cannot read fails the load.
+	return ebpf.NewCollectionWithOptions(spec, ebpf.CollectionOptions{
+		Cache: l.cache, MapReplacements: shared, Programs: ebpf.ProgramOptions{KernelTypes: l.types},
+	})
 }
 
 // attachAll loads the named programs and attaches them in order, or none. The
@@ -105,7 +108,10 @@ func hookFor(spec *ebpf.ProgramSpec, how Attach) func(*ebpf.Program) (link.Link,
 		probe = link.Kretprobe
 	}
 	spec.Type, spec.AttachType, spec.AttachTo = ebpf.Kprobe, ebpf.AttachNone, ""
-	return func(p *ebpf.Program) (link.Link, error) { return probe(target, p, nil) }
+	return func(p *ebpf.Program) (link.Link, error) {
+		attached, err := probe(target, p, nil)
+		return attached, withKprobeFix(err)
+	}
 }
 
 // firstThatWorks tries each way to attach. refusals holds the errors of those

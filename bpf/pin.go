@@ -37,13 +37,13 @@ type pinDir struct {
 	found        []generation
 }
 
-func openPinDir(options KillOptions) (*pinDir, error) {
+func openPinDir(options KillOptions, fingerprint uint64) (*pinDir, error) {
 	dir := options.PinDir
 	lock, err := makeAndLock(dir)
 	if err != nil {
 		return nil, err
 	}
-	p := &pinDir{lock: lock, fingerprint: fingerprint(options), wantSignals: len(options.Killers) > 0, wantCmdlines: options.Cmdlines}
+	p := &pinDir{lock: lock, fingerprint: fingerprint, wantSignals: len(options.Killers) > 0, wantCmdlines: options.Cmdlines}
 	p.found, err = generations(dir)
 	if i := slices.IndexFunc(p.found, func(g generation) bool { return g.layout > layout }); i >= 0 {
 		err = fmt.Errorf("%s has pinned layout %d and this oomwhy reads %d; run a newer one, or `oomwhy unpin` to discard its records", p.found[i].dir, p.found[i].layout, layout)
@@ -110,10 +110,10 @@ func requireBPFFS(dir string) error {
 }
 
 // fingerprint changes with anything that the pinned programs would do differently.
-func fingerprint(options KillOptions) (sum uint64) {
+func fingerprint(options KillOptions, statSlots []int32) (sum uint64) {
 	hash := sha256.New()
 	hash.Write(_KillsBytes)
-	fmt.Fprintf(hash, "%s %d %q %t %v", options.Attach, options.RingBytes, options.Killers, options.Cmdlines, options.Container)
+	fmt.Fprintf(hash, "%s %d %q %t %v %v", options.Attach, options.RingBytes, options.Killers, options.Cmdlines, options.Container, statSlots)
 	for _, b := range hash.Sum(nil)[:8] {
 		sum = sum<<8 | uint64(b)
 	}

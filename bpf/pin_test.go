@@ -33,8 +33,8 @@ func TestFingerprintFollowsWhatTheProgramsDo(t *testing.T) {
 	for _, options := range []KillOptions{
 		{}, {Attach: Kprobe}, {RingBytes: 4096}, {Killers: []string{"a", "b"}}, {Killers: []string{"a b"}}, {Container: Container{CgroupID: 7}},
 	} {
-		sum := fingerprint(options)
-		if options.PinDir = "/elsewhere"; seen[sum] || fingerprint(options) != sum {
+		sum := fingerprint(options, nil)
+		if options.PinDir = "/elsewhere"; seen[sum] || fingerprint(options, nil) != sum || fingerprint(options, []int32{-1}) == sum {
 			t.Errorf("%+v has fingerprint %x", options, sum)
 		}
 		seen[sum] = true

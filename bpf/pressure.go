@@ -3,6 +3,7 @@ package bpf
 import (
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/cilium/ebpf"
@@ -15,6 +16,8 @@ type Pressure struct {
 	// Attach is the way that worked, and Refusals why better ones did not.
 	Attach   Attach
 	Refusals error
+	// PriorityErr is why some critical windows are missed, on a kernel that clang built.
+	PriorityErr error
 
 	collection *ebpf.Collection
 	links      []link.Link
@@ -27,6 +30,18 @@ type Windows struct{ Low, Medium, Critical uint64 }
 // Pressure attaches the program on vmpressure. Linux has no tracepoint for it,
 // so Tracepoint fails.
 func (l *Loader) Pressure(attach Attach) (*Pressure, error) {
+	return l.pressure(attach, builtByClang() && l.hasPriorityWindows())
+}
+
+// hasPriorityWindows is false for a kernel without vmpressure_prio, such as Debian's 7.3. That function
+// could also be missing for being inlined, so this looks for one that goes with it and never is.
+func (l *Loader) hasPriorityWindows() bool {
+	var work *btf.Func
+	return l.types.TypeByName("vmpressure_work_fn", &work) == nil
+}
+
+// pressure also hooks vmpressure_prio if vmpressure may be inlined into it.
+func (l *Loader) pressure(attach Attach, inlined bool) (*Pressure, error) {
 	ways := []Attach{attach}
 	switch attach {
 	case Auto:
@@ -36,16 +51,13 @@ func (l *Loader) Pressure(attach Attach) (*Pressure, error) {
 	}
 	p := &Pressure{}
 	p.Attach, p.Refusals = firstThatWorks(ways, func(how Attach) error {
-		constants, err := l.pressureArguments(how)
-		if err != nil {
-			return err
+		if inlined {
+			p.PriorityErr = l.attachPressure(p, how, true)
+			if p.PriorityErr == nil {
+				return nil
+			}
 		}
-		spec, err := loadPressure()
-		if err != nil {
-			return err
-		}
-		p.collection, p.links, err = l.attachAll(spec, how, []string{pressureProgReclaimed}, constants, nil)
-		return err
+		return l.attachPressure(p, how, false)
 	})
 	if p.Attach == "" {
 		return nil, fmt.Errorf("hook vmpressure: %w", p.Refusals)
@@ -58,22 +70,42 @@ func (l *Loader) Pressure(attach Attach) (*Pressure, error) {
 	return p, nil
 }
 
-// pressureArguments finds the arguments by name, since 7.3 puts a new one second.
-func (l *Loader) pressureArguments(how Attach) (map[string]any, error) {
+func (l *Loader) attachPressure(p *Pressure, how Attach, withPriority bool) error {
+	spec, err := loadPressure()
+	if err != nil {
+		return err
+	}
+	// A ring is a whole number of pages, which can be 64 KiB each.
+	ring := spec.Maps[pressureMapChanges]
+	ring.MaxEntries = max(ring.MaxEntries, uint32(os.Getpagesize()))
+
+	programs, constants := []string{pressureProgReclaimed}, map[string]any{}
+	err = l.findArguments(constants, how, "vmpressure", "", "gfp", "memcg", "tree", "scanned", "reclaimed")
+	if err == nil && withPriority {
+		programs, constants[pressureVarHooksPriority] = append(programs, pressureProgPriorityFell), uint32(1)
+		err = l.findArguments(constants, how, "vmpressure_prio", "prio_", "gfp", "memcg", "prio")
+	}
+	if err == nil {
+		p.collection, p.links, err = l.attachAll(spec, how, programs, constants, nil)
+	}
+	return err
+}
+
+// findArguments sets a constant PREFIXNAME_argument for each argument. It goes by their names, since 7.3 puts a new one second.
+func (l *Loader) findArguments(constants map[string]any, how Attach, functionName, prefix string, names ...string) error {
 	var function *btf.Func
-	if err := l.types.TypeByName("vmpressure", &function); err != nil {
-		return nil, fmt.Errorf("find vmpressure in BTF: %w", err)
+	if err := l.types.TypeByName(functionName, &function); err != nil {
+		return fmt.Errorf("find %s in BTF: %w", functionName, err)
 	}
 	params := function.Type.(*btf.FuncProto).Params
-	constants := map[string]any{}
-	for _, name := range []string{"gfp", "memcg", "tree", "scanned", "reclaimed"} {
+	for _, name := range names {
 		n := slices.IndexFunc(params, func(p btf.FuncParam) bool { return p.Name == name })
 		if n < 0 || n > 5 {
-			return nil, fmt.Errorf("this kernel's vmpressure has no argument %q in a register; try a newer oomwhy", name)
+			return fmt.Errorf("this kernel's %s has no argument %q in a register; try a newer oomwhy", functionName, name)
 		}
-		constants[name+"_argument"] = argumentWord(how, n)
+		constants[prefix+name+"_argument"] = argumentWord(how, n)
 	}
-	return constants, nil
+	return nil
 }
 
 // Changes yields the cgroups whose level changed since the last call. A cgroup's

@@ -28,10 +28,15 @@ type pressurePressure struct {
 const (
 	pressureMapChanges           = "changes"
 	pressureMapPressures         = "pressures"
+	pressureProgPriorityFell     = "priority_fell"
 	pressureProgReclaimed        = "reclaimed"
 	pressureVarGfpArgument       = "gfp_argument"
+	pressureVarHooksPriority     = "hooks_priority"
 	pressureVarMapDrops          = "map_drops"
 	pressureVarMemcgArgument     = "memcg_argument"
+	pressureVarPrioGfpArgument   = "prio_gfp_argument"
+	pressureVarPrioMemcgArgument = "prio_memcg_argument"
+	pressureVarPrioPrioArgument  = "prio_prio_argument"
 	pressureVarReclaimedArgument = "reclaimed_argument"
 	pressureVarRingDrops         = "ring_drops"
 	pressureVarScannedArgument   = "scanned_argument"
@@ -80,7 +85,8 @@ type pressureSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type pressureProgramSpecs struct {
-	Reclaimed *ebpf.ProgramSpec `ebpf:"reclaimed"`
+	PriorityFell *ebpf.ProgramSpec `ebpf:"priority_fell"`
+	Reclaimed    *ebpf.ProgramSpec `ebpf:"reclaimed"`
 }
 
 // pressureMapSpecs contains maps before they are loaded into the kernel.
@@ -96,8 +102,12 @@ type pressureMapSpecs struct {
 // It can be passed ebpf.CollectionSpec.Assign.
 type pressureVariableSpecs struct {
 	GfpArgument       *ebpf.VariableSpec `ebpf:"gfp_argument"`
+	HooksPriority     *ebpf.VariableSpec `ebpf:"hooks_priority"`
 	MapDrops          *ebpf.VariableSpec `ebpf:"map_drops"`
 	MemcgArgument     *ebpf.VariableSpec `ebpf:"memcg_argument"`
+	PrioGfpArgument   *ebpf.VariableSpec `ebpf:"prio_gfp_argument"`
+	PrioMemcgArgument *ebpf.VariableSpec `ebpf:"prio_memcg_argument"`
+	PrioPrioArgument  *ebpf.VariableSpec `ebpf:"prio_prio_argument"`
 	ReclaimedArgument *ebpf.VariableSpec `ebpf:"reclaimed_argument"`
 	RingDrops         *ebpf.VariableSpec `ebpf:"ring_drops"`
 	ScannedArgument   *ebpf.VariableSpec `ebpf:"scanned_argument"`
@@ -140,8 +150,12 @@ func (m *pressureMaps) Close() error {
 // It can be passed to loadPressureObjects or ebpf.CollectionSpec.LoadAndAssign.
 type pressureVariables struct {
 	GfpArgument       *ebpf.Variable `ebpf:"gfp_argument"`
+	HooksPriority     *ebpf.Variable `ebpf:"hooks_priority"`
 	MapDrops          *ebpf.Variable `ebpf:"map_drops"`
 	MemcgArgument     *ebpf.Variable `ebpf:"memcg_argument"`
+	PrioGfpArgument   *ebpf.Variable `ebpf:"prio_gfp_argument"`
+	PrioMemcgArgument *ebpf.Variable `ebpf:"prio_memcg_argument"`
+	PrioPrioArgument  *ebpf.Variable `ebpf:"prio_prio_argument"`
 	ReclaimedArgument *ebpf.Variable `ebpf:"reclaimed_argument"`
 	RingDrops         *ebpf.Variable `ebpf:"ring_drops"`
 	ScannedArgument   *ebpf.Variable `ebpf:"scanned_argument"`
@@ -152,11 +166,13 @@ type pressureVariables struct {
 //
 // It can be passed to loadPressureObjects or ebpf.CollectionSpec.LoadAndAssign.
 type pressurePrograms struct {
-	Reclaimed *ebpf.Program `ebpf:"reclaimed"`
+	PriorityFell *ebpf.Program `ebpf:"priority_fell"`
+	Reclaimed    *ebpf.Program `ebpf:"reclaimed"`
 }
 
 func (p *pressurePrograms) Close() error {
 	return _PressureClose(
+		p.PriorityFell,
 		p.Reclaimed,
 	)
 }

@@ -54,16 +54,17 @@ type Stats struct {
 	Writeback, Locked, PageTables, Slab, Zswap, HugePages *uint64
 }
 
-// statSlots finds where this kernel keeps each statistic, -1 where unknown.
-func (l *Loader) statSlots() [cgroupStatCount]int32 {
+// statSlots finds where this kernel keeps each statistic, -1 where unknown. The error says why all are unknown.
+func (l *Loader) statSlots() (_ [cgroupStatCount]int32, err error) {
 	items := l.enumValues("node_stat_item", "memcg_stat_item")
 	place := func(item uint64) int32 { return int32(item) }
-	var packed *btf.Struct
-	if l.types.TypeByName("lruvec_stats", &packed) == nil && !coversAllItems(packed, items["NR_VM_NODE_STAT_ITEMS"]) {
-		place = l.packedPlaces(items["NR_INACTIVE_ANON"])
+	if length := l.statArrayLength("lruvec_stats"); length > 0 && uint64(length) != items["NR_VM_NODE_STAT_ITEMS"] {
+		var packed places
+		packed, err = l.packedPlaces(items)
+		place = packed.of
 	}
 	slots := placed(items, place)
-	return [cgroupStatCount]int32(slots[:cgroupStatCount])
+	return [cgroupStatCount]int32(slots[:cgroupStatCount]), err
 }
 
 // slotsIn finds each statistic in the array that an enum of the kernel's indexes.
@@ -79,40 +80,6 @@ func placed(items map[string]uint64, place func(item uint64) int32) (slots [allS
 		}
 	}
 	return slots
-}
-
-// coversAllItems is false on kernels that pack their statistics.
-func coversAllItems(stats *btf.Struct, items uint64) bool {
-	state, ok := btf.As[*btf.Array](stats.Members[0].Type)
-	return ok && uint64(state.Nelems) == items
-}
-
-// packedPlaces reads the kernel's table. That needs CAP_SYSLOG and
-// CONFIG_KALLSYMS_ALL; without it every place is unknown.
-func (l *Loader) packedPlaces(firstItem uint64) func(item uint64) int32 {
-	table, ok := l.copyTable()
-	return func(item uint64) int32 {
-		// 6.10 counts from 1 and marks absence with 0; later kernels count from 0 and use 255.
-		if !ok || item >= uint64(len(table)) || table[item] == 255 {
-			return -1
-		}
-		return int32(table[item]) - int32(table[firstItem])
-	}
-}
-
-func (l *Loader) copyTable() (table [128]uint8, ok bool) {
-	spec, err := loadSlots()
-	if err != nil {
-		return table, false
-	}
-	collection, err := l.load(spec, []string{slotsProgCopyTable}, nil, nil)
-	if err != nil {
-		return table, false
-	}
-	defer collection.Close()
-	status, err := collection.Programs[slotsProgCopyTable].Run(nil)
-	ok = err == nil && status == 0 && collection.Variables[slotsVarTable].Get(&table) == nil
-	return table, ok
 }
 
 func (l *Loader) enumValues(names ...string) map[string]uint64 {

@@ -1,13 +1,17 @@
 package bpf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/internal/capability"
 )
 
 // CheckLockdown reports a lockdown that bars reading kernel memory. Loading
@@ -45,6 +49,33 @@ func checkSyscall() error {
 		return withFix(err)
 	}
 	return fmt.Errorf("the kernel makes no BPF ring buffer (%w); use Linux 5.10 or later with CONFIG_BPF_SYSCALL=y", err)
+}
+
+// ErrKprobesNeedSysAdmin names the fix too, since this is all that stands between many arm64 nodes and observed verdicts.
+var ErrKprobesNeedSysAdmin = errors.New("kprobes need CAP_SYS_ADMIN here, because kernel.perf_event_paranoid is above 2; " +
+	"to grant it, run `systemctl edit oomwhy` and add CapabilityBoundingSet=CAP_SYS_ADMIN under [Service], or set the Helm value sysAdmin=true")
+
+// CheckKprobesWithoutSysAdmin reports a kernel that allows kprobes only with CAP_SYS_ADMIN, as Debian's and Ubuntu's do.
+func CheckKprobesWithoutSysAdmin() error {
+	text, _ := os.ReadFile("/proc/sys/kernel/perf_event_paranoid")
+	if level, _ := strconv.Atoi(strings.TrimSpace(string(text))); level <= 2 {
+		return nil
+	}
+	return ErrKprobesNeedSysAdmin
+}
+
+// withKprobeFix replaces the library's text for EACCES, where the missing capability is the cause.
+func withKprobeFix(err error) error {
+	if errors.Is(err, unix.EACCES) && !capability.Has(unix.CAP_SYS_ADMIN) {
+		return cmp.Or(CheckKprobesWithoutSysAdmin(), err)
+	}
+	return err
+}
+
+// builtByClang says whether clang compiled the running kernel.
+func builtByClang() bool {
+	version, _ := os.ReadFile("/proc/version")
+	return strings.Contains(string(version), "clang version")
 }
 
 // withFix replaces the library's text for EPERM, which blames RLIMIT_MEMLOCK alone.

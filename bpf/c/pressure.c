@@ -5,6 +5,8 @@
 #define WINDOW_PAGES 512
 #define MEDIUM_PERCENT 60
 #define CRITICAL_PERCENT 95
+// Reclaim that has fallen to this priority counts as a window in which nothing was reclaimed.
+#define CRITICAL_PRIORITY 3
 // __GFP_HIGHMEM, __GFP_MOVABLE, __GFP_IO and __GFP_FS: reclaim that userspace can help with.
 #define USER_GFP (0x02 | 0x08 | 0x40 | 0x80)
 #define ROOT_CGROUP_ID 1
@@ -13,6 +15,9 @@
 
 // Which word of the context holds each argument.
 const volatile u32 gfp_argument, memcg_argument, tree_argument, scanned_argument, reclaimed_argument;
+const volatile u32 prio_gfp_argument, prio_memcg_argument, prio_prio_argument;
+// Whether vmpressure_prio has a program of its own.
+const volatile u32 hooks_priority;
 
 enum level { LOW, MEDIUM, CRITICAL, LEVELS };
 
@@ -71,23 +76,20 @@ static __always_inline void close_window(u64 id, struct pressure *pressure, enum
 		__sync_fetch_and_add(&ring_drops, 1);
 }
 
-SEC("fentry/vmpressure")
-int reclaimed(void *ctx)
+static __always_inline int count(u64 gfp, u64 memcg, s64 scanned, s64 reclaimed)
 {
-	// The other calls go to each cgroup scanned, and would count the same pages again.
-	if (!(u8)argument(ctx, tree_argument))
-		return 0;
-	s64 scanned = argument(ctx, scanned_argument);
-	if (!scanned || !(argument(ctx, gfp_argument) & USER_GFP))
+	if (!scanned || !(gfp & USER_GFP))
 		return 0;
 
-	u64 memcg = argument(ctx, memcg_argument), id = memcg ? cgroup_id((void *)memcg) : ROOT_CGROUP_ID;
+	u64 id = memcg ? cgroup_id((void *)memcg) : ROOT_CGROUP_ID;
 	struct pressure *pressure = pressure_of(id);
 	if (!pressure) {
 		__sync_fetch_and_add(&map_drops, 1);
 		return 0;
 	}
-	__sync_fetch_and_add(&pressure->reclaimed, argument(ctx, reclaimed_argument));
+	// clang turns the addition of a constant 0 into an atomic OR, which Linux 5.10 refuses.
+	if (reclaimed)
+		__sync_fetch_and_add(&pressure->reclaimed, reclaimed);
 	__sync_fetch_and_add(&pressure->scanned, scanned);
 
 	scanned = pressure->scanned;
@@ -95,9 +97,31 @@ int reclaimed(void *ctx)
 		return 0;
 	// Tracing programs get no lock. If two CPUs close one window, the sums go
 	// negative and the next window repays it.
-	s64 reclaimed = pressure->reclaimed;
+	reclaimed = pressure->reclaimed;
 	__sync_fetch_and_add(&pressure->scanned, -scanned);
 	__sync_fetch_and_add(&pressure->reclaimed, -reclaimed);
 	close_window(id, pressure, level_of(scanned, reclaimed > 0 ? reclaimed : 0));
 	return 0;
+}
+
+SEC("fentry/vmpressure")
+int reclaimed(void *ctx)
+{
+	// The other calls go to each cgroup scanned, and would count the same pages again.
+	if (!(u8)argument(ctx, tree_argument))
+		return 0;
+	s64 scanned = argument(ctx, scanned_argument), reclaimed = argument(ctx, reclaimed_argument);
+	// This is the call that vmpressure_prio makes, if the compiler kept it.
+	if (hooks_priority && scanned == WINDOW_PAGES && !reclaimed)
+		return 0;
+	return count(argument(ctx, gfp_argument), argument(ctx, memcg_argument), scanned, reclaimed);
+}
+
+// clang inlines vmpressure here, where the program above cannot see it.
+SEC("fentry/vmpressure_prio")
+int priority_fell(void *ctx)
+{
+	if ((s32)argument(ctx, prio_prio_argument) > CRITICAL_PRIORITY)
+		return 0;
+	return count(argument(ctx, prio_gfp_argument), argument(ctx, prio_memcg_argument), WINDOW_PAGES, 0);
 }

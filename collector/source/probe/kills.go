@@ -130,6 +130,9 @@ func (k *Kills) Status() source.Status {
 	if programs.ScanErr != nil {
 		status.Warnings = append(status.Warnings, "kills list the domain's processes from /proc, afterwards: "+source.OneLine(programs.ScanErr))
 	}
+	if programs.StatsErr != nil {
+		status.Warnings = append(status.Warnings, "a cgroup's kinds of memory are read before or after a kill, not at it: "+source.OneLine(programs.StatsErr))
+	}
 	if programs.CmdlineErr != nil {
 		status.Warnings = append(status.Warnings, "victims may have no command lines: "+source.OneLine(programs.CmdlineErr))
 	}

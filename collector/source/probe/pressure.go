@@ -104,8 +104,12 @@ func (p *Pressure) Status() source.Status {
 	if p.err != nil {
 		signal.Up, signal.Cause = false, source.OneLine(p.err)
 	}
+	var warnings []string
+	if err := p.program.PriorityErr; err != nil {
+		warnings = append(warnings, "critical pressure is undercounted, because clang built this kernel: "+source.OneLine(err))
+	}
 	return source.Status{
-		Signals: []event.SourceStatus{signal}, PressureSource: event.FromVMPressure,
+		Warnings: warnings, Signals: []event.SourceStatus{signal}, PressureSource: event.FromVMPressure,
 		Drops: map[string]uint64{"pressure_map": p.mapDrops, "pressure_ring": p.ringDrops},
 	}
 }

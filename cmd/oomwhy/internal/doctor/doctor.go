@@ -15,6 +15,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/notify"
+	"github.com/oomwhy/oomwhy/internal/capability"
 )
 
 // Report is the result of all checks. Its JSON names are API.
@@ -22,7 +23,9 @@ type Report struct {
 	KillsVisible bool `json:"kills_visible"`
 	// Source is the one that `run` would see kills by.
 	Source event.Source `json:"source,omitempty"`
-	Checks []Check      `json:"checks"`
+	// TracepointOnly says that eBPF has no better hook than the tracepoint, so that its verdicts are inferred.
+	TracepointOnly bool    `json:"tracepoint_only,omitempty"`
+	Checks         []Check `json:"checks"`
 }
 
 // Check is one line of a Report. Problem names the cause and the fix.
@@ -108,11 +111,7 @@ func (r *Report) checkCgroups(dir, procfs string) bool {
 }
 
 func checkCapabilities() error {
-	var sets [2]unix.CapUserData
-	if err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]); err != nil {
-		return err
-	}
-	has := func(capability int) bool { return sets[capability/32].Effective&(1<<(capability%32)) != 0 }
+	has := capability.Has
 	var missing []string
 	need := func(held bool, what string) {
 		if !held {
@@ -135,32 +134,53 @@ func (r *Report) checkHooks() (hooked bool) {
 	if !r.add("eBPF", "programs may be loaded", err) {
 		return false
 	}
+	works := map[bpf.Attach]bool{}
+	var statsErr error
 	for _, how := range []bpf.Attach{bpf.Fentry, bpf.Kprobe, bpf.Tracepoint} {
 		kills, err := loader.Kills(bpf.KillOptions{Attach: how, RingBytes: uint32(os.Getpagesize()), Killers: []string{"oomd"}})
-		hooked = r.add("kills by "+string(how), "attaches", withHookFix(err, how)) || hooked
+		works[how] = r.add("kills by "+string(how), "attaches", withHookFix(err, how))
 		if err == nil {
 			if how == bpf.Tracepoint {
 				r.add("userspace kills", "attaches", withHookFix(kills.SignalErr, how))
 			}
+			hooked, statsErr = true, kills.StatsErr
 			kills.Close()
 		}
+	}
+	if hooked {
+		r.add("split at the kill", "the kernel's statistics can be read", statsErr)
+	}
+	r.TracepointOnly = hooked && !works[bpf.Fentry] && !works[bpf.Kprobe]
+	if !works[bpf.Fentry] && works[bpf.Kprobe] && capability.Has(unix.CAP_SYS_ADMIN) {
+		r.add("shipped unit and pod", "can attach kprobes", checkShippedPrivileges())
 	}
 	for _, how := range []bpf.Attach{bpf.Fentry, bpf.Kprobe} {
 		pressure, err := loader.Pressure(how)
 		if r.add("pressure by "+string(how), "attaches", withHookFix(err, how)) {
+			if pressure.PriorityErr != nil {
+				r.add("critical pressure", "", fmt.Errorf("undercounted by %s, because clang built this kernel: %w", how, pressure.PriorityErr))
+			}
 			pressure.Close()
 		}
 	}
 	return hooked
 }
 
+// checkShippedPrivileges is for a host without fentry, where root's shell can attach more than the daemon.
+func checkShippedPrivileges() error {
+	if err := bpf.CheckKprobesWithoutSysAdmin(); err != nil {
+		return fmt.Errorf("as shipped, their verdicts are inferred: there is no fentry, and %w", err)
+	}
+	return nil
+}
+
 func withHookFix(err error, how bpf.Attach) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, bpf.ErrKprobesNeedSysAdmin) {
+		return err
 	}
 	needs := map[bpf.Attach]string{
 		bpf.Fentry:     "CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS=y and kernel.ftrace_enabled=1 (Linux 6.4 on arm64)",
-		bpf.Kprobe:     "CONFIG_KPROBE_EVENTS=y, and CAP_SYS_ADMIN where kernel.perf_event_paranoid is above 2",
+		bpf.Kprobe:     "CONFIG_KPROBE_EVENTS=y",
 		bpf.Tracepoint: "CONFIG_BPF_EVENTS=y",
 	}
 	return fmt.Errorf("%w; it needs %s, and one working hook is enough", err, needs[how])

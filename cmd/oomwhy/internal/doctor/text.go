@@ -25,10 +25,12 @@ func (r *Report) Text(style render.Style) string {
 		}
 		out.WriteString(mark + " " + render.Pad(check.Name, nameWidth) + strings.Join(lines, "\n"+strings.Repeat(" ", indent)) + "\n")
 	}
-	switch r.Source {
-	case event.SourceEBPF:
+	switch {
+	case r.Source == event.SourceEBPF && r.TracepointOnly:
+		out.WriteString("\nKills can be seen, with eBPF's tracepoint. Its verdicts are inferred.\n")
+	case r.Source == event.SourceEBPF:
 		out.WriteString("\nKills can be seen, with eBPF.\n")
-	case event.SourceFallback:
+	case r.Source == event.SourceFallback:
 		out.WriteString("\nKills can be seen, with the fallback. Its verdicts are inferred.\n")
 	default:
 		out.WriteString("\nKills cannot be seen until the cgroup layout and the kill counter pass.\n")

@@ -41,6 +41,12 @@ func TestTextEndsWithWhetherKillsCanBeSeen(t *testing.T) {
 	}
 }
 
+func TestTextSaysThatTheTracepointsVerdictsAreInferred(t *testing.T) {
+	if got := (&Report{KillsVisible: true, Source: event.SourceEBPF, TracepointOnly: true}).Text(render.Style{}); !strings.Contains(got, "inferred") {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestTextEscapesPathsAndFitsTheTerminal(t *testing.T) {
 	r := withoutBTF()
 	r.add("cgroup layout", "v2 at /"+screentest.Hostile, nil)
