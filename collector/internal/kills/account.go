@@ -28,6 +28,7 @@ func (b *Builder) addAccount(e *event.Event, domain *registry.Cgroup, node *sour
 	if e.Domain == nil || e.Domain.Memory.UsageBytes == nil || e.Domain.Memory.AnonBytes == nil {
 		return
 	}
+	fillInPageTables(e)
 	memory := e.Domain.Memory
 	account := &event.Account{SizeBytes: max(*memory.UsageBytes, known(memory.LimitBytes)), Read: memory.SplitRead}
 	rest := remainder(account.SizeBytes)
@@ -64,10 +65,7 @@ func addKernelParts(account *event.Account, rest *remainder, e *event.Event) {
 	pageTables, named := split.PageTableBytes, known(split.SlabBytes)+known(split.ZswapBytes)+known(split.PageTableBytes)
 	if pageTables == nil && len(e.Processes) > 0 {
 		// Cgroup v1, and v2 before 5.11, keep no figure. The largest processes have nearly all.
-		pageTables = new(uint64)
-		for _, p := range e.Processes {
-			*pageTables += known(p.PageTableBytes)
-		}
+		pageTables = new(pageTablesOfProcesses(e))
 		if split.SlabBytes == nil {
 			// This is v1, whose one figure for the kernel includes them.
 			named += *pageTables
@@ -77,6 +75,25 @@ func addKernelParts(account *event.Account, rest *remainder, e *event.Event) {
 	account.SlabBytes, account.SocketBytes, account.ZswapBytes = rest.take(split.SlabBytes), rest.take(split.SocketBytes), rest.take(split.ZswapBytes)
 	if split.KernelBytes != nil {
 		account.KernelBytes = rest.take(new(less(*split.KernelBytes, named)))
+	}
+}
+
+func pageTablesOfProcesses(e *event.Event) (size uint64) {
+	for _, p := range e.Processes {
+		size += known(p.PageTableBytes)
+	}
+	return size
+}
+
+// fillInPageTables replaces a figure of 0, which Linux 6.18.15 gives for every cgroup although it charges them.
+func fillInPageTables(e *event.Event) {
+	domain := e.Domain.Memory
+	if domain.PageTableBytes == nil || *domain.PageTableBytes > 0 {
+		return
+	}
+	domain.PageTableBytes = new(min(pageTablesOfProcesses(e), less(known(domain.KernelBytes), known(domain.SlabBytes)+known(domain.ZswapBytes))))
+	if e.Memory != nil && e.Workload != nil && e.Workload.Cgroup == e.Domain.Cgroup && e.Domain.Cgroup != "/" {
+		e.Memory.PageTableBytes = domain.PageTableBytes
 	}
 }
 

@@ -86,6 +86,27 @@ func TestTheAccountOfAPod(t *testing.T) {
 	})
 }
 
+func TestAKernelThatCountsNoPageTables(t *testing.T) {
+	for name, test := range map[string]struct{ counted, want uint64 }{"its 0 is replaced": {0, 30}, "any other figure stands": {2, 2}} {
+		onNode(t, name, func(t *testing.T, n *registrytest.Node, b *Builder) {
+			victim := n.Make("/db.service").WithLimit(64).Holding(64)
+			n.Pass(2)
+			kill := killIn(n, victim, victim.Path)
+			memory := kill.Memory[victim.Path]
+			memory.Split = event.Split{AnonBytes: size(32), KernelBytes: size(32), SlabBytes: size(1), PageTableBytes: size(test.counted)}
+			kill.Memory[victim.Path] = memory
+			kill.Tasks = []source.Task{{CgroupID: victim.ID, ProcessUsage: event.ProcessUsage{
+				Process: event.Process{PID: 3, Comm: "db"}, RSSBytes: 32 * mib, Footprint: event.Footprint{AnonBytes: size(32), PageTableBytes: size(30)},
+			}}}
+			e, _ := b.OOMKill(kill)
+			expectAccount(t, e, 0, map[string]uint64{"workloads": 32, "slab": 1, "page tables": test.want, "kernel": 31 - test.want})
+			if got := known(e.Memory.PageTableBytes); got != test.want*mib {
+				t.Errorf("the workload has %d bytes of page tables", got)
+			}
+		})
+	}
+}
+
 // nodeKill is a host OOM with 300 MiB in a root process, 100 MiB in the victim's unit and 500 left in tmpfs by a removed one.
 func nodeKill(n *registrytest.Node) *source.Kill {
 	victim := n.Make("/app.service").Holding(100)
