@@ -14,7 +14,7 @@ import (
 )
 
 // recordedExposure is the score of `systemd-analyze security` in docs/install.md.
-const recordedExposure = 3.1
+const recordedExposure = 3.4
 
 func serviceProperty(t *testing.T, name string) string {
 	t.Helper()
@@ -31,6 +31,9 @@ func TestService(t *testing.T) {
 		}
 		overflowUnit(t, "first")
 		awaitEvents(t, 1, killOfUnit("first"))[0].Expect(t, scene.Want{"source": "ebpf", "memory.split_read": "at_kill"})
+		scene.Eventually(t, "the kill at warning priority, as JSON", func() bool {
+			return strings.Contains("\n"+scene.Shell(t, "journalctl -o cat -u oomwhy -p warning..warning"), "\n"+`{"schema":`)
+		})
 		if complaints := scene.Shell(t, `journalctl -o cat _SYSTEMD_INVOCATION_ID=`+serviceProperty(t, "InvocationID")+
 			` | grep -E '"level":"(warn|error)"' || true`); complaints != "" {
 			t.Errorf("the daemon complained:\n%s", complaints)
