@@ -2,7 +2,7 @@
 
 KUBE_BIN   := $(CACHE)/kube/bin
 NODE_LIMIT ?= 15m
-NODE_PARTS := test-node-runtimes test-node-kubelet test-node-cluster test-node-packages test-node-v1
+NODE_PARTS := test-node-runtimes test-node-kubelet test-node-cluster test-node-chart test-node-packages test-node-v1
 PACKAGE_TESTS := TestService|TestDeb|TestRPM|TestTarball
 
 # $(call in_node,NODE FLAGS) is `go test` in a full node that has what `make dist` and `make image` wrote.
@@ -14,13 +14,20 @@ in_node = go test -tags guest -count=1 -v -timeout 0 -exec "$(abspath $(BIN))/no
 test-node: $(NODE_PARTS) test-apiserver ## Test among real runtimes, a kubelet, systemd, Prometheus and an API server
 
 test-node-runtimes: node-inputs
-	$(call in_node,) -skip 'TestKubelet|TestCluster|TestProfile|$(PACKAGE_TESTS)'
+	$(call in_node,) -skip 'TestKubelet|TestCluster|TestChart|TestProfile|$(PACKAGE_TESTS)'
 
 test-node-kubelet: $(KUBE_BIN)/kubelet node-inputs
 	$(call in_node,-file bin/kubelet=$(KUBE_BIN)/kubelet) -run TestKubelet
 
 test-node-cluster: $(KUBE_BIN)/kubelet node-inputs
 	$(call in_node,-memory 2560 $(foreach program,kubelet kube-apiserver etcd,-file bin/$(program)=$(KUBE_BIN)/$(program))) -run TestCluster
+
+# In one thread, because the kernel patches its code as pods start and as a profile is taken.
+test-node-chart: NODE_LIMIT = 25m
+test-node-chart: $(KUBE_BIN)/kubelet $(HELM) node-inputs image
+	go build -o $(BIN)/ ./cmd/kubectl-oomwhy
+	$(call in_node,-memory 3072 -single-thread -file bin/helm=$(HELM) -file bin/kubectl-oomwhy=$(abspath $(BIN))/kubectl-oomwhy \
+		$(foreach program,kubelet kubectl kube-apiserver kube-controller-manager kube-scheduler etcd,-file bin/$(program)=$(KUBE_BIN)/$(program))) -run TestChart
 
 test-node-packages: node-inputs
 	$(call in_node,) -run '$(PACKAGE_TESTS)'

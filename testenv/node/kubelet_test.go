@@ -32,7 +32,7 @@ kind: KubeletConfiguration
 cgroupDriver: systemd
 address: 127.0.0.1
 readOnlyPort: 10255
-authentication: {webhook: {enabled: false}}
+authentication: {webhook: {enabled: false}, anonymous: {enabled: true}}
 authorization: {mode: AlwaysAllow}
 makeIPTablesUtilChains: false
 `
