@@ -111,7 +111,7 @@ func (s *Sampler) CheckNames(ctx context.Context) {
 	var held [2]unix.CapUserData
 	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0])
 	if err == nil && held[0].Effective&(1<<unix.CAP_SYS_PTRACE) == 0 {
-		err = errors.New("the mappings of other processes cannot be read; grant CAP_SYS_PTRACE")
+		err = errors.New("the files of other processes cannot be opened; grant CAP_SYS_PTRACE")
 	} else {
 		err = symbols.Check(ctx)
 	}

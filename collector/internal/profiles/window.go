@@ -2,7 +2,6 @@ package profiles
 
 import (
 	"encoding/binary"
-	"os"
 	"slices"
 	"time"
 	"unique"
@@ -127,37 +126,4 @@ func (w *window) cacheAfter(moment time.Duration) uint64 {
 		}
 	}
 	return w.cache[len(w.cache)-1].bytes - first.bytes
-}
-
-// weigh adds up the samples of each stack.
-//
-// A sample stands for a whole batch, but the kernel takes back the rest of a batch when another
-// cgroup uses the CPU. So a thread that takes one page each time it wakes would seem to take
-// a batch each time. Each thread's heap is therefore scaled down to what its page faults can explain.
-func weigh(samples []sample) map[stack]uint64 {
-	type thread struct {
-		process *process
-		id      uint32
-	}
-	type account struct{ firstFaults, lastFaults, laterBytes uint64 }
-	faulted := func(s sample) bool { return s.purpose == bpf.ForHeap && !s.huge }
-	accounts := map[thread]*account{}
-	for _, s := range samples {
-		switch a := accounts[thread{s.process, s.thread}]; {
-		case !faulted(s):
-		case a == nil:
-			accounts[thread{s.process, s.thread}] = &account{firstFaults: s.faults, lastFaults: s.faults}
-		default:
-			a.lastFaults, a.laterBytes = max(a.lastFaults, s.faults), a.laterBytes+s.bytes
-		}
-	}
-	weights, page := map[stack]uint64{}, uint64(os.Getpagesize())
-	for _, s := range samples {
-		bytes := s.bytes
-		if a := accounts[thread{s.process, s.thread}]; faulted(s) && a.laterBytes > 0 {
-			bytes = uint64(float64(bytes) * min(1, float64((a.lastFaults-a.firstFaults)*page)/float64(a.laterBytes)))
-		}
-		weights[s.stack] += max(bytes, page)
-	}
-	return weights
 }

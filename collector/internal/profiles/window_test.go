@@ -1,7 +1,6 @@
 package profiles
 
 import (
-	"os"
 	"testing"
 	"time"
 )
@@ -40,20 +39,5 @@ func TestAFullWindowSaysWhereItBegins(t *testing.T) {
 	}
 	if len(w.samples) > 16 || w.since != w.samples[0].at-time.Second {
 		t.Errorf("%d samples from %s, said to be since %s", len(w.samples), w.samples[0].at, w.since)
-	}
-}
-
-func TestAThreadIsChargedNoMoreThanItsFaults(t *testing.T) {
-	page := uint64(os.Getpagesize())
-	leak, napper, huge := stack{process: &process{}}, stack{process: &process{}}, stack{process: &process{}}
-	var samples []sample
-	for i := range uint64(10) {
-		samples = append(samples,
-			sample{stack: leak, bytes: 64 * page, faults: 100 * i},
-			sample{stack: napper, bytes: 64 * page, faults: 2 * i},
-			sample{stack: huge, bytes: 512 * page, faults: i, huge: true})
-	}
-	if got := weigh(samples); got[leak] != 640*page || got[napper] != 20*page || got[huge] != 5120*page {
-		t.Errorf("%d, %d and %d pages, want 640, 20 and 5120", got[leak]/page, got[napper]/page, got[huge]/page)
 	}
 }
