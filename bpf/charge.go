@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -52,7 +53,8 @@ type Link struct {
 
 func (c *Charges) decode(record []byte) *Charge {
 	var raw chargesCharge
-	if _, err := binary.Decode(record, binary.NativeEndian, &raw); err != nil {
+	// encoding/binary would reflect on each of the frames.
+	if copy(unsafe.Slice((*byte)(unsafe.Pointer(&raw)), unsafe.Sizeof(raw)), record) != int(unsafe.Sizeof(raw)) {
 		return nil
 	}
 	purpose, caller := c.purposes.of(untilZero(raw.KernelFrames[:]))
