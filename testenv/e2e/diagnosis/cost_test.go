@@ -3,14 +3,10 @@
 package diagnosis
 
 import (
-	"errors"
-	"os"
 	"os/exec"
 	"slices"
 	"testing"
 	"time"
-
-	"github.com/cilium/ebpf"
 
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
@@ -30,29 +26,6 @@ func quickest(b *testing.B) time.Duration {
 	return slices.Min([]time.Duration{forkAndExec(b), forkAndExec(b), forkAndExec(b)})
 }
 
-// programTime is the kernel's account of every BPF program, all of which are the daemon's in a small guest.
-func programTime(b *testing.B) (total time.Duration) {
-	id, err := ebpf.ProgramGetNextID(0)
-	if err != nil {
-		b.Fatalf("no BPF program is loaded: %v", err)
-	}
-	for ; err == nil; id, err = ebpf.ProgramGetNextID(id) {
-		program, err := ebpf.NewProgramFromID(id)
-		if err != nil {
-			b.Fatal(err)
-		}
-		stats, err := program.Stats()
-		if err := errors.Join(err, program.Close()); err != nil {
-			b.Fatal(err)
-		}
-		total += stats.Runtime
-	}
-	if !errors.Is(err, os.ErrNotExist) {
-		b.Fatal(err)
-	}
-	return total
-}
-
 // BenchmarkForkAndExec reports what the hooks cost such a workload, in percent of
 // its CPU time. The kernel's account leaves out the way into each program. The
 // comparison with no daemon leaves out nothing, and is much noisier.
@@ -62,11 +35,11 @@ func BenchmarkForkAndExec(b *testing.B) {
 	with := quickest(b)
 
 	scene.Set(b, "/proc/sys/kernel/bpf_stats_enabled", 1)
-	before := programTime(b)
+	before := scene.ProgramTime(b, "")
 	var workload time.Duration
 	for b.Loop() {
 		workload += forkAndExec(b)
 	}
-	b.ReportMetric(100*float64(programTime(b)-before)/float64(workload), "%-in-BPF")
+	b.ReportMetric(100*float64(scene.ProgramTime(b, "")-before)/float64(workload), "%-in-BPF")
 	b.ReportMetric(100*float64(with-without)/float64(without), "%-over-no-daemon")
 }
