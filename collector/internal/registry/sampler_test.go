@@ -113,3 +113,14 @@ func TestFilesAreReadWhileTheSweepFails(t *testing.T) {
 		}
 	})
 }
+
+func TestNearALimitEveryChangeHasMemoryStatRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newSweptNode(t, 2)
+		service := n.services[0].Holding(240)
+		n.change(1, 10, func(int) int64 { return 4096 })
+		if stat, _ := n.Find(service.Path).StatBefore(n.Cgroups.Now()); *stat.Anon != service.Anon {
+			t.Errorf("memory.stat has %d bytes, want %d", *stat.Anon, service.Anon)
+		}
+	})
+}
