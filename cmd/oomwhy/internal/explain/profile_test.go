@@ -79,6 +79,7 @@ func TestOwnCalls(t *testing.T) {
 		"libc.so.6+0x9a3f1 (build id 5a)|malloc|operator new|load|main|libc.so.6+0x2724a":           "load|main",
 		"[shared memory]|memcpy|py::fill:/a.py":                                                     "[shared memory]|fill@/a.py",
 		"[kernel memory]|libc.so.6+0x10|open_all|main":                                              "[kernel memory]|open_all|main",
+		"syscall.Syscall|golang.org/x/sys/unix.Madvise|main.grow|runtime.main":                      "main.grow",
 		"malloc_pool_grow|main":                                                                     "malloc_pool_grow|main",
 		"libz.so.1+0x2f1c|main":                                                                     "libz.so.1+0x2f1c|main",
 		"v8::internal::Factory::New|JS:*load /app/my a.js:3:1|Builtins_Call|JS:~ node:timers:5:1|x": "load@/app/my a.js:3:1|(anonymous)@node:timers:5:1",

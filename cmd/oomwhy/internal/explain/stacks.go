@@ -91,6 +91,8 @@ var (
 	allocatorPrefixes = append([]string{
 		"runtime.", "internal/runtime/", "__libc_malloc", "__libc_calloc", "__libc_realloc", "__memset_", "__memcpy_", "__memmove_", "sysmalloc_",
 		"alloc::raw_vec::", "<alloc::raw_vec::", "__rustc::",
+		// Go reaches mmap and madvise through these.
+		"syscall.", "golang.org/x/sys/unix.",
 	}, unnamedLibc...)
 	// entryPoints are below every main function, thread or goroutine.
 	entryPoints = []string{
