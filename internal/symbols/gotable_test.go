@@ -89,10 +89,11 @@ func TestThisProgramsNamesAreThoseOfGosym(t *testing.T) {
 	var offsets []uint64
 	var want []string
 	for i := 0; i < len(table.Funcs); i += 7 {
-		function := table.Funcs[i]
-		offsets = append(offsets, offsetOf(t, f, text+function.Entry), offsetOf(t, f, text+function.End-1))
-		name := function.Name[:min(len(function.Name), 2*MaxName)]
-		want = append(want, name, name)
+		for _, pc := range []uint64{table.Funcs[i].Entry, table.Funcs[i].End - 1} {
+			// The race detector's C code has aliases, whose entries are empty, so gosym is asked about the address too.
+			name := table.PCToFunc(pc).Name
+			offsets, want = append(offsets, offsetOf(t, f, text+pc)), append(want, name[:min(len(name), 2*MaxName)])
+		}
 	}
 	names, _, err := elfNames(file, offsets)
 	if err != nil || len(want) < 500 {
