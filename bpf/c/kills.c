@@ -165,20 +165,27 @@ int oom_marked(u64 *ctx)
 	return 0;
 }
 
-// A system call that sends a signal always describes it. The kernel leaves that out for
-// cgroup.kill, and for the signal that a child gets when its parent, with no memory left, ends.
-static __always_inline int is_cgroup_kill(struct task_struct *sender, u32 signal, u64 info)
+struct cgroup___killed { unsigned int kill_seq; } __attribute__((preserve_access_index));
+struct css_set___killed { struct cgroup___killed *dfl_cgrp; } __attribute__((preserve_access_index));
+
+// The kernel does not describe the signal of cgroup.kill, nor the one that a child gets when its parent,
+// with no memory left, ends. Linux 7.3 does not describe that of kill(2) either, but it counts the writes to cgroup.kill.
+static __always_inline int is_cgroup_kill(struct task_struct *sender, struct task_struct *victim, u32 signal, u64 info)
 {
-	return signal == SIGKILL && info == SEND_SIG_NOINFO && BPF_CORE_READ(sender, mm);
+	if (signal != SIGKILL || info != SEND_SIG_NOINFO || !BPF_CORE_READ(sender, mm))
+		return 0;
+	struct css_set___killed *set = (void *)BPF_CORE_READ(victim, cgroups);
+	struct cgroup___killed *cgroup = BPF_CORE_READ(set, dfl_cgrp);
+	return !bpf_core_field_exists(cgroup->kill_seq) || BPF_CORE_READ(cgroup, kill_seq);
 }
 
-static __always_inline int is_killer(struct task_struct *task, u32 signal, u64 info)
+static __always_inline int is_killer(struct task_struct *task, struct task_struct *victim, u32 signal, u64 info)
 {
 	char name[16] = {};
 	struct task_struct *leader = BPF_CORE_READ(task, group_leader);
 	BPF_CORE_READ_STR_INTO(&name, leader, comm);
 	u8 *counts = bpf_map_lookup_elem(&killers, name);
-	if (!counts || (*counts == CGROUP_KILL_ONLY && !is_cgroup_kill(task, signal, info)))
+	if (!counts || (*counts == CGROUP_KILL_ONLY && !is_cgroup_kill(task, victim, signal, info)))
 		return 0;
 	// Anyone can take a name. A real one may signal any process on the node.
 	const struct cred *cred = BPF_CORE_READ(task, real_cred);
@@ -208,7 +215,7 @@ int signal_sent(u64 *ctx)
 	if ((u32)ctx[4] == TRACE_SIGNAL_IGNORED)
 		return 0;
 	struct task_struct *sender = (void *)bpf_get_current_task();
-	if (!is_killer(sender, signal, ctx[1]))
+	if (!is_killer(sender, (void *)ctx[2], signal, ctx[1]))
 		return 0;
 	struct task_struct *victim = (void *)thread_with_memory(argument(ctx, 2));
 	if (!victim || !in_node((u64)victim))
