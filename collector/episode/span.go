@@ -54,8 +54,15 @@ func (s span) thrashes() bool {
 	if stall != nil {
 		return *stall >= thrashingStall
 	}
-	faults, known := rise(s.from.MajorFaults, s.to.MajorFaults)
-	return known && faults >= fewestMajorFaults
+	faults, _ := rise(s.from.MajorFaults, s.to.MajorFaults)
+	return faults >= fewestMajorFaults || faults > 0 && s.rereadsItsCache()
+}
+
+// rereadsItsCache says that as much came back as the whole cache holds, and that this is no trickle.
+// A disk that reads megabytes ahead brings all that in with only a few major faults.
+func (s span) rereadsItsCache() bool {
+	refaults, _ := rise(s.from.Refaults, s.to.Refaults)
+	return s.to.SizePages > 0 && refaults >= max(s.to.CachePages, s.to.SizePages/4)
 }
 
 func (s span) stallRatio() *float64 {

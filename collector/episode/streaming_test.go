@@ -76,3 +76,26 @@ func TestNodeMessage(t *testing.T) {
 		}
 	}
 }
+
+func TestWithoutPSIALongReadAheadDoesNotHideThrashing(t *testing.T) {
+	for name, test := range map[string]struct {
+		cachePercent, refaults, majorFaults uint64
+		thrashes                            bool
+	}{
+		"the whole cache again and again":     {16, sizePages, 2, true},
+		"no task ever waits for a page":       {16, sizePages, 0, false},
+		"only a part of the cache comes back": {90, sizePages / 2, 2, false},
+		"a trickle through a tiny cache":      {2, sizePages / 10, 2, false},
+	} {
+		var tracker Tracker
+		for second := range uint64(10) {
+			tracker.Observe(Reading{
+				At: time.Duration(second) * time.Second, LimitHits: second, SizePages: sizePages, CachePages: sizePages * test.cachePercent / 100,
+				Refaults: new(second * test.refaults), Reclaimed: new(second * test.refaults), MajorFaults: new(second * test.majorFaults),
+			})
+		}
+		if (tracker.State() == event.Thrashing) != test.thrashes {
+			t.Errorf("%s: the state is %q", name, tracker.State())
+		}
+	}
+}
