@@ -36,7 +36,8 @@ func troubles(countsRefaults bool) []trouble {
 			parent := scene.NewCgroup(t, "/held.slice", limits{})
 			scene.Write(t, parent.Dir+"/memory.high", 16*mib)
 			c := scene.NewCgroup(t, "/held.slice/heap.service", limits{})
-			c.Start("exec " + scene.Hog(64))
+			// Linux 5.10 throttles only on the way back to user mode, so a hog that takes all in one read is soon done.
+			c.Start("exec " + patientHog)
 			return c, parent
 		}},
 		{"unkillable hog", "stuck", true, func(t *testing.T) (_, _ *scene.Cgroup) {
