@@ -56,22 +56,35 @@ func (p procfs) status(pid int) (status processStatus) {
 	return status
 }
 
-func (p procfs) startedBefore(pid int, uptime time.Duration) bool {
-	const startField, clockTick = 19, 10 * time.Millisecond // counted from after the name, which can hold anything
+// statField reads a number from the process's stat. Fields are counted from after the name, which can hold anything.
+func (p procfs) statField(pid, field int) (value int64, known bool) {
 	stat := p.read(pid, "stat")
 	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
-	if len(fields) <= startField {
-		return false
+	if len(fields) <= field {
+		return 0, false
 	}
-	ticks, err := strconv.ParseInt(fields[startField], 10, 64)
-	return err == nil && time.Duration(ticks+1)*clockTick <= uptime
+	value, err := strconv.ParseInt(fields[field], 10, 64)
+	return value, err == nil
+}
+
+func (p procfs) startedBefore(pid int, uptime time.Duration) bool {
+	const startField, clockTick = 19, 10 * time.Millisecond
+	ticks, known := p.statField(pid, startField)
+	return known && time.Duration(ticks+1)*clockTick <= uptime
+}
+
+// isExiting is also true of a process that is gone.
+func (p procfs) isExiting(pid int) bool {
+	const flagsField, pfExiting = 6, 0x4
+	flags, known := p.statField(pid, flagsField)
+	return !known || flags&pfExiting != 0
 }
 
 // cgroup is "" where unknown. On v1 an exiting task claims to be in the root.
 func (p procfs) cgroup(pid int) string {
 	cgroup := p.claimedCgroup(pid)
-	// A task gives up its memory before it leaves its cgroup.
-	if cgroup == "/" && !p.listeners.hierarchy.Unified() && !strings.Contains(p.read(pid, "status"), "\nVmRSS:") {
+	// The flag is never cleared, so it is read last.
+	if cgroup == "/" && !p.listeners.hierarchy.Unified() && p.isExiting(pid) {
 		return ""
 	}
 	return cgroup
