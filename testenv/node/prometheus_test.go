@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
@@ -36,6 +37,27 @@ func promQL(t *testing.T, query string) []scene.JSON {
 	return askPrometheus(t, "query", url.Values{"query": {query}}).List("data.result")
 }
 
+func firingAlerts(t *testing.T) []scene.JSON {
+	t.Helper()
+	return scene.Select(askPrometheus(t, "alerts", nil).List("data.alerts"), scene.Want{"state": "firing"})
+}
+
+// awaitEvaluation waits until every group of rules has been evaluated from its start.
+// Prometheus shows each alert as soon as its rule has run, before the later rules have.
+func awaitEvaluation(t *testing.T) {
+	t.Helper()
+	since := time.Now()
+	scene.Eventually(t, "an evaluation of every rule", func() bool {
+		return !slices.ContainsFunc(askPrometheus(t, "rules", nil).List("data.groups"), func(group scene.JSON) bool {
+			began, err := time.Parse(time.RFC3339, group.Text("lastEvaluation"))
+			if err != nil {
+				t.Fatal(err)
+			}
+			return began.Before(since)
+		})
+	})
+}
+
 func TestPrometheus(t *testing.T) {
 	installDeb(t)
 	startDocker(t)
@@ -57,15 +79,14 @@ func TestPrometheus(t *testing.T) {
 			t.Errorf("alerts before any kill: %v", alerts)
 		}
 		overflowContainer(t, "docker", "mayfly")
-		var alerts []scene.JSON
-		scene.Eventually(t, "an alert", func() bool {
-			alerts = scene.Select(askPrometheus(t, "alerts", nil).List("data.alerts"), scene.Want{"state": "firing"})
-			return len(alerts) > 0
-		})
-		if len(alerts) != 1 {
-			t.Errorf("one kill raised %v", alerts)
+		scene.Eventually(t, "an alert", func() bool { return len(firingAlerts(t)) > 0 })
+		awaitEvaluation(t)
+		alerts := firingAlerts(t)
+		kill := scene.Want{"labels.alertname": "OomwhyOOMKill", "labels.workload": "mayfly", "labels.reason": "limit_exceeded"}
+		cause := scene.Want{"labels.alertname": "OomwhyOOMCause", "labels.cause": "heap"}
+		if len(alerts) != 2 || len(scene.Select(alerts, kill)) != 1 || len(scene.Select(alerts, cause)) != 1 {
+			t.Errorf("one kill raised %v, want %v and %v", alerts, kill, cause)
 		}
-		alerts[0].Expect(t, scene.Want{"labels.alertname": "OomwhyOOMKill", "labels.workload": "mayfly", "labels.reason": "limit_exceeded"})
 		if seen := promQL(t, `oomwhy_memory_usage_bytes{workload="mayfly"}[1h]`); len(seen) > 0 {
 			t.Errorf("a scrape saw the container alive: %v", seen)
 		}
