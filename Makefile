@@ -34,8 +34,8 @@ diagnose_on_each = failed=; for machine in $(DIAGNOSIS_MACHINES); do echo "== $$
 	[ -z "$$failed" ] || { echo "failed on$$failed"; exit 1; }
 
 .NOTPARALLEL:
-.PHONY: help go setup build run demo test test-unit test-fuzz test-rules test-guests test-refused test-more test-mglru test-churn test-storm \
-	test-matrix test-diagnosis test-runtimes test-stress soak bench bench-exec lint generate check-generated
+.PHONY: help go setup build run demo test test-unit test-fuzz test-rules test-guests test-lockdown test-more test-newest test-refused \
+	test-mglru test-churn test-storm test-matrix test-diagnosis test-runtimes test-stress soak bench bench-exec lint generate check-generated
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "%-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -55,7 +55,7 @@ run: build ## Run the daemon on this node, with any FLAGS
 demo: setup build ## Boot a guest and explain three kills
 	@$(BIN)/guest -machine 6.12-v2 -sh "$$([ -t 1 ] || echo export NO_COLOR=1; cat testenv/demo.sh)"
 
-test: test-unit test-fuzz test-rules test-api test-guests test-upgrade test-refused test-storm ## Unit tests, the binary on three kernels, and upgrades
+test: test-unit test-fuzz test-rules test-api test-guests test-upgrade test-lockdown test-storm ## Unit tests, the binary on real kernels, and upgrades
 
 test-unit: go
 	@testenv/setup.sh gcc libc6-dev
@@ -77,14 +77,18 @@ test-guests: setup build
 	$(call in_guest,-machine 6.1-v2) -run TestDiagnoses ./testenv/e2e/diagnosis
 	$(call in_guest,-machine 6.1-v2) ./testenv/e2e/warning
 	$(call in_guest,-machine 5.10-v1) -run 'Verdicts|Eventfd|IdleCgroups|^TestEpisodes' ./testenv/e2e
-	$(call in_guest,-machine newest-v2) -run Verdicts ./testenv/e2e
 	$(call in_guest,-machine 6.1-v1) -run '^TestGuest' ./bpf ./cgroupfs ./collector/source/notify
 
-test-refused: setup build
+test-lockdown: setup build
 	$(call in_guest,-machine 6.12-v2 -append lockdown=confidentiality) -run Lockdown ./testenv/e2e/refused
-	$(call in_guest,-machine 6.1-hybrid -append psi=0) -skip Lockdown ./testenv/e2e/refused
 
-test-more: test-report test-churn test-mglru ## The report, 2,100 cgroups of churn, and thrashing under MGLRU
+test-more: test-newest test-refused test-report test-churn test-mglru ## The guest tests that do not fit into the 25 minutes of `make test`
+
+test-newest: setup build
+	$(call in_guest,-machine newest-v2) -run Verdicts ./testenv/e2e
+
+test-refused: test-lockdown
+	$(call in_guest,-machine 6.1-hybrid -append psi=0) -skip Lockdown ./testenv/e2e/refused
 
 test-mglru: setup build
 	$(call in_guest,-machine 6.12-v2) -run NodeThrashing ./testenv/e2e/warning

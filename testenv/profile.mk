@@ -7,7 +7,7 @@ in_profile_guest = $(call in_guest,-machine $(1) -single-thread -file leaks=$(LE
 
 .PHONY: test-profile test-profile-matrix bench-profile
 
-test: test-profile
+test-more: test-profile
 
 test-profile: setup build leaks
 	$(call in_profile_guest,6.1-v2) -run 'Kills|WithoutEBPF' ./testenv/e2e/profile
