@@ -31,16 +31,42 @@ type Eviction struct {
 }
 
 type podCondition struct {
-	Type               string
-	LastTransitionTime time.Time
+	Type, Status, Reason, Message string
+	LastTransitionTime            time.Time
+}
+
+// disruption returns the condition that says why the pod was stopped, or nil.
+func (o *podObject) disruption() *podCondition {
+	conditions := o.Status.Conditions
+	if i := slices.IndexFunc(conditions, func(c podCondition) bool { return c.Type == "DisruptionTarget" }); i >= 0 {
+		return &conditions[i]
+	}
+	return nil
+}
+
+// stopMessage returns the kubelet's words for why it stopped a pod that has ended, or "".
+//
+// An evicted pod can end without the reason "Evicted", and as "Succeeded" if it exited with 0.
+// Only its condition then has the message. Kubelets before 1.26 do not set that condition.
+func (o *podObject) stopMessage() string {
+	status, condition := &o.Status, o.disruption()
+	switch {
+	case status.Phase != "Failed" && status.Phase != "Succeeded":
+		return ""
+	case status.Reason == "Evicted":
+		return status.Message
+	case condition != nil && condition.Status == "True" && condition.Reason == "TerminationByKubelet":
+		return condition.Message
+	}
+	return ""
 }
 
 func (o *podObject) eviction() *Eviction {
-	status := &o.Status
-	if status.Phase != "Failed" || status.Reason != "Evicted" || !strings.HasPrefix(status.Message, lowOnMemory) {
+	message := o.stopMessage()
+	if !strings.HasPrefix(message, lowOnMemory) {
 		return nil
 	}
-	message := strings.TrimSpace(status.Message[:min(len(status.Message), maxMessageBytes)])
+	message = strings.TrimSpace(message[:min(len(message), maxMessageBytes)])
 	eviction := &Eviction{Time: o.stopTime(), Message: strings.Clone(message)}
 	if figures := thresholdFigures.FindStringSubmatch(message); figures != nil {
 		eviction.Threshold, eviction.Available = optionalQuantity(figures[1]), optionalQuantity(figures[2])
@@ -57,9 +83,8 @@ func (o *podObject) eviction() *Eviction {
 }
 
 func (o *podObject) stopTime() time.Time {
-	conditions := o.Status.Conditions
-	if i := slices.IndexFunc(conditions, func(c podCondition) bool { return c.Type == "DisruptionTarget" }); i >= 0 {
-		return conditions[i].LastTransitionTime
+	if condition := o.disruption(); condition != nil {
+		return condition.LastTransitionTime
 	}
 	var last time.Time
 	for _, container := range o.Status.ContainerStatuses {

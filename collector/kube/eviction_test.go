@@ -65,6 +65,35 @@ func TestOnlyAnEvictionForMemoryIsOne(t *testing.T) {
 	}
 }
 
+func TestAnEvictionThatOnlyTheConditionRecords(t *testing.T) {
+	const low = lowOnMemory + " " + figures + overuse
+	for _, test := range []struct{ phase, status, reason, message, want string }{
+		{"Succeeded", "True", "TerminationByKubelet", low, "[102400 50 300]"},
+		{"Failed", "True", "TerminationByKubelet", low, "[102400 50 300]"},
+		{"Running", "True", "TerminationByKubelet", low, "none"},
+		{"Succeeded", "False", "TerminationByKubelet", low, "none"},
+		{"Succeeded", "True", "EvictionByEvictionAPI", low, "none"},
+		{"Succeeded", "True", "TerminationByKubelet", "The node was low on resource: ephemeral-storage. " + figures, "none"},
+		{"Succeeded", "True", "TerminationByKubelet", "Pod was terminated in response to imminent node shutdown.", "none"},
+		{"Failed", "True", "TerminationByKubelet", "Pod was preempted by Kubelet to accommodate a critical pod.", "none"},
+	} {
+		pod := decodePod(t, fmt.Sprintf(`{"spec": {%s}, "status": {"phase": %q, "conditions": [
+			{"type": "Ready", "status": "False", "reason": "PodCompleted", "lastTransitionTime": "2026-01-02T03:04:09Z"},
+			{"type": "DisruptionTarget", "status": %q, "reason": %q, "message": %q, "lastTransitionTime": "2026-01-02T03:04:05Z"}]}}`,
+			oneApp, test.phase, test.status, test.reason, test.message))
+		got := "none"
+		if e := pod.Eviction; e != nil {
+			got = sizes(e.Threshold, e.Available, e.WorkingSet)
+			if e.Time.Format(time.TimeOnly) != "03:04:05" || e.Message+" " != low {
+				t.Errorf("%v: the time is %s and the message is %q", test, e.Time, e.Message)
+			}
+		}
+		if got != test.want {
+			t.Errorf("%v: got %s", test, got)
+		}
+	}
+}
+
 func TestTheWholePodsRequest(t *testing.T) {
 	asking := func(name, more string) string {
 		return fmt.Sprintf(`{"name": %q, %s "resources": {"requests": {"memory": "8Ki"}}}`, name, more)

@@ -4,6 +4,7 @@ package node
 
 import (
 	"fmt"
+	"net/http"
 	"regexp"
 	"strings"
 	"syscall"
@@ -69,15 +70,28 @@ func (c *cluster) testCrashLoop(t *testing.T) {
 	}
 }
 
+// keepContainer stops the kubelet from removing a pod's container "app", by giving it a log that cannot be deleted.
+// The kubelet removes an evicted container while it reads its exit code. Only if the reading
+// comes first does a pod that exited with 0 end as "Succeeded", without the reason "Evicted".
+func keepContainer(t *testing.T, pod, uid string) {
+	t.Helper()
+	log := fmt.Sprintf("/var/log/pods/shop_%s_%s/app/0.log.kept", pod, uid)
+	scene.Shell(t, "mkdir -p "+log+"/not-empty")
+	t.Cleanup(func() { scene.Shell(t, "rm -rf "+log) })
+}
+
 func (c *cluster) testEviction(t *testing.T) {
 	d := c.daemon.In(t)
-	uid := c.createPod(t, "leaky", []string{container("app", requesting(64), balloon(336, "500ms"))}, "restartPolicy: Never")
+	exitsCleanly := "trap 'exit 0' TERM; (" + balloon(336, "500ms") + ") & wait"
+	uid := c.createPod(t, "leaky", []string{container("app", requesting(64), exitsCleanly)}, "restartPolicy: Never")
+	keepContainer(t, "leaky", uid)
 	c.awaitUsage(t, "leaky", 64)
 	cgroup := scene.Select(d.Status().List("workloads"), scene.Want{"workload.pod": "leaky", "workload.name": "app"})[0].Text("workload.cgroup")
 	live := scene.ParseJSON(t, fetch(t, "unix", d.Socket, "/v1/workload?cgroup="+cgroup))
 	live.Expect(t, scene.Want{"workload.pod": "leaky", "processes.0.comm": "oomwhy", "history.1.usage_bytes": mebibytes(0, podsMiB)})
 
 	eviction := c.awaitEvent(t, scene.Want{"kind": "eviction"})
+	scene.ParseJSON(t, c.Call(t, http.MethodGet, shopPods+"/leaky", "")).Expect(t, scene.Want{"status.phase": "Succeeded", "status.reason": nil})
 	eviction.Expect(t, scene.Want{
 		"workload.namespace": "shop", "workload.pod": "leaky", "workload.pod_uid": uid, "workload.owner": "leaky-set",
 		"eviction.signal": "memory.available", "eviction.threshold_bytes": thresholdMiB * scene.MiB, "eviction.available_bytes": mebibytes(0, thresholdMiB),
