@@ -21,6 +21,8 @@ GO_FOR_THIS_HOST = CGO_ENABLED=0 GOOS= GOARCH= go
 
 install: static-$(GOARCH) manuals ## Install below DESTDIR and PREFIX; SUDO=sudo builds as you and copies as root
 	$(SUDO) deploy/packaging/install.sh $(BIN)/$(GOARCH)/oomwhy $(GENERATED) '$(PREFIX)' '$(DESTDIR)$(PREFIX)'
+	[ ! -f '$(DESTDIR)/etc/default/oomwhy' ] || $(SUDO) chmod go-rwx '$(DESTDIR)/etc/default/oomwhy' || \
+		echo "others may be able to read the tokens in $(DESTDIR)/etc/default/oomwhy; run chmod 600 on it as root" >&2
 
 dist: $(DIST_ARCHES:%=dist-%) ## Write tarballs, .deb and .rpm packages and checksums into dist/
 	cd $(DIST) && sha256sum *.tar.gz *.deb *.rpm >SHA256SUMS

@@ -14,7 +14,7 @@ contents:
   - {src: "${TREE}/bin/oomwhy", dst: /usr/bin/oomwhy, expand: true}
   - {src: "${TREE}/lib/", dst: /usr/lib, expand: true}
   - {src: "${TREE}/share/", dst: /usr/share, expand: true}
-  - {src: deploy/systemd/oomwhy.default, dst: /etc/default/oomwhy, type: config|noreplace, file_info: {mode: 0644}}
+  - {src: deploy/systemd/oomwhy.default, dst: /etc/default/oomwhy, type: config|noreplace, file_info: {mode: 0600}}
   - {dst: /usr/share/oomwhy, type: dir}
   - {dst: /usr/share/doc/oomwhy, type: dir}
   - {dst: /usr/share/doc/oomwhy/bpf, type: dir}

@@ -68,7 +68,7 @@ func TestValues(t *testing.T) {
 				"Role/oomwhy": nil, "ResourceQuota/oomwhy": nil, unpin: nil, wait: nil, "Role/oomwhy-unpin": nil}},
 		{"outputs from Secrets", `{webhook: {secret: {name: chat, key: hook}, format: slack}, otlp: {endpoint: "http://$(NODE_IP):4318", headersSecret: {name: otel}}}`,
 			parts{daemon: {`"--webhook.url-file=/etc/oomwhy/webhook/url","--webhook.format=slack","--otlp.endpoint=http://$(NODE_IP):4318"`,
-				`"mountPath":"/etc/oomwhy/webhook"`, `{"items":[{"key":"hook","path":"url"}],"secretName":"chat"}`,
+				`"mountPath":"/etc/oomwhy/webhook"`, `{"defaultMode":256,"items":[{"key":"hook","path":"url"}],"secretName":"chat"}`,
 				`"OTEL_EXPORTER_OTLP_HEADERS","valueFrom":{"secretKeyRef":{"key":"headers","name":"otel"}}`}},
 			parts{"Secret/oomwhy-webhook-url": nil}},
 		{"a private authority", "caConfigMap: {name: trust, key: bundle.pem}",

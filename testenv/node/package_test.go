@@ -21,6 +21,15 @@ func expectAbsent(t *testing.T, paths ...string) {
 	}
 }
 
+const optionsFile = "/etc/default/oomwhy"
+
+func expectPrivate(t *testing.T, path string) {
+	t.Helper()
+	if got := strings.TrimSpace(scene.Shell(t, "stat -c '%a %U' "+path)); got != "600 root" {
+		t.Errorf("%s can hold tokens, and has the mode and owner %s", path, got)
+	}
+}
+
 // expectInstalled checks the files below a prefix, and that the service runs from there and sees a kill.
 func expectInstalled(t *testing.T, prefix string) {
 	t.Helper()
@@ -42,16 +51,20 @@ func expectInstalled(t *testing.T, prefix string) {
 func TestDebUpgradeAndPurge(t *testing.T) {
 	installDeb(t)
 	expectInstalled(t, "/usr")
+	expectPrivate(t, optionsFile)
 
 	// Other options make other programs, as a release that changes them would.
 	for i, options := range []string{"", "--userspace-killers other-oomd"} {
-		scene.Write(t, "/etc/default/oomwhy", fmt.Sprintf("OOMWHY_OPTS=%q\n", options))
+		scene.Write(t, optionsFile, fmt.Sprintf("OOMWHY_OPTS=%q\n", options))
+		// An earlier package left it readable by all.
+		scene.Shell(t, "chmod 644 "+optionsFile)
 		upgradeAmidKills(t, fmt.Sprint("100.", i))
+		expectPrivate(t, optionsFile)
 	}
 	finalEvents(t, 0, scene.Want{"kind": "gap"})
 
 	scene.Shell(t, "systemctl start oomwhy; ls "+daemonPins+"/*; dpkg --purge oomwhy")
-	expectAbsent(t, daemonPins, daemonSocket, "/var/lib/oomwhy", "/etc/default/oomwhy", "/usr/bin/oomwhy",
+	expectAbsent(t, daemonPins, daemonSocket, "/var/lib/oomwhy", optionsFile, "/usr/bin/oomwhy",
 		"/etc/systemd/system/multi-user.target.wants/oomwhy.service")
 }
 
@@ -79,11 +92,16 @@ func upgradeAmidKills(t *testing.T, version string) {
 }
 
 func TestRPM(t *testing.T) {
-	t.Cleanup(func() { scene.Shell(t, "! rpm -q oomwhy || rpm -e oomwhy; rm -rf /var/lib/oomwhy") })
+	t.Cleanup(func() {
+		scene.Shell(t, "! rpm -q oomwhy || rpm -e oomwhy; rm -rf /var/lib/oomwhy "+optionsFile+".rpm*")
+	})
 	showJournalOnFailure(t, "oomwhy")
 	// Debian's rpm database knows nothing, not even /bin/sh.
 	scene.Shell(t, "rpm -i --nodeps "+rpmFile)
 	expectInstalled(t, "/usr")
+	expectPrivate(t, optionsFile)
+	scene.Shell(t, "echo '# edited' >>"+optionsFile+"; chmod 644 "+optionsFile+"; rpm -U --replacepkgs --nodeps "+rpmFile)
+	expectPrivate(t, optionsFile)
 	scene.Shell(t, "rpm -e oomwhy; ! systemctl is-active oomwhy")
 	expectAbsent(t, daemonPins, "/usr/bin/oomwhy", "/usr/share/oomwhy", "/etc/systemd/system/multi-user.target.wants/oomwhy.service")
 }
@@ -96,4 +114,5 @@ func TestTarball(t *testing.T) {
 	showJournalOnFailure(t, "oomwhy")
 	scene.Shell(t, "tar -xf "+tarFile+" -C /usr/local --strip-components 1; systemctl enable --now oomwhy")
 	expectInstalled(t, "/usr/local")
+	expectPrivate(t, "/usr/local/share/doc/oomwhy/oomwhy.default")
 }

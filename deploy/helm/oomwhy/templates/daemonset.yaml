@@ -172,6 +172,7 @@ spec:
         - name: webhook
           secret:
             secretName: {{ quote . }}
+            defaultMode: 0400
             items: [{key: {{ quote $.Values.webhook.secret.key }}, path: url}]
         {{- end }}
         {{- with .Values.caConfigMap.name }}
