@@ -11,7 +11,7 @@ otlpdecode: go
 test: test-outputs
 test-outputs: setup build otlpdecode
 	go test -C testenv/otlpdecode -count=1 ./...
-	$(call in_guest,-machine 6.1-v2 -file bin/otlpdecode=$(OTLPDECODE)) -skip Slack ./testenv/e2e/receivers
+	$(call in_guest,-machine 6.1-v2 -file bin/otlpdecode=$(OTLPDECODE) -file secret-command-lines.tsv=$(abspath collector/cmdline/testdata/secret-command-lines.tsv)) -skip Slack ./testenv/e2e/receivers
 
 test-more: test-slack
 test-slack: setup build otlpdecode

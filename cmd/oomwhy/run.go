@@ -64,7 +64,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.Var(&f.ringSize, "ebpf.ring-size", "room for kills that are not yet stored, a power of two; each takes 1 to 6 KiB")
 	flags.StringVar(&f.EBPF.PinDir, "pin-dir", "", "keep recording kills while the daemon is down, pinned here (such as "+defaultPinDir+")")
 	flags.Var(flagvalue.NewList(&f.EBPF.Killers, "systemd-oomd", "oomd", "earlyoom"), "userspace-killers", "process names whose signals are memory kills; empty for none")
-	flags.StringVar((*string)(&f.Cmdlines), "cmdline", string(cmdline.Redacted), "command lines in events: redacted (secrets masked), full or off")
+	flags.StringVar((*string)(&f.Cmdlines), "cmdline", string(cmdline.Redacted), "command lines in events: redacted (only what is known to be harmless), full or off")
 	flags.BoolVar(&f.Pressure, "pressure", true, "count memory pressure and report its episodes")
 	flags.Var(flagvalue.NewDuration(&f.WarnBefore, 10*time.Minute), "warn-before", "warn when growing memory will reach its limit within this long; 0 for no warnings")
 	flags.BoolVar(&f.Profile, "profile", true, "sample the stacks of workloads that grow towards a limit, to say which code took the memory")

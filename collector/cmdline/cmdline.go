@@ -1,16 +1,15 @@
 // Package cmdline turns a process's arguments into text that can be stored.
 //
-// Masking goes by appearance. It hides the value of an option, variable, header
-// or query parameter whose name ends in a word such as password, token, key or
-// secret, or in webhook URL, the credentials in a URL or a database address, and
-// the short password options of a few well-known clients. It cannot catch a secret
-// that is a bare argument, follows an option with any other name, is part of another
-// URL's path, or is encoded inside another value. Nor can it know
-// user:password for what it is when the line is cut before the @. Where such
-// command lines are in use, turn command lines off.
+// No list of bad words can find every secret, so masking works the other way round. It
+// shows the program, its script, module or subcommand, the names of options and the
+// values that are known to be harmless, and puts *** for all else. Nothing is harmless
+// by its looks alone, because a secret can be a number or a plain word.
 package cmdline
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Mode says how much of a command line is kept. The zero value means Redacted.
 type Mode string
@@ -25,19 +24,21 @@ const (
 const (
 	maxText = 512
 	// maxRaw bounds the work. It is above maxText because masking can shorten a line.
-	maxRaw   = 4096
-	ellipsis = "…"
+	maxRaw = 4096
+	// kernelCopy is the least that is read of a command line, so a shorter one was not cut by its reader.
+	kernelCopy = 512
+	ellipsis   = "…"
 )
 
 // Text joins the NUL-separated arguments in raw with spaces, in at most 512 bytes
-// of valid UTF-8. A raw that does not end in NUL is taken to be cut short.
+// of valid UTF-8. Masking a text again changes nothing, unless it was cut to that size.
 func (m Mode) Text(raw string) string {
 	if m == Off {
 		return ""
 	}
 	raw = raw[:min(len(raw), maxRaw)]
 	if m != Full {
-		raw = redact(raw)
+		raw = strings.Join(Mask(split(raw)), " ")
 	}
 	// A process that rewrites its title pads it with NULs or spaces.
 	text := strings.ReplaceAll(strings.TrimRight(raw, "\x00 "), "\x00", " ")
@@ -47,4 +48,19 @@ func (m Mode) Text(raw string) string {
 	}
 	// The text must not keep the longer raw string alive.
 	return strings.Clone(text)
+}
+
+// split returns the arguments in raw. If the last was cut short, it gets an ellipsis, which
+// no harmless value has: what is left of a secret could otherwise pass for one.
+func split(raw string) []string {
+	cut := !strings.HasSuffix(raw, "\x00") && (strings.Contains(raw, "\x00") || len(raw) >= kernelCopy)
+	if raw = strings.TrimRight(raw, "\x00 "); raw == "" {
+		return nil
+	}
+	args := strings.Split(raw, "\x00")
+	if cut {
+		args[len(args)-1] += ellipsis
+	}
+	// A title's padding can have the rest of the old arguments behind it.
+	return slices.CompactFunc(args, func(a, b string) bool { return a == "" && b == "" })
 }

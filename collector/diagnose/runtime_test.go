@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
@@ -13,6 +14,7 @@ func TestHeapSettingsUnder128MiB(t *testing.T) {
 		event.CauseHeapSetting: {
 			"/opt/jdk/bin/java -Xmx1G -jar a.jar", "java -Xmx128m Main", "java -XX:MaxHeapSize=536870912 Main", "java -Xmx64m -Xmx512m Main",
 			"java -cp a.jar -Xmx512m Main", "java -XX:MaxRAMPercentage=100.0 Main", "java @options -Xmx512m Main",
+			"java -Dtoken -showversion --add-opens a/b=c -Xshare:off -Xmx512m Main", "node --title a --max-heap-size=512 a.js",
 			"node --max_old_space_size=512 a.js", "node -r dotenv --max-old-space-size=512 a.js", "node --max-old-space-size-percentage=95 a.js",
 		},
 		event.CauseHeap: {
@@ -22,10 +24,14 @@ func TestHeapSettingsUnder128MiB(t *testing.T) {
 		},
 		event.CauseUnknown: {"java -cp a.jar:b.j", "java -Xmx512m @options Main"},
 	} {
-		for _, cmdline := range cmdlines {
-			comm := path.Base(strings.Fields(cmdline)[0])
-			if d := Diagnose(alone(running("", task{comm: comm, cmdline: cmdline, anon: 128})).event()); d.Cause != cause {
-				t.Errorf("%s: got %s, want %s", cmdline, d.Cause, cause)
+		for _, line := range cmdlines {
+			comm := path.Base(strings.Fields(line)[0])
+			// Masking must leave all that the diagnosis reads.
+			for _, mode := range []cmdline.Mode{cmdline.Full, cmdline.Redacted} {
+				text := mode.Text(strings.ReplaceAll(line+" ", " ", "\x00"))
+				if d := Diagnose(alone(running("", task{comm: comm, cmdline: text, anon: 128})).event()); d.Cause != cause {
+					t.Errorf("%s: got %s, want %s", text, d.Cause, cause)
+				}
 			}
 		}
 	}

@@ -13,7 +13,7 @@ type Footprint struct {
 // ProcessUsage is a process that held memory in the domain.
 type ProcessUsage struct {
 	Process
-	// Cmdline has its secrets masked, unless the daemon was told otherwise, and may be cut short.
+	// Cmdline has only what is known to be harmless, unless the daemon was told otherwise, and may be cut short.
 	Cmdline     string `json:"cmdline,omitempty"`
 	RSSBytes    uint64 `json:"rss_bytes"`
 	OOMScoreAdj *int   `json:"oom_score_adj,omitempty"`

@@ -38,8 +38,9 @@ func startBystander(t *testing.T, name string, forked bool) bystander {
 	script, blocker := "/tmp/"+name+".sh", "/tmp/"+name+".fifo"
 	scene.Write(t, script, bystanderScript)
 	scene.Shell(t, "mkfifo "+blocker)
-	b.cmdline = fmt.Sprintf("/bin/sh %s %t %s %s", script, forked, b.cgroup.Dir, blocker)
-	p := waitReady(t, scene.NewCgroup(t, "/"+name+".scope", limits{}).Start("exec "+b.cmdline))
+	b.cmdline = "/bin/sh " + script + " *** *** ***"
+	command := fmt.Sprintf("exec /bin/sh %s %t %s %s", script, forked, b.cgroup.Dir, blocker)
+	p := waitReady(t, scene.NewCgroup(t, "/"+name+".scope", limits{}).Start(command))
 	b.pid, b.latest = b.cgroup.PIDs()[0], time.Now()
 	if forked {
 		b.ppid = p.PID
@@ -123,7 +124,7 @@ func (d daemons) secrets(t *testing.T) outcome {
 	o := killWithSecrets(t)
 	o.check = func(kill scene.JSON, _ string) {
 		for _, path := range []string{"victims.0.cmdline", "processes.0.cmdline"} {
-			if cmdline := kill.Text(path); !strings.Contains(cmdline, harmless+" --password=") || !strings.Contains(cmdline, "@host/db") {
+			if cmdline := kill.Text(path); cmdline != "server "+harmless+" --password=*** --token *** ***" {
 				t.Errorf("%s = %q, want all but its secrets", path, cmdline)
 			}
 		}

@@ -140,8 +140,8 @@ func TestTheRingHoldsAStormWithItsEvidence(t *testing.T) {
 	scene.Eventually(t, "every kill", func() bool { return strings.Count(d.Stdout(), "\n") >= kills })
 	for _, e := range d.Events(nil) {
 		e.Expect(t, scene.Want{"limitation.reason": "limit_exceeded", "processes.0.pid": e.Int("victims.0.pid"), "process_count": 1})
-		// BusyBox's dd cuts its own arguments at each "=", and the event has them as /proc would.
-		e.Expect(t, scene.Want{"victims.0.cmdline": "/bin/busybox dd if /dev/zero of /dev/null bs 16M count 1"})
+		// BusyBox's dd cuts its own arguments at each "=", so the event has eight, none of which is known to be harmless.
+		e.Expect(t, scene.Want{"victims.0.cmdline": "/bin/busybox dd" + strings.Repeat(" ***", 8)})
 		delete(unreported, e.Text("workload.container_id"))
 	}
 	if len(unreported) > 0 {

@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/collector/cmdline"
 )
 
 // LaunchFlag is the hidden flag of exec that must lead to Launch.
@@ -101,7 +103,7 @@ func Launch(ctx context.Context, fd int, command []string) int {
 	for errors.Unwrap(err) != nil {
 		err = errors.Unwrap(err)
 	}
-	fmt.Fprintf(link, "cannot run %s: %v", command[0], err)
+	fmt.Fprintf(link, "cannot run %s: %v", cmdline.Mask(command)[0], err)
 	if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
 		return statusNotFound
 	}

@@ -10,11 +10,14 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
+const reportMode = 0o600
+
 // Report is how a job ended. Its JSON names are API.
 type Report struct {
-	Schema  int      `json:"schema"`
-	Job     string   `json:"job"`
-	Cgroup  string   `json:"cgroup"`
+	Schema int    `json:"schema"`
+	Job    string `json:"job"`
+	Cgroup string `json:"cgroup"`
+	// Command is masked as the command lines in events are.
 	Command []string `json:"command"`
 	// ExitStatus is exec's own.
 	ExitStatus int `json:"exit_status"`
@@ -80,11 +83,29 @@ func openReport(path string) (file *os.File, err error) {
 	if path == "" {
 		return file, nil
 	}
-	file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o666)
+	file, err = os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, reportMode)
 	if err != nil {
 		return nil, fmt.Errorf("%w; give --report a file that can be written", err)
 	}
+	if err := makePrivate(file); err != nil {
+		return nil, errors.Join(fmt.Errorf("%w; give --report a file of your own", err), file.Close())
+	}
 	return file, nil
+}
+
+// makePrivate tightens a report that was there before. A device, a pipe and the file behind
+// /dev/stdout or /dev/stderr are the caller's, and keep their modes.
+func makePrivate(file *os.File) error {
+	info, err := file.Stat()
+	if err != nil || !info.Mode().IsRegular() || info.Mode().Perm()&^reportMode == 0 {
+		return err
+	}
+	for _, stream := range []*os.File{os.Stdout, os.Stderr} {
+		if other, err := stream.Stat(); err == nil && os.SameFile(info, other) {
+			return nil
+		}
+	}
+	return file.Chmod(reportMode)
 }
 
 func (r *Report) save(file *os.File) error {

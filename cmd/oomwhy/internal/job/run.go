@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
@@ -79,8 +80,8 @@ func (j Job) runIn(g *group, signals *relay) (*Report, error) {
 		return nil, err
 	}
 	defer w.close()
-	report := &Report{Schema: event.Schema, Job: j.Name, Cgroup: g.dirs[memory].path, Command: j.Command}
-	return report, supervise(w, signals, report)
+	report := &Report{Schema: event.Schema, Job: j.Name, Cgroup: g.dirs[memory].path, Command: cmdline.Mask(j.Command)}
+	return report, supervise(j.Command, w, signals, report)
 }
 
 // tell lets a lost report fail a job that passed, and keeps the status of one that did not.
@@ -97,8 +98,8 @@ func (j Job) tell(report *Report, file *os.File) (int, error) {
 }
 
 // supervise starts the command, waits for it and fills in the report.
-func supervise(w *watcher, signals *relay, report *Report) error {
-	l, err := startLauncher(report.Command)
+func supervise(command []string, w *watcher, signals *relay, report *Report) error {
+	l, err := startLauncher(command)
 	if err != nil {
 		return err
 	}
