@@ -52,7 +52,7 @@ func valuesOf(t *testing.T, path, key string) []string {
 
 // metricsIn returns the words of a query that are not PromQL's own.
 func metricsIn(query string) []string {
-	notMetrics := regexp.MustCompile(`\{[^}]*\}|\[[^\]]*\]|\$\w+|\b(by|without|on) \([^)]*\)|\b(and|or|bool|offset|sum|max|count)\b|\w+\(`)
+	notMetrics := regexp.MustCompile(`\{[^}]*\}|\[[^\]]*\]|\$\w+|\b(by|without|on) \([^)]*\)|\b(and|or|unless|bool|offset|sum|max|count)\b|\w+\(`)
 	return matches(`\b([a-zA-Z_]\w*)`, notMetrics.ReplaceAllString(query, " "))
 }
 

@@ -53,6 +53,7 @@ func fullSnapshot() *event.Snapshot {
 		},
 		Drops:    map[string]uint64{"series": 2, "names": 0, "webhook": 1},
 		Backlogs: map[string]uint64{"webhook": 12, "stdout": 0},
+		Blocked:  map[string]bool{"webhook": true, "stdout": false},
 	}
 }
 

@@ -45,6 +45,14 @@ func writeNode(t *textWriter, snapshot *event.Snapshot) {
 	for _, output := range slices.Sorted(maps.Keys(snapshot.Backlogs)) {
 		t.node(label{"output", output}).value(snapshot.Backlogs[output])
 	}
+	t.begin(gauge("oomwhy_output_blocked", "1 while this output's receiver answers that the setup is wrong, such as the token or the URL, and otherwise 0."))
+	for _, output := range slices.Sorted(maps.Keys(snapshot.Blocked)) {
+		var blocked uint64
+		if snapshot.Blocked[output] {
+			blocked = 1
+		}
+		t.node(label{"output", output}).value(blocked)
+	}
 	writeSources(t, snapshot.Sources)
 }
 

@@ -17,6 +17,8 @@ type Snapshot struct {
 	NodeState PressureState
 	// Backlogs counts, for each output that is on, the events that it has yet to deliver.
 	Backlogs map[string]uint64
+	// Blocked says, for each output that is on, whether its receiver answers that the setup is wrong.
+	Blocked map[string]bool
 }
 
 // Totals are the node's counters. They survive a restart.

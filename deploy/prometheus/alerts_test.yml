@@ -275,6 +275,32 @@ tests:
               runbook: docs/alerts.md#oomwhyoutputbehind
       - {eval_time: 21m, alertname: OomwhyOutputBehind}
 
+  - name: a wrong token until it is mended, beside a token that rotates and a receiver that is down
+    interval: 1m
+    input_series:
+      - {series: 'oomwhy_output_blocked{instance="n1", output="otlp"}', values: 0 1x19 0x5}
+      - {series: 'oomwhy_output_backlog_events{instance="n1", output="otlp"}', values: 0 3x19 0x5}
+      - {series: 'oomwhy_output_blocked{instance="n1", output="kubernetes_events"}', values: 0 1x3 0x21}
+      - {series: 'oomwhy_output_blocked{instance="n1", output="webhook"}', values: 0x26}
+      - {series: 'oomwhy_output_backlog_events{instance="n1", output="webhook"}', values: 0 3x25}
+    alert_rule_test:
+      - {eval_time: 5m, alertname: OomwhyOutputBlocked}
+      - eval_time: 6m
+        alertname: OomwhyOutputBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, output: otlp}
+            exp_annotations:
+              summary: oomwhy on n1 cannot send to otlp until its token, URL or rights are mended.
+              runbook: docs/alerts.md#oomwhyoutputblocked
+      - eval_time: 18m
+        alertname: OomwhyOutputBehind
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: n1, output: webhook}
+            exp_annotations:
+              summary: oomwhy on n1 has had events waiting for webhook for 15 minutes.
+              runbook: docs/alerts.md#oomwhyoutputbehind
+      - {eval_time: 21m, alertname: OomwhyOutputBlocked}
+
   - name: a receiver that refuses an event, beside an old refusal and drops that lose nothing
     interval: 1m
     input_series:

@@ -3,6 +3,7 @@
 package kubeevents
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -28,8 +29,8 @@ type Poster struct {
 	pods   *kube.Pods
 	node   string
 	log    zerolog.Logger
-	// wake tells Run of a new kill, and progress tells the caller of a settled one.
-	wake, progress chan struct{}
+	// wake tells Run of a new kill. A settled one is told to the caller on progress, and to AwaitRoom on room.
+	wake, progress, room chan struct{}
 
 	mu      sync.Mutex
 	tallies []*tally // the next to be written first
@@ -60,7 +61,29 @@ func (t *tally) pending() bool { return t.handled < t.warning.Count }
 // New returns a Poster that writes nothing until Run. Pods may be nil; it names
 // the pod of a workload that is known only by its pod's uid.
 func New(client *kube.Client, pods *kube.Pods, node string, log zerolog.Logger) *Poster {
-	return &Poster{client: client, pods: pods, node: node, log: log, wake: make(chan struct{}, 1), progress: make(chan struct{}, 1)}
+	return &Poster{
+		client: client, pods: pods, node: node, log: log,
+		wake: make(chan struct{}, 1), progress: make(chan struct{}, 1), room: make(chan struct{}, 1),
+	}
+}
+
+// AwaitRoom returns once the next Offer cannot be dropped for want of room, so
+// that kills wait with the caller while writes fail. It fails only when ctx ends.
+func (p *Poster) AwaitRoom(ctx context.Context) error {
+	for p.full() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-p.room:
+		}
+	}
+	return nil
+}
+
+func (p *Poster) full() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.tallies) >= maxTallies && !slices.ContainsFunc(p.tallies, func(t *tally) bool { return !t.pending() })
 }
 
 // Offer notes a kill in a pod and ignores any other event. It never blocks,
@@ -139,7 +162,7 @@ func (p *Poster) tallyFor(like likeness, warning kube.Warning, seq uint64) *tall
 }
 
 // Drops counts the kills in pods that no Event will show: the pod had no known
-// name, too many Events were waiting, or the API server refused for good.
+// name, it was offered without room, or the API server refused that Event itself.
 func (p *Poster) Drops() uint64 {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -1,6 +1,7 @@
 package kubeevents
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 	"unicode/utf8"
 
@@ -111,27 +113,41 @@ func TestRepeatsShareOneEvent(t *testing.T) {
 }
 
 func TestAFailedWriteIsRepeatedWithWhatCameSince(t *testing.T) {
-	for _, code := range []int{401, 429, 503} {
+	for _, code := range []int{302, 400, 401, 403, 404, 415, 429, 503} {
 		t.Run(fmt.Sprint(code), func(t *testing.T) {
 			t.Parallel()
 			s, poster := start(t, kill("api-0"))
 			first := <-s.calls
 			poster.Offer(kill("api-0"))
 			s.codes <- code
+			waitFor(t, func() bool { return poster.Err() != nil })
+			if want := code != 429 && code != 503; poster.Blocked() != want || poster.Waiting() != 7 {
+				t.Errorf("blocked is %t, want %t, and it waits from %d", poster.Blocked(), want, poster.Waiting())
+			}
 			if s.answer("POST", 2, 409).Metadata.Name != first.Metadata.Name { // the first had been stored after all
 				t.Error("the retry would make a second Event")
 			}
 			s.answer("PATCH", 2, 200)
-			if poster.Drops() != 0 {
-				t.Errorf("%d drops", poster.Drops())
+			<-poster.Progress()
+			if poster.Drops() != 0 || poster.Blocked() {
+				t.Errorf("%d drops, and %v", poster.Drops(), poster.Err())
 			}
 		})
 	}
 }
 
+func waitFor(t *testing.T, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("waited in vain")
+		}
+	}
+}
+
 func TestARefusalIsCountedAndHoldsNothingUp(t *testing.T) {
 	s, poster := start(t, kill("api-0"), kill("api-0"), kill("api-1"))
-	s.answer("POST", 2, 403)
+	s.answer("POST", 2, 422)
 	if next := s.answer("POST", 1, 201); !strings.HasPrefix(next.Metadata.Name, "api-1.") || poster.Drops() != 2 {
 		t.Errorf("got %+v and %d drops", next, poster.Drops())
 	}
@@ -139,7 +155,7 @@ func TestARefusalIsCountedAndHoldsNothingUp(t *testing.T) {
 
 func TestAFailureLastsUntilAWriteSucceeds(t *testing.T) {
 	s, poster := start(t, kill("api-0"), kill("api-1"), kill("api-2"))
-	s.answer("POST", 1, 403)
+	s.answer("POST", 1, 422)
 	<-s.calls
 	if poster.Err() == nil {
 		t.Error("no error after a refusal")
@@ -183,6 +199,27 @@ func TestOnlyWrittenEventsMakeRoom(t *testing.T) {
 	if len(poster.tallies) != maxTallies || poster.Drops() != 3 || poster.tallies[maxTallies-1].warning.Pod != "last" {
 		t.Errorf("%d tallies and %d drops", len(poster.tallies), poster.Drops())
 	}
+}
+
+func TestAFullPosterMakesItsCallerWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		poster := New(nil, nil, "n1", zerolog.Nop())
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		offered := 0
+		for ; offered <= maxTallies && poster.AwaitRoom(ctx) == nil; offered++ {
+			poster.Offer(kill(fmt.Sprint(offered)))
+		}
+		time.AfterFunc(time.Hour, func() {
+			written, sent := poster.next()
+			poster.settle(written, sent, true)
+		})
+		err := poster.AwaitRoom(t.Context())
+		poster.Offer(kill("last"))
+		if err != nil || offered != maxTallies || poster.Drops() != 0 {
+			t.Errorf("%v, after %d kills and %d drops", err, offered, poster.Drops())
+		}
+	})
 }
 
 func killAt(pod string, seq uint64) *event.Event {

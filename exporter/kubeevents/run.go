@@ -3,7 +3,6 @@ package kubeevents
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"time"
 
@@ -68,6 +67,12 @@ func (p *Poster) Err() error {
 	return p.lastErr
 }
 
+// Blocked says whether the latest write was refused for the setup, such as the token or the rights.
+func (p *Poster) Blocked() bool {
+	refusal, ok := errors.AsType[*kube.StatusError](p.Err())
+	return ok && !refusal.AboutObject() && !refusal.Transient()
+}
+
 // next returns a tally that needs writing and a copy of it. The tally goes to
 // the back, so that one busy or failing pod does not starve the others.
 func (p *Poster) next() (*tally, tally) {
@@ -93,18 +98,11 @@ func (p *Poster) settle(t *tally, sent tally, written bool) {
 	t.handled, t.exists = count, t.exists || written
 	t.waitingFrom = sent.latest + 1
 	signal(p.progress)
+	signal(p.room)
 }
 
-// isFinal reports whether the same write would be refused again. A 401 is not
-// final, since the token rotates.
+// isFinal reports whether the refusal is of this Event alone, so that no mending of the setup would let it through.
 func isFinal(err error) bool {
 	refusal, ok := errors.AsType[*kube.StatusError](err)
-	if !ok {
-		return false
-	}
-	switch refusal.Code {
-	case http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusTooManyRequests:
-		return false
-	}
-	return refusal.Code < http.StatusInternalServerError
+	return ok && refusal.AboutObject()
 }

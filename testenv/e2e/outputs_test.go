@@ -120,13 +120,19 @@ func TestAKubernetesEventThatWasWaitingIsPostedAfterARestart(t *testing.T) {
 	scene.Write(t, bundle+"/config.json", `{"annotations": {"io.kubernetes.cri.container-name": "app",
 		"io.kubernetes.cri.sandbox-name": "api-0", "io.kubernetes.cri.sandbox-namespace": "shop"}}`)
 
-	answer.Store(http.StatusServiceUnavailable)
+	answer.Store(http.StatusForbidden)
 	d := scene.StartDaemon(t, "--pressure=false", "--path.rootfs", rootfs, "--kubernetes.events", "--kubernetes.server", server.URL)
 	pod, _ := scene.PodPath()
 	c := scene.NewCgroup(t, pod+"/"+id, limits{Limit: 4})
 	scene.Eventually(t, "the pod's name", func() bool { return d.Workload(c.Path).Text("workload.pod") == "api-0" })
 	c.Start("exec " + scene.Hog(16)).WaitKilled()
-	refused := awaitPost(http.StatusServiceUnavailable)
+	refused := awaitPost(http.StatusForbidden)
+	scene.Eventually(t, "the output to be blocked", func() bool {
+		return scene.Sum(t, d.Metrics(), "oomwhy_output_blocked", `output="kubernetes_events"`) == 1
+	})
+	if status := d.Status().String(); !strings.Contains(status, "403 Forbidden; grant the rules") {
+		t.Errorf("the status lacks the cause and the fix: %s", status)
+	}
 	d.Stop(syscall.SIGTERM)
 
 	answer.Store(http.StatusCreated)

@@ -141,12 +141,21 @@ spec:
         oomwhy_lost_events_total - last_over_time(oomwhy_lost_events_total[1d] offset 15m) > 0
       labels:
         severity: warning
+    - alert: OomwhyOutputBlocked
+      annotations:
+        runbook: docs/alerts.md#oomwhyoutputblocked
+        summary: oomwhy on {{ $labels.instance }} cannot send to {{ $labels.output }}
+          until its token, URL or rights are mended.
+      expr: oomwhy_output_blocked == 1
+      for: 5m
+      labels:
+        severity: warning
     - alert: OomwhyOutputBehind
       annotations:
         runbook: docs/alerts.md#oomwhyoutputbehind
         summary: oomwhy on {{ $labels.instance }} has had events waiting for {{ $labels.output
           }} for 15 minutes.
-      expr: oomwhy_output_backlog_events > 0
+      expr: oomwhy_output_backlog_events > 0 unless oomwhy_output_blocked == 1
       for: 15m
       labels:
         severity: warning

@@ -32,6 +32,9 @@ type receiver struct {
 	server *httptest.Server
 	// quota is how many bodies it takes. Further requests hang, and held counts them.
 	quota, held atomic.Int32
+	// status, unless 0, is the answer to everything. A body that holds bad gets a 400.
+	status atomic.Int32
+	bad    atomic.Pointer[string]
 
 	mu     sync.Mutex
 	bodies []string
@@ -69,12 +72,16 @@ func (r *receiver) up() {
 
 func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	body, err := io.ReadAll(request.Body)
-	switch {
+	switch status, bad := r.status.Load(), r.bad.Load(); {
 	case err != nil:
+	case status != 0:
+		w.WriteHeader(int(status))
 	case strings.HasSuffix(request.URL.Path, "/v1/logs") && request.Header.Get("Authorization") != "Bearer "+secret:
 		w.WriteHeader(http.StatusUnauthorized)
 	case request.URL.Path != "/"+secret && request.URL.Path != "/"+secret+"/v1/logs":
 		w.WriteHeader(http.StatusNotFound)
+	case bad != nil && strings.Contains(string(body), *bad):
+		w.WriteHeader(http.StatusBadRequest)
 	case len(r.taken()) >= int(r.quota.Load()):
 		r.held.Add(1)
 		<-request.Context().Done()

@@ -20,7 +20,9 @@ func TestSlackGetsShortMessagesAndThenASummary(t *testing.T) {
 		c.Start("exec " + scene.Hog(16)).WaitKilled()
 	}
 	scene.Eventually(t, "the summary", func() bool { return chat.has("more events") })
-	awaitBacklog(t, d, 0)
+	scene.Eventually(t, "the chat's backlog", func() bool {
+		return scene.Sum(t, d.Metrics(), "oomwhy_output_backlog_events", `output="webhook"`) == 0
+	})
 
 	var texts []string
 	for _, body := range chat.taken() {
@@ -42,9 +44,10 @@ func TestSlackGetsShortMessagesAndThenASummary(t *testing.T) {
 		}
 	}
 
-	// The other output was refused all along, and held nothing up.
-	if dropped := scene.Sum(t, d.Metrics(), "oomwhy_dropped_total", `place="otlp"`); dropped < 8 {
-		t.Errorf("%g events were counted as dropped, want the 8 kills", dropped)
+	// The other output was blocked all along, and held nothing up.
+	metrics := d.Metrics()
+	if waiting := scene.Sum(t, metrics, "oomwhy_output_backlog_events", `output="otlp"`); waiting < 8 || scene.Sum(t, metrics, "oomwhy_dropped_total", `place="otlp"`) != 0 {
+		t.Errorf("%g events wait, want the 8 kills and no drop", waiting)
 	}
 	if status := d.Status().String(); !strings.Contains(status, "404 Not Found; check the URL") || strings.Contains(status+d.Stderr(), secret) {
 		t.Errorf("want the refusal and no secret in:\n%s\n%s", status, d.Stderr())

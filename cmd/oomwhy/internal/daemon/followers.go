@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/follow"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
@@ -15,16 +14,11 @@ import (
 	"github.com/oomwhy/oomwhy/exporter/kubeevents"
 )
 
-// kubernetesEventAge is how long an API server keeps an Event by default. An
-// older kill, posted after a restart, would pass for news.
-const kubernetesEventAge = time.Hour
-
 // output is a place that events go to, and the follower of the journal that feeds it.
 type output struct {
 	// name is for metrics and the status, and subject for warnings.
 	name, subject string
 	sink          follow.Output
-	maxAge        time.Duration
 	// remote is nil for stdout, which has no other end that could refuse an event.
 	remote   remote
 	follower *follow.Follower
@@ -33,6 +27,7 @@ type output struct {
 // remote is the other end of an output.
 type remote interface {
 	Err() error
+	Blocked() bool
 	Drops() uint64
 }
 
@@ -69,7 +64,7 @@ func (d *daemon) follow(tasks *tasks, lastSeq uint64, stdout io.Writer) {
 	for i, o := range all {
 		all[i].follower = follow.New(follow.Options{
 			// The names of cursor files have hyphens.
-			Name: strings.ReplaceAll(o.name, "_", "-"), Output: o.sink, MaxAge: o.maxAge,
+			Name: strings.ReplaceAll(o.name, "_", "-"), Output: o.sink,
 			Dir: d.config.Journal.Dir, Stream: d.journal, Now: lastSeq, Log: d.log.Logger,
 		})
 		tasks.follow(all[i].follower.Run)
@@ -92,7 +87,7 @@ func (d *daemon) kubernetesEvents(tasks *tasks) []output {
 	tasks.start(func(ctx context.Context) error { d.poster.Run(ctx); return nil })
 	return []output{{
 		name: "kubernetes_events", subject: "Kubernetes Events",
-		sink: posterQueue{d.poster}, remote: d.poster, maxAge: kubernetesEventAge,
+		sink: posterQueue{d.poster}, remote: d.poster,
 	}}
 }
 
@@ -101,7 +96,10 @@ type posterQueue struct{ *kubeevents.Poster }
 
 var _ follow.Queue = posterQueue{}
 
-func (q posterQueue) Deliver(_ context.Context, e *event.Event) error {
+func (q posterQueue) Deliver(ctx context.Context, e *event.Event) error {
+	if err := q.AwaitRoom(ctx); err != nil {
+		return err
+	}
 	q.Offer(e)
 	return nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/follow"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/otlp"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/post"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/slack"
@@ -43,14 +42,16 @@ func (d *daemon) webhook(tasks *tasks) []output {
 	if address == (post.Address{}) {
 		return nil
 	}
-	receiver := post.New(post.Options{Address: address, Judge: post.JudgeWebhook, Log: d.log.With().Str("output", name).Logger()})
-	var sink follow.Output = jsonWebhook{receiver, d.jsonLine}
-	if d.config.Receivers.WebhookFormat == WebhookSlack {
-		channel := slack.NewChannel(receiver)
-		tasks.start(channel.Run)
-		sink = channel
+	options := post.Options{Address: address, Judge: post.Judge, Log: d.log.With().Str("output", name).Logger()}
+	if d.config.Receivers.WebhookFormat != WebhookSlack {
+		receiver := post.New(options)
+		return []output{{name: name, subject: name, sink: jsonWebhook{receiver, d.jsonLine}, remote: receiver}}
 	}
-	return []output{{name: name, subject: name, sink: sink, remote: receiver}}
+	options.Judge = slack.Judge
+	receiver := post.New(options)
+	channel := slack.NewChannel(receiver)
+	tasks.start(channel.Run)
+	return []output{{name: name, subject: name, sink: channel, remote: receiver}}
 }
 
 // jsonWebhook posts each event as stdout has it.
@@ -65,7 +66,7 @@ func (w jsonWebhook) Deliver(ctx context.Context, e *event.Event) error {
 		return err
 	}
 	header := http.Header{"Idempotency-Key": {fmt.Sprintf(`"%s:%d"`, e.StreamID, e.Seq)}}
-	return w.receiver.Send(ctx, post.Message{Body: line, Header: header, Events: 1})
+	return w.receiver.Send(ctx, post.Message{Body: line, Header: header, Seq: e.Seq})
 }
 
 func (d *daemon) otlp() []output {

@@ -21,7 +21,7 @@ func TestTheJSONWebhookPostsEveryKindWithItsIdentity(t *testing.T) {
 	}))
 	defer server.Close()
 	encode := func(e *event.Event) ([]byte, error) { return json.Marshal(e) }
-	webhook := jsonWebhook{post.New(post.Options{Address: post.Address{URL: server.URL}, Judge: post.JudgeWebhook}), encode}
+	webhook := jsonWebhook{post.New(post.Options{Address: post.Address{URL: server.URL}, Judge: post.Judge}), encode}
 	for i, e := range screentest.EveryKind() {
 		if err := webhook.Deliver(t.Context(), e); err != nil {
 			t.Fatal(err)

@@ -55,10 +55,11 @@ func (d *daemon) Snapshot(ctx context.Context) (*event.Snapshot, error) {
 	drops := snapshot.Drops
 	drops["journal_write"], drops["stdout"], drops["log"] = stats.WriteFailures, 0, d.log.drops.Load()
 	drops["history_write"] = d.history.Drops()
-	snapshot.Backlogs = map[string]uint64{}
+	snapshot.Backlogs, snapshot.Blocked = map[string]uint64{}, map[string]bool{}
 	for _, o := range d.outputs.list() {
 		drops[o.name] = o.drops()
 		snapshot.Backlogs[o.name] = o.follower.Backlog(d.journal.Released())
+		snapshot.Blocked[o.name] = o.remote != nil && o.remote.Blocked()
 	}
 	return snapshot, nil
 }

@@ -63,9 +63,7 @@ type Options struct {
 	Output Output
 	// Now is the last seq of the daemon's earlier runs.
 	Now uint64
-	// MaxAge, unless zero, passes over events of earlier runs that are older.
-	MaxAge time.Duration
-	Log    zerolog.Logger
+	Log zerolog.Logger
 }
 
 // Follower feeds one output. It is safe for concurrent use.
@@ -142,10 +140,8 @@ func waitBriefly(done <-chan struct{}) {
 }
 
 func (f *Follower) deliver(ctx context.Context, e *event.Event) error {
-	if !f.longPast(e) {
-		if err := f.deliverUntilTaken(ctx, e); err != nil {
-			return err
-		}
+	if err := f.deliverUntilTaken(ctx, e); err != nil {
+		return err
 	}
 	f.delivered.Store(e.Seq)
 	select {
@@ -153,10 +149,6 @@ func (f *Follower) deliver(ctx context.Context, e *event.Event) error {
 	default:
 	}
 	return nil
-}
-
-func (f *Follower) longPast(e *event.Event) bool {
-	return f.options.MaxAge > 0 && e.Seq <= f.options.Now && time.Since(e.Time) > f.options.MaxAge
 }
 
 // deliverUntilTaken fails only when ctx ends. Later events wait in the journal meanwhile.

@@ -166,15 +166,14 @@ func TestAHungDiskAndOutputHoldUpNeitherDeliveryNorTheStop(t *testing.T) {
 	})
 }
 
-func TestOnlyOldEventsOfEarlierRunsArePassedOver(t *testing.T) {
+func TestEventsOfEarlierRunsAreDeliveredWhateverTheirAge(t *testing.T) {
 	inBubble(t, func(t *testing.T, dir string) {
-		limited := func(r *run) { r.options.MaxAge = time.Hour }
 		begin(t, dir, 0).stop(0)
 		time.Sleep(time.Hour + 150*time.Second)
-		r := begin(t, dir, 4, limited)
+		r := begin(t, dir, 4)
 		time.Sleep(24 * time.Hour)
 		r.stop(1)
-		r.expect(3, 4, 5)
+		r.expect(1, 2, 3, 4, 5)
 	})
 }
 

@@ -4,7 +4,6 @@ package otlp
 import (
 	"context"
 	"encoding/json"
-	"net/http"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -42,20 +41,21 @@ func (x *Exporter) Deliver(ctx context.Context, e *event.Event) error {
 	if err != nil {
 		return err
 	}
-	return x.Send(ctx, post.Message{Body: body, Header: x.config.Header, Events: 1})
+	return x.Send(ctx, post.Message{Body: body, Header: x.config.Header, Seq: e.Seq, StandIn: func() []byte {
+		// Strings and integers always encode.
+		standIn, _ := json.Marshal(newStandIn(e, x.config.Resource))
+		return standIn
+	}})
 }
 
-// judge follows OTLP, which names the statuses to retry and forbids retrying any other.
+// judge retries more statuses than OTLP names. Its rule is for senders with a small queue in
+// memory, and would lose every event for as long as a token is wrong.
 func judge(reply post.Reply) error {
-	switch reply.Status {
-	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return reply.Postponed()
-	}
 	switch {
 	case reply.Status/100 != 2:
-		return reply.Refused()
+		return post.Judge(reply)
 	case len(reply.Body) > 0 && strings.HasPrefix(reply.Header.Get("Content-Type"), "text/html"):
-		return post.Refusal("the receiver answered with a web page; give the address that takes OTLP, not that of a user interface")
+		return post.Misconfiguration("the receiver answered with a web page; give the address that takes OTLP, not that of a user interface")
 	case rejected(reply.Body):
 		return post.Refusal("the receiver rejected the record in a partial success; its own log may say why")
 	}

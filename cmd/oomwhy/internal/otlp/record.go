@@ -35,8 +35,24 @@ func newRequest(e *event.Event, original []byte, extra map[string]string) reques
 		record.Time = e.Time.UnixNano()
 	}
 	record.SeverityNumber, record.SeverityText = severity(e)
+	return requestOf(record, resourceAttributes(e, extra))
+}
+
+// newStandIn makes the record that says that e was refused. It has no time but the
+// present, since a log store may refuse a record for its age.
+func newStandIn(e *event.Event, extra map[string]string) request {
+	bare := &event.Event{StreamID: e.StreamID, Seq: e.Seq, Node: e.Node, Kind: e.Kind, Source: e.Source}
+	record := logRecord{
+		ObservedTime: time.Now().UnixNano(), EventName: "oomwhy.refused", Attributes: recordAttributes(bare, nil).list(),
+		Body: anyValue{String: fmt.Sprintf("The receiver refused event %d (%s). On the node: oomwhy explain %[1]d", e.Seq, e.Kind)},
+	}
+	record.SeverityNumber, record.SeverityText = severity(e)
+	return requestOf(record, resourceAttributes(bare, extra))
+}
+
+func requestOf(record logRecord, about attributes) request {
 	return request{[1]resourceLogs{{
-		Resource:  resource{resourceAttributes(e, extra).list()},
+		Resource:  resource{about.list()},
 		ScopeLogs: [1]scopeLogs{{Scope: scope{"oomwhy", version.Version()}, LogRecords: [1]logRecord{record}}},
 	}}}
 }

@@ -1,4 +1,4 @@
-// Package post sends JSON to a receiver over HTTP until it is taken or refused for good.
+// Package post sends JSON to a receiver over HTTP until it is taken, or refused for what it holds.
 //
 // Any part of a URL can be its secret, the host name too, and a reply can echo
 // the request. So no error or log line here quotes a URL, a header or a reply.
@@ -32,7 +32,8 @@ const (
 type Options struct {
 	Address Address
 	// Judge returns nil for a reply that took the message, a Refusal for one
-	// that never will, and any other error to have it sent again.
+	// that never will, and any other error to have it sent again. A Misconfiguration
+	// also marks the output as blocked.
 	Judge func(Reply) error
 	// Hint, unless empty, is added to every error.
 	Hint string
@@ -43,8 +44,11 @@ type Options struct {
 type Message struct {
 	Body   []byte
 	Header http.Header
-	// Events is how many events are dropped if it is refused.
-	Events uint64
+	// Seq is that of its first event.
+	Seq uint64
+	// StandIn, unless nil, makes a short body with nothing that a workload chose, which is sent if Body
+	// is refused. Many receivers answer 400 to a wrong token or format, and this tells that from a bad event.
+	StandIn func() []byte
 }
 
 // Receiver is the other end of an output. One goroutine may send while others ask for its state.
@@ -56,6 +60,7 @@ type Receiver struct {
 
 	mu       sync.Mutex
 	retrying bool
+	blocked  bool
 	err      error
 	drops    uint64
 }
@@ -71,15 +76,34 @@ func New(options Options) *Receiver {
 // Send returns once the message is taken, or refused and counted. It fails only when ctx ends.
 func (r *Receiver) Send(ctx context.Context, message Message) error {
 	return follow.Retry(ctx, func() error {
-		err := r.attempt(ctx, message)
+		err := r.attemptOrStandIn(ctx, message)
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if again := r.record(err, message.Events); again {
+		if again := r.record(err, message.Seq); again {
 			return err
 		}
 		return nil
 	})
+}
+
+// attemptOrStandIn believes a Refusal only if the receiver takes the message's stand-in.
+func (r *Receiver) attemptOrStandIn(ctx context.Context, message Message) error {
+	refusal := r.attempt(ctx, message)
+	if !is[Refusal](refusal) || message.StandIn == nil {
+		return refusal
+	}
+	err := r.attempt(ctx, Message{Body: message.StandIn(), Header: message.Header})
+	switch {
+	case is[Refusal](err):
+		return Misconfiguration(err.Error() + ", even to the plainest message; check the URL, the token and the format that it takes")
+	case err != nil:
+		return err
+	case r.Blocked():
+		// The receiver may have been mended between the two requests.
+		return r.attempt(ctx, message)
+	}
+	return refusal
 }
 
 func (r *Receiver) attempt(ctx context.Context, message Message) error {
@@ -122,17 +146,24 @@ func newRequest(ctx context.Context, target *url.URL, message Message) (*http.Re
 }
 
 // record keeps the outcome of an attempt, logs it if it is news, and says whether to send again.
-func (r *Receiver) record(err error, events uint64) (again bool) {
+func (r *Receiver) record(err error, seq uint64) (again bool) {
 	if err != nil && r.options.Hint != "" {
 		err = fmt.Errorf("%w; %s", err, r.options.Hint)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	wasBlocked := r.blocked
+	r.blocked = is[Misconfiguration](err)
 	switch {
+	case r.blocked:
+		if !wasBlocked {
+			r.options.Log.Warn().Err(err).Uint64("seq", seq).Msg("the output is blocked until its setup is mended; events wait in the journal")
+		}
+		r.retrying, r.err = true, fmt.Errorf("blocked at event %d, and events wait in the journal: %w", seq, err)
 	case is[Refusal](err):
-		r.drops += events
-		r.retrying, r.err = false, fmt.Errorf("events are dropped (%d so far): %w", r.drops, err)
-		r.refusals.Warn().Err(err).Uint64("dropped", r.drops).Msg("events were refused and are dropped")
+		r.drops++
+		r.retrying, r.err = false, fmt.Errorf("event %d is dropped (%d so far): %w", seq, r.drops, err)
+		r.refusals.Warn().Err(err).Uint64("seq", seq).Uint64("dropped", r.drops).Msg("an event was refused and is dropped")
 	case err != nil:
 		if !r.retrying {
 			r.options.Log.Warn().Err(err).Msg("cannot deliver events; they wait in the journal and are tried again")
@@ -154,7 +185,14 @@ func (r *Receiver) Err() error {
 	return r.err
 }
 
-// Drops counts the events that were refused for good.
+// Blocked says whether the latest attempt met a Misconfiguration.
+func (r *Receiver) Blocked() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.blocked
+}
+
+// Drops counts the messages that were refused for what they hold.
 func (r *Receiver) Drops() uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -33,16 +33,16 @@ func reply(status int, header http.Header) *http.Response {
 
 func newReceiver(address Address, transport roundTripper) (*Receiver, *strings.Builder) {
 	logged := &strings.Builder{}
-	r := New(Options{Address: address, Judge: JudgeWebhook, Log: zerolog.New(logged)})
+	r := New(Options{Address: address, Judge: Judge, Log: zerolog.New(logged)})
 	if transport != nil {
 		r.transport = transport
 	}
 	return r, logged
 }
 
-func send(t *testing.T, r *Receiver, events uint64) {
+func send(t *testing.T, r *Receiver, seq uint64) {
 	t.Helper()
-	if err := r.Send(t.Context(), Message{Body: []byte("{}"), Events: events}); err != nil {
+	if err := r.Send(t.Context(), Message{Body: []byte("{}"), Seq: seq}); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -87,17 +87,72 @@ func TestARefusalIsCountedAndLoggedOnceAMinute(t *testing.T) {
 		requests := 0
 		r, logged := newReceiver(secretAddress, func(*http.Request) (*http.Response, error) {
 			requests++
-			return reply(404, nil), nil
+			return reply(413, nil), nil
 		})
 		send(t, r, 1)
 		send(t, r, 40)
 		time.Sleep(61 * time.Second)
-		send(t, r, 1)
+		send(t, r, 41)
 		said := fmt.Sprint(logged, r.Err())
-		if requests != 3 || r.Drops() != 42 || strings.Count(said, "\n") != 2 || !strings.Contains(said, "(42 so far)") || strings.Contains(said, secret) {
+		if requests != 3 || r.Drops() != 3 || strings.Count(said, "\n") != 2 || !strings.Contains(said, "event 41 is dropped (3 so far)") || strings.Contains(said, secret) {
 			t.Errorf("%d requests, %d drops, and:\n%s", requests, r.Drops(), said)
 		}
 	})
+}
+
+func TestAWrongSetupHoldsTheEventUntilItIsMended(t *testing.T) {
+	for _, status := range []int{301, 401, 403, 404, 405, 407, 410, 415} {
+		synctest.Test(t, func(t *testing.T) {
+			mended := time.Now().Add(24 * time.Hour)
+			r, logged := newReceiver(secretAddress, func(*http.Request) (*http.Response, error) {
+				if time.Now().Before(mended) {
+					return reply(status, nil), nil
+				}
+				return reply(200, nil), nil
+			})
+			time.AfterFunc(time.Hour, func() {
+				if said := fmt.Sprint(r.Err()); !r.Blocked() || !strings.Contains(said, "blocked at event 7") || strings.Contains(said, secret) {
+					t.Errorf("%d: blocked is %t, with %s", status, r.Blocked(), said)
+				}
+			})
+			send(t, r, 7)
+			if late := time.Since(mended); late < 0 || late > 30*time.Second || r.Drops() != 0 || r.Blocked() || r.Err() != nil {
+				t.Errorf("%d: returned %s after the mending, with %d drops and %v", status, late, r.Drops(), r.Err())
+			}
+			if text := logged.String(); strings.Count(text, "\n") != 2 || strings.Contains(text, secret) {
+				t.Errorf("want a line for the block, one for its end, and no secret:\n%s", text)
+			}
+		})
+	}
+}
+
+func TestAStandInTellsABadEventFromAWrongSetup(t *testing.T) {
+	for name, test := range map[string]struct {
+		statuses []int
+		// sent has an e for each request with the event, and an s for each with its stand-in.
+		sent  string
+		drops uint64
+	}{
+		"a good event":               {[]int{200}, "e", 0},
+		"a bad event":                {[]int{400, 200}, "es", 1},
+		"a wrong setup":              {[]int{400, 400, 400, 400, 200}, "esese", 0},
+		"mended between the two":     {[]int{400, 400, 400, 200, 200}, "esese", 0},
+		"a bad event behind a block": {[]int{401, 400, 200, 400}, "eese", 1},
+		"an outage for the stand-in": {[]int{400, 503, 400, 200}, "eses", 1},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var sent []byte
+			r, _ := newReceiver(secretAddress, func(request *http.Request) (*http.Response, error) {
+				body, _ := io.ReadAll(request.Body)
+				sent = append(sent, body...)
+				return reply(test.statuses[len(sent)-1], nil), nil
+			})
+			err := r.Send(t.Context(), Message{Body: []byte("e"), StandIn: func() []byte { return []byte("s") }})
+			if err != nil || string(sent) != test.sent || r.Drops() != test.drops || r.Blocked() {
+				t.Errorf("%s: sent %s, with %d drops and %v", name, sent, r.Drops(), r.Err())
+			}
+		})
+	}
 }
 
 func TestAStopIsNeitherADeliveryNorADrop(t *testing.T) {
@@ -108,7 +163,7 @@ func TestAStopIsNeitherADeliveryNorADrop(t *testing.T) {
 		})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if err := r.Send(ctx, Message{Events: 1}); err == nil || r.Drops() != 0 || logged.Len() != 0 {
+		if err := r.Send(ctx, Message{Seq: 1}); err == nil || r.Drops() != 0 || logged.Len() != 0 {
 			t.Errorf("got %v, %d drops and the log %q", err, r.Drops(), logged)
 		}
 	})
@@ -165,8 +220,8 @@ func TestNoRedirectIsFollowed(t *testing.T) {
 			http.Redirect(w, r, "/moved/"+secret, status)
 		})
 		r, logged := newReceiver(Address{URL: "http://" + host}, nil)
-		send(t, r, 1)
-		if said := fmt.Sprint(logged, r.Err()); requests.Load() != 1 || r.Drops() != 1 || !strings.Contains(said, "no redirect") || strings.Contains(said, secret) {
+		err := r.attempt(t.Context(), Message{})
+		if said := fmt.Sprint(logged, err); requests.Load() != 1 || !is[Misconfiguration](err) || !strings.Contains(said, "no redirect") || strings.Contains(said, secret) {
 			t.Errorf("%d: %d requests, %d drops, and %s", status, requests.Load(), r.Drops(), said)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,11 +11,6 @@ import (
 
 // longestRetryAfter keeps a mistaken header from silencing an output for days.
 const longestRetryAfter = time.Hour
-
-// slackErrors are bodies with which Slack says why it refuses. A reply is quoted only if it is one of them.
-var slackErrors = []string{
-	"action_prohibited", "channel_is_archived", "channel_not_found", "invalid_payload", "invalid_token", "no_service", "no_team",
-}
 
 // Reply is a receiver's answer.
 type Reply struct {
@@ -26,26 +20,8 @@ type Reply struct {
 	Body []byte
 }
 
-// Refusal says why a receiver will never take a message.
-type Refusal string
-
-func (r Refusal) Error() string { return string(r) }
-
-// JudgeWebhook sends again after an error that the receiver calls its own or a passing one.
-// A 401, 403 or 404 is final: a firewall may answer so to one event, which would hold up all the rest.
-func JudgeWebhook(reply Reply) error {
-	switch status := reply.Status; {
-	case status/100 == 2:
-		return nil
-	case status/100 == 5 && status != http.StatusNotImplemented,
-		status == http.StatusRequestTimeout, status == http.StatusTooEarly, status == http.StatusTooManyRequests:
-		return reply.Postponed()
-	}
-	return reply.Refused()
-}
-
-// Postponed is the error for a reply after which the message is sent again.
-func (r Reply) Postponed() error {
+// postponed is the error for a reply that tells of a passing trouble.
+func (r Reply) postponed() error {
 	err := errors.New("the receiver answered " + statusText(r.Status))
 	wait := min(r.retryAfter(), longestRetryAfter)
 	if wait <= 0 {
@@ -77,27 +53,6 @@ type postponement struct {
 }
 
 func (p postponement) RetryAfter() time.Duration { return p.wait }
-
-// Refused is the error for a reply that did not take the message and is final.
-func (r Reply) Refused() error {
-	if r.Status == http.StatusProxyAuthRequired {
-		// The receiver was never reached.
-		return proxyRefusal(r.Status)
-	}
-	text := "the receiver answered " + statusText(r.Status)
-	if word := strings.TrimSpace(string(r.Body)); slices.Contains(slackErrors, word) {
-		text += " (" + word + ")"
-	}
-	switch status := r.Status; {
-	case status/100 == 3:
-		text += "; no redirect is followed, so give the URL that it leads to"
-	case status == http.StatusUnauthorized, status == http.StatusForbidden:
-		text += "; check the token"
-	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed, status == http.StatusGone:
-		text += "; check the URL"
-	}
-	return Refusal(text)
-}
 
 // statusText has the standard's words for a status, not the reply's.
 func statusText(status int) string {

@@ -65,17 +65,27 @@ func trusting(authorities *x509.CertPool) *http.Transport {
 	}
 }
 
-// proxyRefusal is the status with which a proxy declined to connect.
-type proxyRefusal int
-
-func (status proxyRefusal) Error() string {
-	return "the proxy answered " + statusText(int(status)) + "; check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
+// proxyRefusal is the error for the status with which a proxy declined to connect.
+func proxyRefusal(status int) error {
+	text := "the proxy answered " + statusText(status) + "; check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
+	if status >= http.StatusInternalServerError {
+		return proxyOutage(text)
+	}
+	return Misconfiguration(text)
 }
+
+// proxyOutage says that a proxy cannot reach the receiver at present.
+type proxyOutage string
+
+func (o proxyOutage) Error() string { return string(o) }
 
 // describe says in words of its own why a request got no reply.
 func describe(err error) error {
-	if refusal, ok := errors.AsType[proxyRefusal](err); ok {
-		return refusal
+	if wrong, ok := errors.AsType[Misconfiguration](err); ok {
+		return wrong
+	}
+	if outage, ok := errors.AsType[proxyOutage](err); ok {
+		return outage
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "proxyconnect" {
 		return fmt.Errorf("cannot reach the proxy: %s", cause(err))

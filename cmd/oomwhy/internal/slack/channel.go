@@ -100,7 +100,7 @@ func (c *Channel) Run(ctx context.Context) error {
 			}
 			continue
 		}
-		if err := c.sender.Send(ctx, encode(next.text(), next.count)); err != nil {
+		if err := c.sender.Send(ctx, next.message()); err != nil {
 			return err
 		}
 		c.settle()

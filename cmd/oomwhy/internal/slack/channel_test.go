@@ -2,7 +2,10 @@ package slack
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -47,7 +50,10 @@ func (c *chat) Send(ctx context.Context, message post.Message) error {
 	if since := time.Since(c.last); since < time.Second {
 		c.t.Errorf("a message came %s after the last", since)
 	}
-	c.sizes, c.last = append(c.sizes, message.Events), time.Now()
+	size := uint64(1)
+	// Only a summary starts with a number.
+	_, _ = fmt.Sscanf(string(message.Body), `{"text":"%d more events`, &size)
+	c.sizes, c.last = append(c.sizes, size), time.Now()
 	return nil
 }
 
@@ -146,4 +152,28 @@ func TestProfilesAndQuietNewsAreNotSentAndStartNoStorm(t *testing.T) {
 		c.kills(1, 0)
 		c.expect(0, 0, 1)
 	})
+}
+
+func TestTheStandInOfASummaryCountsEveryEventAndNamesNone(t *testing.T) {
+	var s summary
+	for _, e := range []*event.Event{screentest.Leak(), screentest.Leak(), screentest.Neighbour()} {
+		s.add(e)
+	}
+	text := string(s.message().StandIn())
+	for part, want := range map[string]bool{
+		"3 events on n1: 2 × OOM kill (limit_exceeded), 1 × OOM kill (node_exhausted)": true, "events 1 to 2": true, "shop": false, "cart": false,
+	} {
+		if strings.Contains(text, part) != want {
+			t.Errorf("want %q to be there: %t, in %s", part, want, text)
+		}
+	}
+}
+
+func TestARefusalInA200Blocks(t *testing.T) {
+	for body, want := range map[string]bool{`{"ok":false,"error":"not_authed"}`: true, `{"ok":true}`: false, `{}`: false, "ok": false} {
+		err := Judge(post.Reply{Status: 200, Body: []byte(body)})
+		if _, blocked := errors.AsType[post.Misconfiguration](err); blocked != want || (err != nil) != want {
+			t.Errorf("%s gives %v", body, err)
+		}
+	}
 }

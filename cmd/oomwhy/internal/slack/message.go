@@ -108,8 +108,17 @@ type payload struct {
 	UnfurlMedia bool `json:"unfurl_media"`
 }
 
-func encode(text string, events uint64) post.Message {
+func encode(text string) []byte {
 	// A string and booleans always encode.
 	body, _ := json.Marshal(payload{Text: text})
-	return post.Message{Body: body, Events: events}
+	return body
+}
+
+// Judge also knows Slack's Web API, which is no webhook and refuses with a 200.
+func Judge(reply post.Reply) error {
+	var answer struct{ OK *bool }
+	if reply.Status/100 == 2 && json.Unmarshal(reply.Body, &answer) == nil && answer.OK != nil && !*answer.OK {
+		return post.Misconfiguration(`the receiver answered "ok": false; give the URL of an incoming webhook`)
+	}
+	return post.Judge(reply)
 }

@@ -73,7 +73,7 @@ func TestASummaryIsBoundedAndNamesALateRepeater(t *testing.T) {
 }
 
 func TestThePayloadTurnsMarkupAndPreviewsOff(t *testing.T) {
-	if got := string(encode("a", 1).Body); got != `{"text":"a","mrkdwn":false,"unfurl_links":false,"unfurl_media":false}` {
+	if got := string(encode("a")); got != `{"text":"a","mrkdwn":false,"unfurl_links":false,"unfurl_media":false}` {
 		t.Errorf("got %s", got)
 	}
 }

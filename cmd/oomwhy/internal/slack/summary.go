@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/post"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
@@ -79,6 +80,16 @@ func (s *summary) sortGroups() {
 	slices.SortStableFunc(s.groups, func(a, b group) int { return cmp.Compare(b.count, a.count) })
 }
 
+func (s *summary) message() post.Message {
+	return post.Message{Body: encode(s.text()), Seq: s.first.Seq, StandIn: func() []byte { return encode(s.withoutNames()) }}
+}
+
+// withoutNames still counts every event, so that one whose name is refused does not hide the others.
+func (s *summary) withoutNames() string {
+	return fmt.Sprintf("%s%s: %s\nThe chat refused the message with the details.\n%s",
+		render.Count(s.count, "event", "events"), onNode(s.last.Node), s.totals(), s.footer())
+}
+
 func (s *summary) text() string {
 	if s.count == 1 {
 		return describe(s.first)
@@ -96,8 +107,12 @@ func (s *summary) text() string {
 	if unlisted > 0 {
 		lines = append(lines, "• "+render.Count(unlisted, "other", "others"))
 	}
-	return strings.Join(append(lines, fmt.Sprintf("%s to %s, events %d to %d. On the node: oomwhy tail --since %s",
-		stamp(s.first.Time), stamp(s.last.Time), s.first.Seq, s.last.Seq, s.first.Time.UTC().Format(time.RFC3339))), "\n")
+	return strings.Join(append(lines, s.footer()), "\n")
+}
+
+func (s *summary) footer() string {
+	return fmt.Sprintf("%s to %s, events %d to %d. On the node: oomwhy tail --since %s",
+		stamp(s.first.Time), stamp(s.last.Time), s.first.Seq, s.last.Seq, s.first.Time.UTC().Format(time.RFC3339))
 }
 
 func (s *summary) totals() string {

@@ -148,9 +148,19 @@ groups:
           summary: "oomwhy on {{ $labels.instance }} lost events: {{ $labels.cause }}."
           runbook: docs/alerts.md#oomwhyeventslost
 
-      # A working output empties its backlog in seconds.
+      # The wait leaves time for a token to rotate.
+      - alert: OomwhyOutputBlocked
+        expr: oomwhy_output_blocked == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "oomwhy on {{ $labels.instance }} cannot send to {{ $labels.output }} until its token, URL or rights are mended."
+          runbook: docs/alerts.md#oomwhyoutputblocked
+
+      # A working output empties its backlog in seconds. A blocked one has the alert above.
       - alert: OomwhyOutputBehind
-        expr: oomwhy_output_backlog_events > 0
+        expr: oomwhy_output_backlog_events > 0 unless oomwhy_output_blocked == 1
         for: 15m
         labels:
           severity: warning
@@ -158,7 +168,7 @@ groups:
           summary: "oomwhy on {{ $labels.instance }} has had events waiting for {{ $labels.output }} for 15 minutes."
           runbook: docs/alerts.md#oomwhyoutputbehind
 
-      # A wrong token or path leaves no backlog.
+      # An event that is refused for what it holds leaves no backlog.
       - alert: OomwhyOutputRefused
         expr: increase(oomwhy_dropped_total{place=~"webhook|otlp"}[15m]) > 0
         labels:
