@@ -14,7 +14,6 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/report"
-	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/needs"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
@@ -55,14 +54,10 @@ func (o *reportOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	b := cli.NewReport(filter)
-	add := func(e *event.Event) error {
-		b.Add(e)
-		return nil
-	}
 	if cmd.Flags().Changed("from") {
-		err = savedEvents(cmd, o.from).Tail(cmd.Context(), history.Query{Filter: filter, Last: history.All}, add)
+		err = savedEvents(cmd, o.from).Tail(cmd.Context(), history.Query{Filter: filter, Last: history.All}, b.Add)
 	} else {
-		err = o.addNode(cmd, b, filter, add)
+		err = o.addNode(cmd, b, filter)
 	}
 	if err != nil {
 		return err
@@ -77,12 +72,12 @@ func (o *reportOptions) run(cmd *cobra.Command) error {
 }
 
 // addNode adds this node's events and its history.
-func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter history.Filter, add func(*event.Event) error) error {
+func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter history.Filter) error {
 	if err := cli.CompleteReport(b, &filter, time.Now()); err != nil {
 		return err
 	}
 	node := o.history(cmd.ErrOrStderr())
-	if err := node.Tail(cmd.Context(), history.Query{Filter: filter, Last: history.All}, add); err != nil {
+	if err := node.Tail(cmd.Context(), history.Query{Filter: filter, Last: history.All}, b.Add); err != nil {
 		return err
 	}
 	stored, kept, err := storedNeeds(cmd.Context(), node, filter)

@@ -15,8 +15,16 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 )
 
-// mostPoints bounds the history that is held, at 32 bytes a point. Tests shrink it.
-var mostPoints = 32 << 20
+// Tests shrink these.
+var (
+	// mostPoints bounds the history that is held, at 32 bytes a point.
+	mostPoints = 32 << 20
+	// largestRows bounds the rows that events make, in bytes.
+	largestRows = 256 << 20
+)
+
+// pointsPerSeries is what a series' names and its row take, counted in points.
+const pointsPerSeries = 48
 
 type reportOptions struct {
 	*clusterFlags
@@ -56,16 +64,19 @@ func (o *reportOptions) run(cmd *cobra.Command) error {
 		return err
 	}
 	b.Cluster, filter.Namespaces = true, c.namespaces
+	b.MaxBytes = largestRows
 	points := 0
 	round, err := c.askAll(cmd.Context(), relay.Request{Filter: filter, History: true}, func(a *fleet.Answer) error {
 		for _, e := range a.Events {
-			b.Add(e.Event)
+			if err := b.Add(e.Event); err != nil {
+				return err
+			}
 		}
 		if !a.FromLog {
 			b.AddHistory(a.History)
 		}
 		for _, series := range a.History {
-			points += len(series.Points)
+			points += pointsPerSeries + len(series.Points)
 		}
 		if points > mostPoints {
 			return errors.New("the history of so many workloads takes more than 1 GiB: ask for fewer with -n, --workload or --node")

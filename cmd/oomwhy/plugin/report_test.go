@@ -43,5 +43,7 @@ func TestReportHasOneRowForAnOwnersReplicas(t *testing.T) {
 		}
 	}
 	set(t, &mostPoints, 30)
-	c.run("report").check(t, failed, "ask for fewer")
+	c.run("report").check(t, failed, "history of so many workloads")
+	set(t, &largestRows, 100)
+	c.run("report --via logs").check(t, failed, "too many different workloads")
 }

@@ -66,6 +66,9 @@ func (s *Saved) read(ctx context.Context, yield func(*event.Event) error) (saved
 	}
 }
 
+// mostHeld bounds the events that wait for the end of the input, which alone shows that they are the last.
+const mostHeld = 20000
+
 // Tail yields the events that q asks for, in the order of the input. It does not follow.
 func (s *Saved) Tail(ctx context.Context, q Query, yield func(*event.Event) error) error {
 	var last []*event.Event
@@ -83,6 +86,9 @@ func (s *Saved) Tail(ctx context.Context, q Query, yield func(*event.Event) erro
 		}
 		last = append(last, e)
 		last = last[max(len(last)-q.Last, 0):]
+		if len(last) > mostHeld {
+			return fmt.Errorf("with --from, -n holds at most %d events, and more match: give a lower number, or leave out -n to print them all", mostHeld)
+		}
 		return nil
 	})
 	for _, e := range last {

@@ -27,8 +27,15 @@ type Builder struct {
 	OnlyEvents bool
 	// Cluster says that the reader is on none of the nodes, so that a seq needs its node's name.
 	Cluster bool
+	// MaxBytes bounds the memory of the rows that events make. Zero stands for 64 MiB.
+	MaxBytes int
 
-	groups      map[key]*group
+	// held is an estimate of that memory.
+	held   int
+	groups map[key]*group
+	// These are not in each group, since the smallest map takes room for eight entries.
+	causes      map[groupCause]*Cause
+	nodes       map[groupNode]bool
 	first, last time.Time
 	gaps        int
 	hasHistory  bool
@@ -39,8 +46,6 @@ type Builder struct {
 // group is a row in the making.
 type group struct {
 	Row
-	causes map[Cause]*Cause
-	nodes  map[string]bool
 	// describedAt is the time of the row's workload and settings.
 	describedAt time.Time
 	ceiling     uint64
@@ -50,24 +55,36 @@ type group struct {
 	lastSeen []int64
 }
 
+type groupCause struct {
+	group *group
+	// what has none of the fields that count.
+	what Cause
+}
+
+type groupNode struct {
+	group *group
+	node  string
+}
+
 func (b *Builder) group(k key) *group {
 	if b.groups == nil {
-		b.groups = map[key]*group{}
+		b.groups, b.causes, b.nodes = map[key]*group{}, map[groupCause]*Cause{}, map[groupNode]bool{}
 	}
 	if b.groups[k] == nil {
-		b.groups[k] = &group{causes: map[Cause]*Cause{}, nodes: map[string]bool{}}
+		b.groups[key{strings.Clone(k.ownerKind), strings.Clone(k.name)}] = &group{}
 	}
 	return b.groups[k]
 }
 
-// Add counts an event.
-func (b *Builder) Add(e *event.Event) {
+// Add counts an event. It fails once the rows take more than MaxBytes, since
+// a report that left some out could miss the worst workload.
+func (b *Builder) Add(e *event.Event) error {
 	if e.Kind == event.KindGap {
 		b.gaps++
-		return
+		return nil
 	}
 	if !slices.Contains(Kinds(), e.Kind) || e.Pressure != nil && e.Pressure.Phase != event.PhaseStart {
-		return
+		return nil
 	}
 	b.undated = b.undated || e.Time.IsZero()
 	if b.first.IsZero() || e.Time.Before(b.first) {
@@ -78,30 +95,37 @@ func (b *Builder) Add(e *event.Event) {
 	}
 	k, name := subjectOf(e)
 	g := b.group(k)
+	if len(g.Causes) == 0 {
+		b.held += groupBytes + len(k.ownerKind) + len(k.name)
+	}
 	g.inPeriod = true
-	if e.Node != "" {
-		g.nodes[e.Node] = true
+	if e.Node != "" && !b.nodes[groupNode{g, e.Node}] {
+		node := strings.Clone(e.Node)
+		b.nodes[groupNode{g, node}], g.Nodes = true, append(g.Nodes, node)
+		b.held += nodeBytes + len(node)
 	}
 	if !e.Time.Before(g.describedAt) {
-		g.Name, g.describedAt = name, e.Time
+		g.describedAt = e.Time
+		b.keep(&g.Name, name)
 		if e.Workload != nil {
-			g.Workload = *e.Workload
+			b.keepWorkload(&g.Workload, *e.Workload)
 		}
 		// The root cgroup's limit is the node's RAM, and no setting.
 		if e.Memory != nil && g.Workload.Cgroup != "/" {
 			g.LimitBytes, g.RequestBytes = e.Memory.LimitBytes, e.Memory.RequestBytes
 		}
 	}
-	g.count(e, k)
+	b.count(g, e, k)
 	if limit := exceededLimit(e); limit > 0 {
 		g.evidence.Exceeded = max(g.evidence.Exceeded, limit)
 		if e.Time.After(g.evidence.ExceededAt) {
 			g.evidence.ExceededAt = e.Time
 		}
 	}
+	return b.checkSize()
 }
 
-func (g *group) count(e *event.Event, own key) {
+func (b *Builder) count(g *group, e *event.Event, own key) {
 	what := Cause{Kind: e.Kind}
 	switch e.Kind {
 	case event.KindEviction:
@@ -121,16 +145,19 @@ func (g *group) count(e *event.Event, own key) {
 	if d := diagnose.Of(e); d != nil {
 		what.Cause = d.Cause
 		if d.Culprit != nil && d.Culprit.Cgroup != "/" && keyOf(d.Culprit) != own {
-			what.Culprit = NameOf(d.Culprit)
+			what.Culprit = strings.Clone(NameOf(d.Culprit))
 		}
 	}
-	if g.causes[what] == nil {
-		g.causes[what] = new(what)
+	cause := b.causes[groupCause{g, what}]
+	if cause == nil {
+		cause = new(what)
+		b.causes[groupCause{g, what}], g.Causes = cause, append(g.Causes, cause)
+		b.held += causeBytes + len(what.Reason) + len(what.State) + len(what.Cause) + len(what.Culprit)
 	}
-	cause := g.causes[what]
 	cause.Count++
 	if !e.Time.Before(cause.LastTime) {
-		cause.LastTime, cause.LastSeq, cause.LastNode = e.Time, e.Seq, e.Node
+		cause.LastTime, cause.LastSeq = e.Time, e.Seq
+		b.keep(&cause.LastNode, e.Node)
 	}
 }
 
@@ -200,7 +227,9 @@ func (b *Builder) Report() *Report {
 			}
 		}
 		g.finish()
-		maps.Copy(nodes, g.nodes)
+		for _, node := range g.Nodes {
+			nodes[node] = true
+		}
 		r.Kills, r.Evictions, r.Episodes = r.Kills+g.Kills, r.Evictions+g.Evictions, r.Episodes+g.Episodes
 		r.Workloads = append(r.Workloads, &g.Row)
 	}
@@ -211,7 +240,8 @@ func (b *Builder) Report() *Report {
 }
 
 func (g *group) finish() {
-	g.Nodes, g.Causes = slices.Sorted(maps.Keys(g.nodes)), slices.SortedFunc(maps.Values(g.causes), worseCause)
+	slices.Sort(g.Nodes)
+	slices.SortFunc(g.Causes, worseCause)
 	g.evidence.Limit, g.evidence.Request = optional.OrZero(g.LimitBytes), optional.OrZero(g.RequestBytes)
 	a := sizing.Advise(g.evidence)
 	g.advice, g.Verdict, g.WatchedSeconds, g.Provisional = a, a.Verdict, int64(a.Watched.Seconds()), a.Provisional

@@ -37,18 +37,24 @@ func series(w event.Workload, request, limit uint64, length time.Duration, need,
 	return s
 }
 
+func add(b *Builder, e *event.Event) {
+	if err := b.Add(e); err != nil {
+		panic(err)
+	}
+}
+
 func morning() *Builder {
 	b := &Builder{Since: now.Add(-day), Until: now}
 	for i, suffix := range []string{"a", "b", "c"} {
 		e := screentest.Leak()
 		e.Seq, e.Workload, e.Diagnosis = uint64(10+i), new(pod("api", suffix)), &event.Diagnosis{Cause: event.CauseHeap}
-		b.Add(e)
+		add(b, e)
 	}
 	evicted, warned, ended := screentest.Event(7, "eviction"), screentest.Event(8, "warning"), screentest.Thrashing()
 	evicted.Workload, evicted.Diagnosis = new(pod("cart", "a")), &event.Diagnosis{Cause: event.CauseHeap, Culprit: new(pod("feed", "a"))}
 	warned.Workload, ended.Pressure.Phase = evicted.Workload, event.PhaseEnd
 	for _, e := range []*event.Event{evicted, warned, screentest.Thrashing(), ended, screentest.Oomd()} {
-		b.Add(e)
+		add(b, e)
 	}
 	replaced := series(pod("search", "old"), 2048, 4096, 3*day, 700, 0)
 	replaced.Points[len(replaced.Points)-1].Flags = needs.Ended
@@ -82,8 +88,8 @@ func TestAKillFromBeforeDiagnosesSharesItsLine(t *testing.T) {
 	var b Builder
 	old, recent := screentest.Leak(), screentest.Leak()
 	old.Diagnosis, recent.Diagnosis = nil, &event.Diagnosis{Cause: event.CauseHeap}
-	b.Add(old)
-	b.Add(recent)
+	add(&b, old)
+	add(&b, recent)
 	if causes := b.Report().Workloads[0].Causes; len(causes) != 1 || causes[0].Count != 2 {
 		t.Errorf("there are %d causes, led by %+v", len(causes), causes[0])
 	}
@@ -91,7 +97,7 @@ func TestAKillFromBeforeDiagnosesSharesItsLine(t *testing.T) {
 
 func TestANeighboursKillRaisesNoLimit(t *testing.T) {
 	var b Builder
-	b.Add(screentest.Neighbour())
+	add(&b, screentest.Neighbour())
 	if row := b.Report().Workloads[0]; row.NeedAboveBytes != 0 || row.SuggestedLimitBytes != 0 {
 		t.Errorf("got %+v", row)
 	}
@@ -100,9 +106,9 @@ func TestANeighboursKillRaisesNoLimit(t *testing.T) {
 func TestALogWithoutCgroupsGroupsByProcess(t *testing.T) {
 	var b Builder
 	for _, comm := range []string{"java", "mysqld", "java"} {
-		b.Add(&event.Event{Kind: event.KindOOMKill, Victims: []event.Victim{{Process: event.Process{Comm: comm}}}})
+		add(&b, &event.Event{Kind: event.KindOOMKill, Victims: []event.Victim{{Process: event.Process{Comm: comm}}}})
 	}
-	b.Add(screentest.Leak())
+	add(&b, screentest.Leak())
 	r := b.Report()
 	if len(r.Workloads) != 3 || r.Workloads[0].Name != "process java" || !strings.HasPrefix(r.Text(render.Style{}, false), "In all: 4 kills") {
 		t.Errorf("got\n%s", r.Text(render.Style{}, false))
@@ -114,7 +120,7 @@ func TestManyRowsAreCutToAScreen(t *testing.T) {
 	for i := range 100 {
 		e := screentest.Leak()
 		e.Workload = new(pod(fmt.Sprint("job", i), "a"))
-		b.Add(e)
+		add(b, e)
 	}
 	short, all := b.Report().Text(render.Style{Width: 80}, false), b.Report().Text(render.Style{}, true)
 	if strings.Count(short, "\n") > screenLines || !strings.Contains(short, "more, which --all shows") || !strings.Contains(short, "leaks 10 MiB/h") || !strings.Contains(all, "job99") {

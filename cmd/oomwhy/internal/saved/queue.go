@@ -31,7 +31,13 @@ type queue struct {
 	logged uint64
 	// seen and seenBefore are two generations of the JSON events' identities.
 	seen, seenBefore map[uint64]struct{}
+	// forgot says that an older generation was let go. From then on only spans, which has
+	// the lowest and highest seq of up to remembered streams, can tell that an event is new.
+	forgot bool
+	spans  map[uint64]span
 }
+
+type span struct{ lowest, highest uint64 }
 
 // entry is an event, or a decision with its host and the line that dates it.
 type entry struct {
@@ -77,10 +83,29 @@ func (q *queue) isRepeat(id identity) bool {
 	_, now := q.seen[key]
 	_, before := q.seenBefore[key]
 	if q.seen == nil || len(q.seen) == remembered {
+		q.forgot = q.seenBefore != nil
 		q.seen, q.seenBefore = map[uint64]struct{}{}, q.seen
 	}
 	q.seen[key] = struct{}{}
+	if isNew := q.widenSpan(id); !isNew && q.forgot && !now && !before {
+		q.summary.MaybeRepeated++
+	}
 	return now || before
+}
+
+// widenSpan notes an event's seq, and says whether it is surely the first with that seq in its stream.
+func (q *queue) widenSpan(id identity) (isNew bool) {
+	stream := maphash.Comparable(seed, [2]string{id.node, id.stream})
+	s, known := q.spans[stream]
+	if !known && len(q.spans) == remembered {
+		return false
+	}
+	if !known {
+		q.spans[stream] = span{id.seq, id.seq}
+		return true
+	}
+	q.spans[stream] = span{min(s.lowest, id.seq), max(s.highest, id.seq)}
+	return id.seq < s.lowest || id.seq > s.highest
 }
 
 func (en entry) victim() (victim event.Process, named bool) {

@@ -54,7 +54,7 @@ type reader struct {
 
 func newReader(source string, yield func(*event.Event) error) *reader {
 	r := &reader{summary: Summary{Source: source}}
-	r.queue = queue{summary: &r.summary, yield: yield}
+	r.queue = queue{summary: &r.summary, yield: yield, spans: map[uint64]span{}}
 	r.hosts = hosts{summary: &r.summary, queue: &r.queue, byName: map[string]*host{}}
 	return r
 }

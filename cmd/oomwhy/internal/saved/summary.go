@@ -20,6 +20,8 @@ type Summary struct {
 	Damaged int
 	// Repeated counts the events that the input held already.
 	Repeated int
+	// MaybeRepeated counts the events that were yielded though the input may have held them, too far back to know.
+	MaybeRepeated int
 	// Fruitless counts the OOM reports that lead to no kill.
 	Fruitless int
 	// Cut is why a compressed input ended early, or nil.
@@ -49,6 +51,10 @@ func (s Summary) Notices() (notices []string) {
 	}
 	if s.Damaged > 0 {
 		notices = append(notices, fmt.Sprintf("skipped %s cut short, damaged or of a newer schema", render.Count(s.Damaged, "JSON event that is", "JSON events that are")))
+	}
+	if s.MaybeRepeated > 0 {
+		notices = append(notices, fmt.Sprintf("up to %s may be counted twice, since a repeat is only known within %d events: pass the input through sort -u",
+			render.Count(s.MaybeRepeated, "event", "events"), remembered))
 	}
 	if s.Fruitless > 0 {
 		notices = append(notices, render.Count(s.Fruitless, "OOM report names", "OOM reports name")+" no victim: the kernel killed nothing, or lines are missing")
