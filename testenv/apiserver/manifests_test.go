@@ -29,6 +29,7 @@ func TestAgainstAPIServer(t *testing.T) {
 	t.Run("each node that can run a pod gets one", func(t *testing.T) { c.awaitPods(t, "oomwhy", "oomwhy") })
 	t.Run("the account may do no more than it needs", func(t *testing.T) { c.expectRights(t, "oomwhy") })
 	t.Run("requests and Events", c.testCalls)
+	t.Run("missing rights hold Events, and a namespace that is gone does not", c.testRefusals)
 	t.Run("the Operator's objects apply", func(t *testing.T) {
 		c.kubectl(t, "apply", "-k", manifests+"/monitoring")
 		c.expectMonitoring(t, "oomwhy")
