@@ -11,6 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/evictions"
 	"github.com/oomwhy/oomwhy/collector/internal/reconcile"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // maxPending bounds the cursors that wait for the stream. The last is then moved forward instead.
@@ -21,6 +22,8 @@ const maxPending = 1024
 type mark struct {
 	BootID string        `json:"boot_id"`
 	Uptime time.Duration `json:"uptime_ns"`
+	// Time is the wall clock at that uptime, so that the next run knows of a step.
+	Time time.Time `json:"time,omitzero"`
 	// Kills is how much of the kernel's total the events account for.
 	Kills  uint64        `json:"kills"`
 	Cursor source.Cursor `json:"cursor,omitzero"`
@@ -74,6 +77,7 @@ func (c *Collector) Restore(checkpoint json.RawMessage, events iter.Seq[*event.E
 	if lastMark == nil || json.Unmarshal(lastMark, &m) != nil {
 		return source.Cursor{}, 0
 	}
+	c.ledger.FollowClock(age.Reading{BootID: m.BootID, Uptime: m.Uptime, Time: m.Time})
 	if m.BootID != c.options.BootID || m.Uptime > c.host.Uptime() {
 		// Every kill of this boot came while no daemon ran.
 		c.position.reconciler.Explained = 0
@@ -100,9 +104,14 @@ func (c *Collector) restoreLedger(checkpoint json.RawMessage) (saved state, err 
 	return saved, nil
 }
 
+func (c *Collector) clock() age.Reading {
+	return age.Reading{BootID: c.options.BootID, Uptime: c.host.Uptime(), Time: time.Now().UTC()}
+}
+
 func (c *Collector) mark() json.RawMessage {
-	// Numbers and a string cannot fail to encode.
-	text, _ := json.Marshal(mark{c.options.BootID, c.host.Uptime(), c.position.reconciler.Explained, c.position.cursor})
+	now := c.clock()
+	// Numbers, a string and a time that Linux can show cannot fail to encode.
+	text, _ := json.Marshal(mark{now.BootID, now.Uptime, now.Time.Truncate(time.Second), c.position.reconciler.Explained, c.position.cursor})
 	return text
 }
 

@@ -89,7 +89,7 @@ func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter hi
 
 // storedNeeds returns the history of the workloads that pass the filter, and says whether the daemon keeps any.
 func storedNeeds(ctx context.Context, node *history.History, filter history.Filter) (series []*needs.Series, kept bool, err error) {
-	stored, err := node.Needs(ctx, needs.Query{Until: filter.Until})
+	stored, err := node.Needs(ctx, needs.Behind(filter.Since, filter.Until, time.Now()))
 	if errors.Is(err, api.ErrOldDaemon) {
 		node.Notice(err.Error())
 		return nil, false, nil

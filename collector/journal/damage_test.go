@@ -58,7 +58,7 @@ func closedJournal(t *testing.T) (Options, *Journal) {
 	j.Checkpoint(nil, json.RawMessage(`3`))
 	add(t, j, kill("d"), kill("e"))
 	must(t, j.Close())
-	equal(t, "files", len(capture(t, options)), 4)
+	equal(t, "files", len(capture(t, options)), 5)
 	options.MaxBytes = 0
 	return options, j
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/disktest"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // The bounds that Options default to.
@@ -34,7 +35,7 @@ type Options struct {
 	// RuntimeDir, on tmpfs, keeps the high-water mark and the latest events when Dir
 	// cannot. Daemons with different Dirs may share it.
 	RuntimeDir string
-	// BootID tells a power loss from a crash of the daemon.
+	// BootID tells a power loss from a crash of the daemon, and a reboot from a restart.
 	BootID string
 	// Node is put in the gap events that the journal makes.
 	Node string
@@ -47,6 +48,8 @@ type Options struct {
 	Log      zerolog.Logger
 	// Faults is for the project's own tests.
 	Faults *disktest.Disk
+	// clock is the machine's, unless a test sets it.
+	clock age.Clock
 }
 
 // Stats count the journal's troubles since Open.

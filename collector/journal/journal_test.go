@@ -70,7 +70,7 @@ func TestFilesArePrivate(t *testing.T) {
 	must(t, j.Close())
 	openQuick(t, options)
 	files := capture(t, options)
-	equal(t, "files", len(files), 4)
+	equal(t, "files", len(files), 5)
 	files[options.Dir] = nil
 	for path := range files {
 		info, err := os.Stat(path)

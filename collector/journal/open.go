@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // Recovered is what an earlier run left behind.
@@ -47,6 +48,9 @@ func open(options Options, d disk) (*Journal, Recovered, error) {
 	}
 	options.MaxBytes = cmp.Or(options.MaxBytes, DefaultMaxBytes)
 	options.MaxAge = cmp.Or(options.MaxAge, DefaultMaxAge)
+	if options.clock == nil {
+		options.clock = age.System(options.BootID)
+	}
 	h, err := newHome(options, d)
 	if err != nil {
 		return nil, Recovered{}, err

@@ -5,7 +5,8 @@ import (
 	"io/fs"
 	"os"
 	"slices"
-	"time"
+
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // prune removes the oldest segments beyond the bounds, if that is due. It
@@ -18,7 +19,6 @@ func (s *store) prune() error {
 	if err != nil {
 		return err
 	}
-	firsts = slices.DeleteFunc(firsts, func(first uint64) bool { return first >= s.segment.first })
 	for _, first := range firsts[:s.surplus(firsts)] {
 		if err := os.Remove(segmentPath(s.home.dir, first)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -28,33 +28,23 @@ func (s *store) prune() error {
 	return nil
 }
 
-// surplus returns how many of the oldest segments must go. Where the clock has
-// been stepped, the dates are out of order: a segment dated in the future goes
-// with a later one that expires, and one dated too early waits for those before it.
+// surplus returns how many of the oldest segments must go.
 func (s *store) surplus(firsts []uint64) int {
-	var (
-		sizes   = make([]int64, len(firsts))
-		total   = max(s.segmentBytes, s.segment.size)
-		surplus int
-		current bool
-	)
+	files, sizes := make([]age.File, len(firsts)), make([]int64, len(firsts))
 	for i, first := range firsts {
-		info, err := os.Stat(segmentPath(s.home.dir, first))
-		if err != nil {
-			continue
-		}
-		sizes[i] = info.Size()
-		switch age := time.Since(info.ModTime()); {
-		case age > s.maxAge && !current:
-			surplus = i + 1
-		case age >= 0:
-			current = true
+		files[i].Name = segmentName(first)
+		if info, err := os.Stat(segmentPath(s.home.dir, first)); err == nil {
+			files[i].Written, sizes[i] = info.ModTime().UnixNano(), info.Size()
 		}
 	}
-	for _, size := range sizes[surplus:] {
+	ages := age.OfFiles(s.home.dir, files, s.clock(), s.maxAge)
+	closed, _ := slices.BinarySearch(firsts, s.segment.first)
+	total := max(s.segmentBytes, s.segment.size)
+	for _, size := range sizes[:closed] {
 		total += size
 	}
-	for ; surplus < len(firsts) && total > s.maxBytes; surplus++ {
+	surplus := 0
+	for ; surplus < closed && (total > s.maxBytes || ages[files[surplus]] > s.maxAge); surplus++ {
 		total -= sizes[surplus]
 	}
 	return surplus

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 func TestFollowersGetEveryEventOnce(t *testing.T) {
@@ -126,24 +127,16 @@ func TestReadStopsAtTheConsumersWord(t *testing.T) {
 	})
 }
 
-// date sets the files' times, which the kernel takes from the real clock.
-func date(t *testing.T, dir string, ages ...time.Duration) {
-	t.Helper()
-	firsts, err := listSegments(dir)
-	must(t, err)
-	equal(t, "segments", len(firsts), len(ages))
-	for i, first := range firsts {
-		must(t, os.Chtimes(segmentPath(dir, first), time.Time{}, time.Now().Add(-ages[i])))
-	}
-}
-
 func TestPruningEverythingByAgeKeepsTheStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		options := testOptions(t)
 		options.MaxAge = 10 * time.Hour
+		booted := time.Now()
+		options.clock = func() age.Reading { return age.Reading{Uptime: time.Since(booted), Time: time.Now()} }
 		j, _ := openQuick(t, options)
 		addKills(t, j, 3)
-		date(t, options.Dir, 0)
+		// The kernel takes a file's time from the real clock.
+		must(t, os.Chtimes(segmentPath(options.Dir, 1), time.Time{}, booted))
 		time.Sleep(options.MaxAge - time.Minute)
 		equal(t, "before the age", readDir(t, options.Dir, 0).String(), "1-3")
 		time.Sleep(2 * ageCheckEvery)
@@ -157,26 +150,6 @@ func TestPruningEverythingByAgeKeepsTheStream(t *testing.T) {
 		equal(t, "continued", read(t, again, 0).String(), "4")
 		equal(t, "a reader from before", read(t, again, 1).String(), "slow_reader(2)@3 4")
 	})
-}
-
-func TestPruningAfterTheClockWasStepped(t *testing.T) {
-	const year, day = 365 * 24 * time.Hour, 24 * time.Hour
-	for want, ages := range map[string][]time.Duration{
-		"3-4": {-year, year, day, 0}, // dated in the future
-		"1-4": {day, year, day, 0},   // dated too early
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			options := testOptions(t)
-			j, _ := openQuick(t, options)
-			for range ages {
-				add(t, j, bigKill(maxSegmentBytes))
-			}
-			synctest.Wait()
-			date(t, options.Dir, ages...)
-			time.Sleep(ageCheckEvery + time.Minute)
-			equal(t, "kept", readDir(t, options.Dir, 0).String(), want)
-		})
-	}
 }
 
 func TestJSONIsTheEventsOwnWhereverItComesFrom(t *testing.T) {

@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // Sieve says which stored events are worth decoding. It lets through every event
 // that fits, every gap, and some more, so its user still has to filter. The
 // zero Sieve lets everything through.
 type Sieve struct {
-	// Since and Until bound an event's time. A zero time sets no bound.
+	// Since and Until bound an event's time. A zero time sets no bound, but Since alone leaves out the future.
 	Since, Until time.Time
 	Kinds        []event.Kind
 	// Mentions are texts, of which the JSON of the event's workload must hold one.
@@ -28,10 +29,16 @@ func (s *Sieve) IsZero() bool {
 
 // Search is Read, without following, that may leave out what the sieve stops.
 func (j *Journal) Search(ctx context.Context, after uint64, sieve Sieve, yield func(*event.Event) error) error {
-	return j.read(ctx, after, false, sieve, yield)
+	return j.read(ctx, after, false, sieve, func(e *event.Event) error {
+		// The events that are still in memory have not been through the sieve.
+		if e.Kind != event.KindGap && !age.InPeriod(e.Time, sieve.Since, sieve.Until) {
+			return nil
+		}
+		return yield(e)
+	})
 }
 
-// clockSlack allows for a clock that was set back between an event and a later write.
+// clockSlack is how far the clock can have been set back within one segment.
 const clockSlack = 2 * time.Hour
 
 // predates says whether a segment was last written before any event that fits had happened.
@@ -56,7 +63,7 @@ func (s *Sieve) stops(line []byte) (at time.Time, stopped bool) {
 	if !hasKind || string(kind) == string(event.KindGap) || at.UnmarshalText(stamp) != nil || at.IsZero() {
 		return at, false
 	}
-	if at.Before(s.Since) || !s.Until.IsZero() && at.After(s.Until) || len(s.Kinds) > 0 && !slices.Contains(s.Kinds, event.Kind(kind)) {
+	if !age.InPeriod(at, s.Since, s.Until) || len(s.Kinds) > 0 && !slices.Contains(s.Kinds, event.Kind(kind)) {
 		return at, true
 	}
 	if len(s.Mentions) == 0 {

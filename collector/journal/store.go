@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"os"
 	"time"
+
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 const (
@@ -21,6 +23,7 @@ type store struct {
 	maxBytes     int64
 	maxAge       time.Duration
 	segmentBytes int64
+	clock        age.Clock
 
 	segment segment
 	// file is nil before the first write and after a failed one.
@@ -34,7 +37,7 @@ type store struct {
 
 func newStore(options Options, h *home, before past) *store {
 	s := &store{
-		home: h, streamID: before.streamID, maxBytes: options.MaxBytes, maxAge: options.MaxAge,
+		home: h, streamID: before.streamID, maxBytes: options.MaxBytes, maxAge: options.MaxAge, clock: options.clock,
 		segmentBytes: min(maxSegmentBytes, max(options.MaxBytes/minSegments, 1)),
 		segment:      before.end.segment, last: before.end.seq, mark: before.end.mark, pruneDue: true,
 	}
@@ -46,10 +49,12 @@ func newStore(options Options, h *home, before past) *store {
 	return s
 }
 
-// stale says whether the segment has events and is too old to take more.
+// stale says whether the segment has events and is too old to take more. So is one from before
+// the clock was set back, since a search takes a segment's date for that of its latest event.
 func (s *store) stale() bool {
-	age := time.Since(s.segment.created).Abs()
-	return s.segment.size > 0 && s.last >= s.segment.first && age > s.maxAge/segmentsPerAge
+	now := s.clock().Time
+	return s.segment.size > 0 && s.last >= s.segment.first &&
+		(now.Sub(s.segment.created).Abs() > s.maxAge/segmentsPerAge || s.segment.latest.Sub(now) > clockSlack)
 }
 
 // room rotates if that is due, and returns how much the next write should hold.
@@ -94,6 +99,7 @@ func (s *store) write(batches []*batch) error {
 		return err
 	}
 	s.segment.size += int64(len(data))
+	s.segment.noteTime(s.clock().Time)
 	if len(batches) > 0 {
 		s.last, s.mark = batches[len(batches)-1].last, batches[len(batches)-1].mark
 	}
@@ -133,7 +139,7 @@ func (s *store) path() string { return segmentPath(s.home.dir, s.segment.first) 
 // header repeats the last seq and mark, so that older segments can all go.
 func (s *store) join(batches []*batch) (data []byte, err error) {
 	if s.segment.size == 0 {
-		s.segment.created = time.Now().UTC()
+		s.segment.created = s.clock().Time
 		data, err = seal(nil, record{Seq: s.last, Format: format, StreamID: s.streamID, Created: s.segment.created, Mark: s.mark})
 	} else if len(batches) == 1 {
 		return batches[0].lines, nil

@@ -62,6 +62,14 @@ type segment struct {
 	first   uint64
 	size    int64
 	created time.Time
+	// latest is the highest time that the wall clock is known to have shown at a write.
+	latest time.Time
+}
+
+func (s *segment) noteTime(at time.Time) {
+	if at.After(s.latest) {
+		s.latest = at
+	}
 }
 
 // ending reads the last segment, and earlier ones only if it has no record.
@@ -70,20 +78,24 @@ func (s survey) ending() ending {
 	for i, first := range slices.Backward(s.segments) {
 		var (
 			scan    scanner
-			header  record
+			found   = segment{first: first}
 			records int
 		)
 		end.seq = max(end.seq, first-1)
 		err := scanFile(segmentPath(s.dir, first), &scan, func(rec *record) bool {
 			records++
 			if rec.Format != 0 {
-				header = *rec
+				found.created = rec.Created
+			}
+			if rec.Event != nil {
+				found.noteTime(rec.Event.Time)
 			}
 			end.note(rec)
 			return true
 		})
 		if i == len(s.segments)-1 {
-			end.segment = segment{first: first, size: scan.end, created: header.Created}
+			found.size = scan.end
+			end.segment = found
 			end.damaged, end.err = scan.damaged, cmp.Or(err, scan.err)
 		}
 		if records > 0 {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // Limits bound a Ledger. Zero means none are kept, not unlimited. The overflow
@@ -36,6 +37,8 @@ type Ledger struct {
 	dead list.List
 	// restoring suspends eviction while the live workloads take their holds again.
 	restoring bool
+	// clock is the last reading that FollowClock was given.
+	clock age.Reading
 }
 
 // New returns an empty Ledger.

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/age/agetest"
 )
 
 var (
@@ -215,4 +216,26 @@ func TestMemoryReturnsAfterChurn(t *testing.T) {
 		t.Errorf("%d bytes are left", left)
 	}
 	runtime.KeepAlive(l)
+}
+
+func TestAStepOfTheClockNeitherEndsNorProlongsARetention(t *testing.T) {
+	for _, step := range []time.Duration{agetest.Year, -agetest.Year} {
+		l, m := New(limits), agetest.Booted(start)
+		after := func(run time.Duration) string {
+			m.Run(run)
+			l.FollowClock(m.Now())
+			l.Expire(m.Now().Time)
+			return names(l)
+		}
+		l.Hold(labels("live"))
+		l.Apply(kill("live", start))
+		l.Apply(kill("dead", start))
+		after(30 * time.Minute)
+		m.Step(step)
+		same(t, "within the hour", after(29*time.Minute), "dead live")
+		same(t, "after the hour", after(time.Minute), "live")
+		member := l.Members()[0]
+		same(t, "the end of a gone cgroup's row", member.Until, m.Now().Time)
+		same(t, "the time of its kill", member.LastKillTime, start)
+	}
 }

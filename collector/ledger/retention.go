@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // Hold notes one more live workload with these labels. It returns false, and
@@ -47,6 +48,29 @@ func (l *Ledger) Release(labels event.Labels, now time.Time) {
 		l.forget(s)
 	default:
 		l.retire(s, now)
+	}
+}
+
+// FollowClock moves the start of each retention by as much as the wall clock was stepped since
+// the last call, so that a step neither ends one nor prolongs it. Call it before passing on a new time.
+func (l *Ledger) FollowClock(now age.Reading) {
+	last := l.clock
+	l.clock = now
+	step := now.Time.Sub(last.Time.Add(now.Since(last, l.limits.Retention)))
+	// The two clocks of a reading are not read at one instant.
+	if last.Time.IsZero() || step.Abs() < 2*time.Second {
+		return
+	}
+	for _, s := range l.series.entries {
+		if !s.Since.IsZero() {
+			s.Since = s.Since.Add(step)
+		}
+		s.Members = s.members()
+		for i, m := range s.Members {
+			if !m.At.IsZero() {
+				s.Members[i].At = m.At.Add(step)
+			}
+		}
 	}
 }
 

@@ -28,7 +28,7 @@ type series struct {
 	event.Series
 	// Latest is nil until the first event.
 	Latest *latest `json:"latest,omitempty"`
-	// Members is nil until a second cgroup with these labels has an event.
+	// Members is nil until a second cgroup with these labels has an event, or the clock is stepped.
 	Members []member `json:"members,omitempty"`
 	// Since is when retention began. It is zero while the series is held.
 	Since time.Time `json:"since,omitzero"`

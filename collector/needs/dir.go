@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 const (
@@ -26,6 +28,10 @@ const (
 type Dir struct {
 	Path     string
 	MaxBytes int64
+	// BootID tells a reboot from a restart, for the ages of the files. Only Append needs it.
+	BootID string
+	// clock is the machine's, unless a test sets it.
+	clock age.Clock
 }
 
 // In returns the history of a state directory. A later format gets another
@@ -33,9 +39,10 @@ type Dir struct {
 func In(stateDir string) Dir { return Dir{Path: filepath.Join(stateDir, "history-"+format)} }
 
 type file struct {
-	day  time.Time
-	fine bool
-	size int64
+	day     time.Time
+	fine    bool
+	size    int64
+	written time.Time
 }
 
 func (d Dir) pathOf(f file) string {
@@ -46,7 +53,7 @@ func (d Dir) pathOf(f file) string {
 	return filepath.Join(d.Path, f.day.Format(time.DateOnly)+suffix)
 }
 
-// list returns the files, oldest first. Other files in the directory are left alone.
+// list returns the files, in order of their dates. Other files in the directory are left alone.
 func (d Dir) list() (files []file, err error) {
 	entries, err := os.ReadDir(d.Path)
 	for _, entry := range entries {
@@ -54,7 +61,7 @@ func (d Dir) list() (files []file, err error) {
 		date, dateErr := time.Parse(time.DateOnly, strings.TrimSuffix(entry.Name(), suffix))
 		info, infoErr := entry.Info()
 		if dateErr == nil && infoErr == nil && info.Mode().IsRegular() && (suffix == fineSuffix || suffix == hourlySuffix) {
-			files = append(files, file{day: date, fine: suffix == fineSuffix, size: info.Size()})
+			files = append(files, file{day: date, fine: suffix == fineSuffix, size: info.Size(), written: info.ModTime()})
 		}
 	}
 	return files, err

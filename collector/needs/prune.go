@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // makeRoom removes the days that have expired, and makes those before yesterday
@@ -23,6 +24,11 @@ func (d Dir) makeRoom(today time.Time, wanted int64) error {
 	limit := cmp.Or(d.MaxBytes, DefaultMaxBytes)
 	// A day that cannot be made hourly, as on a full disk, stays as it is and is tried again with the next batch.
 	failed := map[time.Time]bool{}
+	ages, err := d.ages()
+	if err != nil {
+		return err
+	}
+	ageOf := func(f file) time.Duration { return ages[f.ageKey()] }
 	for {
 		files, err := d.list()
 		if err != nil {
@@ -33,11 +39,13 @@ func (d Dir) makeRoom(today time.Time, wanted int64) error {
 			total += f.size
 		}
 		others := slices.DeleteFunc(files, func(f file) bool { return f.fine && f.day.Equal(today) })
+		// A file's date is only as good as the clock that gave it.
+		slices.SortStableFunc(others, func(a, b file) int { return cmp.Compare(ageOf(b), ageOf(a)) })
 		fine := slices.IndexFunc(others, func(f file) bool { return f.fine && !failed[f.day] })
 		switch {
-		case len(others) > 0 && today.Sub(others[0].day) > Kept:
+		case len(others) > 0 && ageOf(others[0]) > Kept:
 			err = os.Remove(d.pathOf(others[0]))
-		case fine >= 0 && (total > limit || today.Sub(others[fine].day) > day):
+		case fine >= 0 && (total > limit || ageOf(others[fine]) > day):
 			failed[others[fine].day] = d.makeHourly(others[fine]) != nil
 		case total <= limit:
 			return nil
@@ -50,6 +58,27 @@ func (d Dir) makeRoom(today time.Time, wanted int64) error {
 			return err
 		}
 	}
+}
+
+// ageKey is the same for a fine file and the hourly one that replaces it.
+func (f file) ageKey() age.File {
+	return age.File{Name: f.day.Format(time.DateOnly), Written: f.written.UnixNano()}
+}
+
+func (d Dir) ages() (map[age.File]time.Duration, error) {
+	files, err := d.list()
+	if err != nil {
+		return nil, err
+	}
+	keys := make([]age.File, len(files))
+	for i, f := range files {
+		keys[i] = f.ageKey()
+	}
+	clock := d.clock
+	if clock == nil {
+		clock = age.System(d.BootID)
+	}
+	return age.OfFiles(d.Path, keys, clock(), Kept), nil
 }
 
 // makeHourly replaces a day's fine file. It holds one hour in memory at a time.
@@ -68,6 +97,9 @@ func (d Dir) makeHourly(fine file) error {
 		err = nil
 	}
 	err = errors.Join(err, d.eachLineOf(fine, c.add), c.endHour(), buffered.Flush(), out.Sync(), out.Close())
+	if err == nil {
+		err = os.Chtimes(temporary, time.Time{}, fine.written)
+	}
 	if err == nil {
 		err = os.Rename(temporary, d.pathOf(hourly))
 	}

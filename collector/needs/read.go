@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 	"time"
+
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // Query says which points to read.
@@ -14,6 +16,16 @@ type Query struct {
 	Since, Until time.Time
 	// Only, unless it is 0, is the one series to read.
 	Only ID
+}
+
+// Behind returns the query for a report on a period: the days that are kept before its end, or all of a longer one.
+// Files expire by their age and not by their dates, so there may be points that a wrong clock dated far outside those days.
+func Behind(since, until, now time.Time) Query {
+	q := Query{Since: since, Until: age.PeriodEnd(since, until, now)}
+	if oldest := cmp.Or(until, now).Add(-Kept - day); oldest.Before(since) {
+		q.Since = oldest
+	}
+	return q
 }
 
 // History is what Read found.
@@ -110,7 +122,7 @@ func (r *reader) describe(rec record) bool {
 	if !ok {
 		return false
 	}
-	if g := r.series(id); g != nil && (g.description == nil || rec.time >= g.describedAt && !r.late(rec.time)) {
+	if g := r.series(id); g != nil && (g.description == nil || !r.late(rec.time) && (rec.time >= g.describedAt || r.late(g.describedAt))) {
 		g.description, g.describedAt = append(g.description[:0], text...), rec.time
 	}
 	return true

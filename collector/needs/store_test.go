@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 var monday = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
@@ -47,11 +48,17 @@ func step(end time.Time, units int, peak Pages, describe bool) *Batch {
 	return b
 }
 
+// store appends each batch at its own time, which is a true one unless the Dir has a clock.
 func store(t testing.TB, d Dir, batches ...*Batch) {
 	t.Helper()
 	for _, b := range batches {
-		_, err := d.Append(b)
+		at := d
+		if at.clock == nil {
+			at.clock = func() age.Reading { return age.Reading{Uptime: b.now.Sub(monday), Time: b.now} }
+		}
+		_, err := at.Append(b)
 		must(t, err)
+		must(t, os.Chtimes(d.pathOf(file{day: b.now.Truncate(day), fine: true}), time.Time{}, b.now))
 	}
 }
 

@@ -79,6 +79,10 @@ func (w *Watcher) Tick() (events []*event.Event) {
 	if w.Pods == nil {
 		return nil
 	}
+	if now := time.Now(); w.Reported.Since.After(now) {
+		// A clock that was ahead set it, and it would hide every eviction until then.
+		w.Reported.Since = now.Add(-lookBack).UTC()
+	}
 	for _, pod := range w.Pods.TakeEvicted() {
 		stopTime := pod.Eviction.Time
 		if w.Reported.Pods[pod.UID] || !stopTime.IsZero() && stopTime.Before(w.Reported.Since) {

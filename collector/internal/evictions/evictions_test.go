@@ -154,6 +154,15 @@ func TestTheEvidenceIsFromBeforeThePodStopped(t *testing.T) {
 	})
 }
 
+func TestAFirstStartWithTheClockAheadHidesNoEviction(t *testing.T) {
+	onNode(t, "after the correction", func(t *testing.T, n *node) {
+		n.start(&Reported{Since: time.Now().AddDate(1, 0, 0)})
+		n.publish("ancient", time.Now().Add(-2*lookBack))
+		n.publish("a", time.Now())
+		expect(t, n.only(t), n.only(t).Workload.Pod == "a")
+	})
+}
+
 func TestEachEvictionIsReportedOnce(t *testing.T) {
 	onNode(t, "across restarts", func(t *testing.T, n *node) {
 		began := time.Now()

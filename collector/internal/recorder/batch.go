@@ -24,13 +24,13 @@ type entry struct {
 // Flush stores every workload's point up to now.
 func (r *Recorder) Flush() {
 	if r != nil {
-		r.flush(false, 0)
+		r.flush(r.now(), false, 0)
 	}
 }
 
 // flush leaves the cgroups that are younger than leastAge for later, and returns the size of the batch.
-func (r *Recorder) flush(onlyNews bool, leastAge time.Duration) int {
-	now, taken := time.Now(), entries{}
+func (r *Recorder) flush(now time.Time, onlyNews bool, leastAge time.Duration) int {
+	taken := entries{}
 	if !onlyNews {
 		taken = make(entries, len(r.meters)+len(r.ended))
 	}
@@ -61,10 +61,10 @@ func (r *Recorder) flush(onlyNews bool, leastAge time.Duration) int {
 
 // Unstored returns what Flush would store, with every description. It changes nothing.
 func (r *Recorder) Unstored() *needs.Batch {
-	now := time.Now()
 	if r == nil {
-		return needs.NewBatch(now)
+		return needs.NewBatch(time.Now())
 	}
+	now := r.wall()
 	taken := maps.Clone(r.ended)
 	for c, m := range r.meters {
 		r.take(taken, c, new(m.Meter), now)

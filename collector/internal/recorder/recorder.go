@@ -18,6 +18,8 @@ const (
 	earlyBytes = 32 << 10
 	// A new container's names take a moment to find. Stored sooner, its start would go to a series named by its id.
 	namesTime = 3 * time.Second
+	// A smaller step of the wall clock only stretches a point a little.
+	leastClockStep = time.Minute
 	// Each series is described again this often, so that a damaged line does not leave it without a name.
 	describeTime = 6 * time.Hour
 	// In one step at most maxEnded series are kept for cgroups that have gone, and maxBrief
@@ -48,6 +50,10 @@ type Recorder struct {
 	// described holds the hash of each series' last stored description.
 	described map[needs.ID]uint64
 
+	// wall is time.Now, unless a test steps it. epoch is what it last gave for the zero of the registry's clock.
+	wall  func() time.Time
+	epoch time.Time
+
 	// step and period count Step and describeTime from 1970.
 	step, period int64
 	earlyAt      time.Duration
@@ -67,8 +73,20 @@ type meter struct {
 func New(cgroups *registry.Registry, store Store) *Recorder {
 	return &Recorder{
 		cgroups: cgroups, store: store, meters: map[*registry.Cgroup]*meter{}, ended: entries{}, described: map[needs.ID]uint64{},
-		step: count(time.Now(), needs.Step),
+		wall: time.Now, epoch: time.Now().Round(0).Add(-cgroups.Now()), step: count(time.Now(), needs.Step),
 	}
+}
+
+// now reads the wall clock. If that has been stepped, it first stores what was
+// measured so far under the old time, so that no point spans the step.
+func (r *Recorder) now() time.Time {
+	now, running := r.wall().Round(0), r.cgroups.Now()
+	expected := r.epoch.Add(running)
+	r.epoch = now.Add(-running)
+	if now.Sub(expected).Abs() > leastClockStep {
+		r.flush(expected, false, namesTime)
+	}
+	return now
 }
 
 func count(now time.Time, unit time.Duration) int64 { return now.Unix() / int64(unit.Seconds()) }
@@ -94,12 +112,13 @@ func (r *Recorder) Remove(c *registry.Cgroup) {
 	if r == nil || r.meters[c] == nil {
 		return
 	}
+	now := r.now()
 	m, room := r.meters[c], maxEnded
 	delete(r.meters, c)
 	if r.cgroups.Now()-m.addedAt < briefTime {
 		room = maxBrief
 	}
-	if p, ok := m.Take(r.cgroups.Now(), time.Now()); ok {
+	if p, ok := m.Take(r.cgroups.Now(), now); ok {
 		p.Flags |= needs.Ended
 		r.keep(new(r.describe(c, m)), p, room)
 	}
@@ -110,6 +129,7 @@ func (r *Recorder) Note(e *event.Event) {
 	if r == nil || e.Workload == nil || e.Workload.Cgroup == "/" || e.Kind != event.KindOOMKill && e.Kind != event.KindUserspaceKill {
 		return
 	}
+	r.now() // The kill must not be merged with a point from before a step.
 	p, d := needs.Point{Start: e.Time.Unix(), Flags: needs.Killed}, &needs.Description{Workload: *e.Workload}
 	if m := e.Memory; m != nil {
 		d.LimitBytes, d.RequestBytes = m.LimitBytes, m.RequestBytes
@@ -150,13 +170,14 @@ func (r *Recorder) Tick() {
 		return
 	}
 	r.readNextSettled()
-	switch step := count(time.Now(), needs.Step); {
+	now := r.now()
+	switch step := count(now, needs.Step); {
 	case step != r.step:
 		r.step, r.earlySize = step, 0
-		r.flush(false, namesTime)
+		r.flush(now, false, namesTime)
 	case r.hasNews && r.earlySize < earlyBytes && r.cgroups.Now()-r.earlyAt >= earlyTime:
 		r.earlyAt = r.cgroups.Now()
-		r.earlySize += r.flush(true, namesTime)
+		r.earlySize += r.flush(now, true, namesTime)
 	}
 }
 

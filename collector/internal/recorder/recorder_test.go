@@ -13,6 +13,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/internal/registry/registrytest"
 	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/internal/age/agetest"
 )
 
 const mib = hosttest.MiB
@@ -166,5 +167,32 @@ func TestNeedIsWhatReclaimCannotDrop(t *testing.T) {
 	}, 0)
 	if want := (needs.Reading{Need: 202 * mib, Swap: 7 * mib, Reclaimable: 620 * mib, Reused: 60 * mib}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestNoPointSpansAStepOfTheClock(t *testing.T) {
+	for _, step := range []time.Duration{agetest.Year, -agetest.Year} {
+		synctest.Test(t, func(t *testing.T) {
+			const path = "/system.slice/api.service"
+			n := newNode(t)
+			n.Make(path).Holding(40)
+			n.Pass(100)
+			killed := time.Now()
+			n.Note(&event.Event{Time: killed, Kind: event.KindOOMKill, Workload: &n.series()[path].Workload})
+			n.wall = func() time.Time { return time.Now().Add(step) }
+			n.Pass(50)
+			n.Flush()
+			var before, after needs.Point
+			for _, p := range n.series()[path].Points {
+				if time.Unix(p.Start, 0).Sub(killed).Abs() < time.Hour {
+					before = before.Merge(p)
+				} else {
+					after = after.Merge(p)
+				}
+			}
+			if before.Flags&needs.Killed == 0 || before.Seconds < 99 || before.Seconds > 101 || after.Flags != 0 || after.Seconds < 49 || after.Seconds > 51 {
+				t.Errorf("before a step of %v there is %+v, and after it %+v", step, before, after)
+			}
+		})
 	}
 }

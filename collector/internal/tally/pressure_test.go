@@ -10,6 +10,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/internal/registry/registrytest"
 	"github.com/oomwhy/oomwhy/collector/ledger"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 func TestAPodsPressure(t *testing.T) {
@@ -27,7 +28,7 @@ func TestAPodsPressure(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				n, counters := registrytest.New(t, registry.Options{}), ledger.New(ledger.Limits{MaxLive: 9, MaxDead: 9, Retention: time.Hour})
-				tally := New(counters, n.Cgroups)
+				tally := New(counters, n.Cgroups, age.System("boot"))
 				n.OnRemoving = tally.Remove
 				n.Make(pod).WithLimit(32)
 				n.Make(pod + "/" + pause).Holding(1)

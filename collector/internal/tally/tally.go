@@ -9,6 +9,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/ledger"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 const (
@@ -23,6 +24,7 @@ const (
 type Tally struct {
 	ledger  *ledger.Ledger
 	cgroups *registry.Registry
+	clock   age.Clock
 	held    map[*registry.Cgroup]*event.Labels
 	// lastTenant holds, for a pod, the labels of the last container that had all of its limit.
 	lastTenant map[*registry.Cgroup]event.Labels
@@ -32,8 +34,15 @@ type Tally struct {
 }
 
 // New returns a Tally that holds nothing yet.
-func New(l *ledger.Ledger, cgroups *registry.Registry) *Tally {
-	return &Tally{ledger: l, cgroups: cgroups, held: map[*registry.Cgroup]*event.Labels{}, lastTenant: map[*registry.Cgroup]event.Labels{}}
+func New(l *ledger.Ledger, cgroups *registry.Registry, clock age.Clock) *Tally {
+	return &Tally{ledger: l, cgroups: cgroups, clock: clock, held: map[*registry.Cgroup]*event.Labels{}, lastTenant: map[*registry.Cgroup]event.Labels{}}
+}
+
+// now returns the time, once the ledger has followed any step of the clock.
+func (t *Tally) now() time.Time {
+	now := t.clock()
+	t.ledger.FollowClock(now)
+	return now.Time
 }
 
 // Add holds the series of a new cgroup, if it has one.
@@ -56,7 +65,7 @@ func (t *Tally) Remove(c *registry.Cgroup) {
 
 func (t *Tally) release(c *registry.Cgroup) {
 	if labels := t.held[c]; labels != nil {
-		t.ledger.Release(*labels, time.Now())
+		t.ledger.Release(*labels, t.now())
 		delete(t.held, c)
 	}
 }
@@ -90,6 +99,7 @@ func (t *Tally) Count(e *event.Event) {
 	if e.Workload != nil {
 		t.hold(t.cgroups.Find(e.Workload.Cgroup, 0))
 	}
+	t.ledger.FollowClock(t.clock())
 	t.ledger.Apply(e)
 }
 
@@ -112,6 +122,6 @@ func (t *Tally) Tick() {
 	}
 	t.added[t.ticks%newTicks] = nil
 	if t.ticks%ticksPerExpiry == 0 {
-		t.ledger.Expire(time.Now())
+		t.ledger.Expire(t.now())
 	}
 }

@@ -20,7 +20,8 @@ func NewReport(filter pick.Filter) *report.Builder {
 // CompleteReport fills in the period and the kinds that the flags left open, for a report on live nodes.
 func CompleteReport(b *report.Builder, filter *pick.Filter, now time.Time) error {
 	if b.Until.IsZero() || b.Until.After(now) {
-		b.Until = now
+		// With no end, each node leaves out what is in the future by its own clock.
+		b.Until, filter.Until = now, time.Time{}
 	}
 	b.Since = cmp.Or(b.Since, b.Until.Add(-defaultReportPeriod))
 	if b.Since.After(b.Until) {

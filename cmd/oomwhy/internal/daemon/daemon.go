@@ -95,7 +95,9 @@ func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 	names := workload.NewDirectory(workload.Config{Rootfs: config.Rootfs, Pods: d.pods, Log: d.log.Logger})
 	defer names.Close()
 	var stored stream
-	d.history = needs.NewWriter(needs.In(config.Journal.Dir))
+	historyDir := needs.In(config.Journal.Dir)
+	historyDir.BootID = d.config.Journal.BootID
+	d.history = needs.NewWriter(historyDir)
 	d.Collector, err = collector.New(collector.Options{
 		Hierarchy: hierarchy, Procfs: config.Procfs, Node: config.Kubernetes.Node, BootID: d.config.Journal.BootID,
 		Names: names, Pods: d.pods, Limits: config.Limits, Stream: &stored, Log: d.log.Logger, Cmdlines: config.Cmdlines,

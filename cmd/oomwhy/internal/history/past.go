@@ -12,6 +12,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/collector/needs"
 	"github.com/oomwhy/oomwhy/exporter/api"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // Needs returns the workloads' stored need: from the daemon if it answers, else from its state directory.
@@ -42,7 +43,7 @@ func (h *History) KillsBefore(ctx context.Context, e *event.Event) (kills []*eve
 	if err != nil {
 		return nil, false, err
 	}
-	s.last, s.sieve = e.Seq-1, journal.Sieve{Since: e.Time.Add(-needs.Kept), Kinds: pick.KillKinds()}
+	s.last, s.sieve = e.Seq-1, journal.Sieve{Since: e.Time.Add(-needs.Kept), Until: e.Time.Add(age.Skew), Kinds: pick.KillKinds()}
 	if w := e.Workload; w != nil {
 		s.sieve.Mentions = mentions(cmp.Or(w.Owner, w.Labels().Workload))
 	}

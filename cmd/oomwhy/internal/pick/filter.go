@@ -11,6 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/report"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // Filter picks events. An event must fit one value of each list that has any. The kubectl plugin sends it to the nodes as JSON.
@@ -20,7 +21,7 @@ type Filter struct {
 	Namespaces []string       `json:"namespaces,omitempty"`
 	// Workloads are names in any of the forms that Named knows.
 	Workloads []string `json:"workloads,omitempty"`
-	// A zero time sets no bound.
+	// A zero time sets no bound, but Since alone leaves out the future.
 	Since time.Time `json:"since,omitzero"`
 	Until time.Time `json:"until,omitzero"`
 }
@@ -35,7 +36,7 @@ func (f *Filter) Match(e *event.Event) bool {
 
 // InPeriod refuses an event without a time, if there is a bound.
 func (f *Filter) InPeriod(e *event.Event) bool {
-	return !e.Time.Before(f.Since) && (f.Until.IsZero() || !e.Time.IsZero() && !e.Time.After(f.Until))
+	return age.InPeriod(e.Time, f.Since, f.Until)
 }
 
 // HasPeriod says whether either time is set.

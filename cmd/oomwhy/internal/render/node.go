@@ -96,7 +96,7 @@ func FateOf(w *event.WorkloadStatus, all []event.WorkloadStatus, now time.Time) 
 		return Evicted
 	case !w.Gone:
 		return ""
-	case now.Sub(w.LastKillTime) < restartWait && (w.OOMEvents > 1 || slices.ContainsFunc(all, inLivePod)):
+	case now.Sub(w.LastKillTime).Abs() < restartWait && (w.OOMEvents > 1 || slices.ContainsFunc(all, inLivePod)):
 		return Killed
 	}
 	return Gone

@@ -119,7 +119,7 @@ func (r *row) risk(now time.Time) float64 {
 	switch {
 	case r.fate == render.Killed:
 		return 1
-	case now.Sub(r.LastEvictionTime) < recentKill:
+	case now.Sub(r.LastEvictionTime).Abs() < recentKill:
 		return 0.9
 	case r.Gone:
 		return -1
@@ -133,7 +133,7 @@ func (r *row) risk(now time.Time) float64 {
 	if r.overRequest() {
 		risk = max(risk, 0.5)
 	}
-	if !r.LastKillTime.IsZero() && now.Sub(r.LastKillTime) < recentKill {
+	if !r.LastKillTime.IsZero() && now.Sub(r.LastKillTime).Abs() < recentKill {
 		risk = max(risk, 0.9)
 	}
 	return risk
