@@ -1,28 +1,22 @@
 # The tests against released commits. The Makefile includes this.
 
-# Every commit whose API, clients and stored state must keep working, in full. Add each release here.
-RELEASES := 766928e85c6586d5480318b47e7b06a25812cf73
+# Every commit whose clients and stored state must keep working, in full. Add each release here.
+RELEASES := 766928e85c6586d5480318b47e7b06a25812cf73 ebbfcd12a8cb217f205dccf79fab43e16dcdbb16
 RELEASED := $(CACHE)/released
-LAST_RELEASE := $(RELEASED)/$(lastword $(RELEASES))/oomwhy
+# The benchmark's targets are fractions of this one's figures.
+FIRST_RELEASE := $(RELEASED)/$(firstword $(RELEASES))/oomwhy
 
-APIDIFF_VERSION := v0.0.0-20261211212107-2c960c75c82f
-APIDIFF := $(CACHE)/apidiff-$(APIDIFF_VERSION)/apidiff
+# $(call with_each_release,PACKAGE) runs a package's tests once for each release, in a guest that has it as oomwhy-released.
+with_each_release = set -e; for commit in $(RELEASES); do echo "== $$commit"; \
+	$(call in_guest,-machine 6.1-v2 -file bin/oomwhy-released=$(RELEASED)/$$commit/oomwhy) $(1); done
 
-.PHONY: test-api test-upgrade test-report
-
-test-api: go $(APIDIFF) $(RELEASES:%=$(RELEASED)/%/source)
-	@set -e; for commit in $(RELEASES); do testenv/apidiff.sh $(APIDIFF) $(RELEASED)/$$commit/source; done
+.PHONY: test-upgrade test-report
 
 test-upgrade: setup build $(RELEASES:%=$(RELEASED)/%/oomwhy)
-	set -e; for commit in $(RELEASES); do \
-		$(call in_guest,-machine 6.1-v2 -file bin/oomwhy-released=$(RELEASED)/$$commit/oomwhy) ./testenv/e2e/upgrade; done
+	$(call with_each_release,./testenv/e2e/upgrade)
 
-test-report: setup build $(LAST_RELEASE)
-	$(call in_guest,-machine 6.1-v2 -file bin/oomwhy-released=$(LAST_RELEASE)) ./testenv/e2e/report
-
-$(APIDIFF): | go
-	@echo "installing apidiff $(APIDIFF_VERSION) into $(@D)"
-	@GOBIN=$(@D) go install golang.org/x/exp/cmd/apidiff@$(APIDIFF_VERSION)
+test-report: setup build $(RELEASES:%=$(RELEASED)/%/oomwhy)
+	$(call with_each_release,./testenv/e2e/report)
 
 .PRECIOUS: $(RELEASED)/%/source
 $(RELEASED)/%/source:

@@ -66,7 +66,7 @@ func TestBench(t *testing.T) {
 
 	fmt.Printf("\nLinux %s, medians of %d runs\n\n", scene.Read(t, "/proc/sys/kernel/osrelease"), *runs)
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
-	fmt.Fprintln(out, "| Figure\t| oomwhy\t| The last release\t| Peers\t|\n|---\t|---\t|---\t|---\t|\n"+strings.Join(results.rows, "\n"))
+	fmt.Fprintln(out, "| Figure\t| oomwhy\t| The first release\t| Peers\t|\n|---\t|---\t|---\t|---\t|\n"+strings.Join(results.rows, "\n"))
 	if err := out.Flush(); err != nil {
 		t.Fatal(err)
 	}

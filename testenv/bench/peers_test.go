@@ -27,7 +27,7 @@ import (
 
 const nodeExporterAddress = "127.0.0.1:9100"
 
-// The daemons that are measured: today's or the last release's, on either source.
+// The daemons that are measured: today's or the first release's, on either source.
 const (
 	today            = "today"
 	todayFallback    = "today's fallback"

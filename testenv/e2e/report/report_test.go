@@ -25,7 +25,7 @@ func mebibytes(from, to float64) scene.Between {
 
 func TestTheMorningAfter(t *testing.T) {
 	const member = 1000
-	d := scene.NewDaemon(t, "--socket-group", "1000")
+	d := scene.NewReleasedDaemon(t, "--socket-group", "1000")
 	for dir := filepath.Dir(d.Socket); dir != "/tmp" && dir != "/"; dir = filepath.Dir(dir) {
 		if err := os.Chmod(dir, 0o755); err != nil {
 			t.Fatal(err)
@@ -40,7 +40,6 @@ func TestTheMorningAfter(t *testing.T) {
 	}
 	scene.NewCgroup(t, "/system.slice", scene.Limits{})
 
-	d.Program = "oomwhy-released"
 	d.Start()
 	crash()
 	d.Program = "oomwhy"

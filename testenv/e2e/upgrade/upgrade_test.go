@@ -6,6 +6,7 @@ package upgrade
 
 import (
 	"fmt"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,8 +15,6 @@ import (
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
 
-const released = "oomwhy-released"
-
 type want = scene.Want
 
 func TestMain(m *testing.M) { scene.Main(m) }
@@ -23,8 +22,7 @@ func TestMain(m *testing.M) { scene.Main(m) }
 func TestTodaysDaemonTakesOverFromTheReleasedOne(t *testing.T) {
 	const pinDir = "/sys/fs/bpf/upgrade"
 	t.Cleanup(func() { scene.Shell(t, "oomwhy unpin --pin-dir "+pinDir) })
-	d := scene.NewDaemon(t, "--pin-dir", pinDir)
-	d.Program = released
+	d := scene.NewReleasedDaemon(t, "--pin-dir", pinDir)
 	d.Start()
 	follower := scene.Start(t, d.ClientCommand("tail", "--json", "-f", "--after=0"))
 
@@ -59,7 +57,7 @@ func TestTodaysDaemonTakesOverFromTheReleasedOne(t *testing.T) {
 	d.SourceOf("oom_kill").Expect(t, want{"source": "ebpf", "up": true})
 
 	old := d.In(t)
-	old.Program = released
+	old.Program = scene.Released
 	live, liveID := scene.NewContainer(t, scene.Limits{Limit: 32})
 	live.Start("exec sleep 1d")
 	scene.Eventually(t, "the live container", func() bool { return d.Workload(live.Path).Get("workload") != nil })
@@ -79,7 +77,7 @@ func TestTodaysDaemonTakesOverFromTheReleasedOne(t *testing.T) {
 	} {
 		expectKills(t, reader, lines, stream, ids)
 	}
-	// The released daemon has printed the first two.
+	// The released daemon has printed the first two, as its cursor says.
 	expectKills(t, "stdout", d.Stdout(), stream, ids[2:])
 
 	metrics := d.Metrics()
@@ -96,6 +94,47 @@ func TestTodaysDaemonTakesOverFromTheReleasedOne(t *testing.T) {
 		if strings.HasPrefix(line, "# TYPE ") && !strings.Contains(metrics, line) {
 			t.Errorf("today's metrics lack %s", line)
 		}
+	}
+}
+
+func TestTheReleasedSpoolAndHistoryOpenWhole(t *testing.T) {
+	if scene.IsFirstRelease(t) {
+		t.Skip("the first release stored neither")
+	}
+	small := t.TempDir()
+	scene.Shell(t, "mount -t tmpfs -o size=256k tmpfs "+small)
+	t.Cleanup(func() { scene.Shell(t, "umount "+small) })
+	d := scene.NewReleasedDaemon(t, "--pressure=false")
+	d.StateDir = small + "/state"
+	d.Start()
+	idle, idleID := scene.NewContainer(t, scene.Limits{Limit: 64})
+	idle.Start("exec " + scene.Balloon(20))
+	idle.WaitUsage(20)
+	rowOfIdle := func() []scene.JSON {
+		return scene.Select(scene.ParseJSON(t, d.Client("report", "--json")).List("workloads"),
+			want{"workload.container_id": idleID, "peak_bytes": scene.Between{20 * scene.MiB, 40 * scene.MiB}})
+	}
+	scene.Eventually(t, "the idle container's need", func() bool { return len(rowOfIdle()) == 1 })
+	idle.Remove()
+	d.Stop(syscall.SIGTERM)
+	stored := rowOfIdle()
+
+	// The kills outgrow the segment's last page, and nothing is pinned, so only the spool has the later ones.
+	d.Start()
+	scene.Shell(t, "dd if=/dev/zero of="+small+"/filler bs=4k || true")
+	ids := []string{scene.KillOne(t), scene.KillOne(t), scene.KillOne(t), scene.KillOne(t)}
+	stream := d.WaitEvent(want{"workload.container_id": ids[3]}).Text("stream_id")
+	d.Stop(syscall.SIGKILL)
+	scene.Shell(t, fmt.Sprintf("grep -q %s %s/journal-*.jsonl; rm %s/filler", ids[3], filepath.Dir(d.Socket), small))
+
+	d.Program = "oomwhy"
+	d.Start()
+	expectKills(t, "today's tail", d.Client("tail", "--json", "--after=0"), stream, ids)
+	// Today's daemon adds to the history, and so prunes it, as it stops.
+	scene.KillOne(t)
+	d.Stop(syscall.SIGTERM)
+	if now := rowOfIdle(); len(stored) != 1 || len(now) != 1 || now[0].Get("peak_bytes") != stored[0].Get("peak_bytes") {
+		t.Errorf("the released history gave %v, and now gives %v", stored, now)
 	}
 }
 

@@ -1,0 +1,24 @@
+package scene
+
+import (
+	"strings"
+	"testing"
+)
+
+// Released is the name under which a launcher brings in a released binary.
+const Released = "oomwhy-released"
+
+// IsFirstRelease says whether Released is the one that had no warnings, profiles, spool or history.
+func IsFirstRelease(t testing.TB) bool {
+	return strings.Contains(Shell(t, Released+" version"), "766928e")
+}
+
+// NewReleasedDaemon is NewDaemon for the released binary, which is kept as quiet as today's.
+func NewReleasedDaemon(t testing.TB, flags ...string) *Daemon {
+	if !IsFirstRelease(t) {
+		flags = append(flags, "--warn-before=0", "--profile=false")
+	}
+	d := NewDaemon(t, flags...)
+	d.Program = Released
+	return d
+}
