@@ -130,21 +130,29 @@ func (f File) result(a answer) Result {
 	if a.Problem != "" {
 		r.Err = errors.New(printable(a.Problem, MaxName))
 	}
-	buildID := ""
+	shownPath, buildID := f.Path, ""
+	if f.PerfMap {
+		shownPath = ""
+	}
 	if len(a.BuildID) > 0 && len(a.BuildID) <= maxBuildID {
 		buildID = fmt.Sprintf(" (build id %x)", a.BuildID)
 	}
 	for i, address := range f.Addresses {
-		switch {
-		case i < len(a.Names) && strings.TrimSpace(a.Names[i]) != "":
+		if i < len(a.Names) && strings.TrimSpace(a.Names[i]) != "" {
 			r.Frames[i] = Frame{Name: printable(a.Names[i], MaxName), Resolved: true}
-		case f.PerfMap || f.Path == "":
-			r.Frames[i].Name = fmt.Sprintf("%#x%s", address, buildID)
-		default:
-			r.Frames[i].Name = fmt.Sprintf("%s+%#x%s", printable(path.Base(f.Path), MaxName/2), address, buildID)
+		} else {
+			r.Frames[i].Name = Unresolved(shownPath, address).Name + buildID
 		}
 	}
 	return r
+}
+
+// Unresolved is the frame at an offset into the file at a path, or with no path at an address, if nothing names it.
+func Unresolved(filePath string, address uint64) Frame {
+	if filePath == "" {
+		return Frame{Name: fmt.Sprintf("%#x", address)}
+	}
+	return Frame{Name: fmt.Sprintf("%s+%#x", printable(path.Base(filePath), MaxName/2), address)}
 }
 
 // printable replaces what a terminal would act on with U+FFFD, and cuts the text to limit bytes.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"path"
 	"slices"
 	"strings"
 
@@ -26,12 +25,8 @@ const (
 	roughSamples = 50
 )
 
-const (
-	cutShortNote = "Stacks are cut short by code without frame pointers. Build it with -fno-omit-frame-pointer, " +
-		"or for Rust -C force-frame-pointers=yes; run Java with -XX:+PreserveFramePointer."
-	perfMapNote = "Code that was compiled at run time has no names without a perf map. Run Node with --perf-basic-prof " +
-		"--interpreted-frames-native-stack; for Java, run jcmd PID Compiler.perfmap."
-)
+const cutShortNote = "Stacks are cut short by code without frame pointers. Build it with -fno-omit-frame-pointer, " +
+	"or for Rust -C force-frame-pointers=yes; run Java with -XX:+PreserveFramePointer."
 
 // purposeFrames stand innermost in the stacks that took something other than the process's own memory.
 var purposeFrames = map[bpf.Purpose]string{bpf.ForKernel: "[kernel memory]", bpf.ForShared: "[shared memory]"}
@@ -48,29 +43,29 @@ func (l lacks) notes(totalBytes uint64) []string {
 	return notes[:min(len(notes), maxNotes)]
 }
 
-// named returns the stack as an event has it, and adds what it lacks.
-func (s *draftStack) named(lacking lacks) event.Stack {
-	places, notes := s.frames, map[string]bool{}
+// listed returns the stack as an event has it, and adds what it lacks.
+func (s *namedStack) listed(lacking lacks) event.Stack {
+	frames, notes := s.frames, map[string]bool{}
 	// Without frame pointers the walk goes on through whatever the register held.
-	astray := slices.IndexFunc(places, func(p place) bool { return !p.mapped && !p.frame().Resolved })
+	astray := slices.IndexFunc(frames, func(f frame) bool { return !f.mapped && !f.Resolved })
 	if astray >= 0 && s.err == nil {
-		places = places[:max(astray, 1)]
+		frames = frames[:max(astray, 1)]
 	}
-	short := len(places) == 1 || astray >= 0 && len(places) < leastWholeStack
+	short := len(frames) == 1 || astray >= 0 && len(frames) < leastWholeStack
 	if s.linkIsCaller() {
-		places = slices.Concat(places[:1], []place{s.linkPlace}, places[1:])
+		frames = slices.Concat(frames[:1], []frame{s.linkFrame}, frames[1:])
 	}
 	named := event.Stack{Bytes: s.bytes, PID: s.pid, Comm: s.comm, Frames: []string{}}
-	if frame, has := purposeFrames[s.purpose]; has {
-		named.Frames = append(named.Frames, frame)
+	if innermost, has := purposeFrames[s.purpose]; has {
+		named.Frames = append(named.Frames, innermost)
 	}
-	for _, p := range places {
-		named.Frames = append(named.Frames, p.frame().Name)
-		short = short && !slices.Contains(outermost, p.frame().Name)
-		notes[p.lack()] = true
+	for _, f := range frames {
+		named.Frames = append(named.Frames, f.Name)
+		short = short && !slices.Contains(outermost, f.Name)
+		notes[f.lack] = true
 	}
 	named.CutShort = short && s.err == nil
-	notes[pythonNote] = lacksPython(places, named.CutShort)
+	notes[pythonNote] = lacksPython(frames, named.CutShort)
 	notes[cutShortNote] = named.CutShort && !notes[pythonNote]
 	if errors.Is(s.err, fs.ErrPermission) {
 		notes["Frames have no names, because the daemon may not read the process's mappings. Grant it CAP_SYS_PTRACE, and allow that in any AppArmor or SELinux policy."] = true
@@ -86,32 +81,15 @@ func (s *draftStack) named(lacking lacks) event.Stack {
 }
 
 // linkIsCaller says whether the innermost function made no frame, so that the walk skipped its caller.
-func (s *draftStack) linkIsCaller() bool {
-	if !s.linkPlace.mapped || s.linkPlace.frame().Name == s.frames[0].frame().Name {
+func (s *namedStack) linkIsCaller() bool {
+	if !s.linkFrame.mapped || s.linkFrame.Name == s.frames[0].Name {
 		return false
 	}
 	if s.link.InRegister {
 		// The register may point into the innermost function itself, and only names can tell.
-		return s.linkPlace.frame().Resolved && s.frames[0].frame().Resolved
+		return s.linkFrame.Resolved && s.frames[0].Resolved
 	}
 	// Go does not align its stack as C does.
-	isGo := slices.ContainsFunc(s.frames, func(p place) bool { return strings.HasPrefix(p.frame().Name, "runtime.") })
+	isGo := slices.ContainsFunc(s.frames, func(f frame) bool { return strings.HasPrefix(f.Name, "runtime.") })
 	return s.nearCallee || s.link.AtEntry && !isGo
-}
-
-// lack is the note on why a place has no name, or "". A stripped library is too common to get one.
-func (p place) lack() string {
-	switch t := p.table; {
-	case p.frame().Resolved || !p.mapped:
-		return ""
-	case t.PerfMap && t.File.File == nil:
-		return perfMapNote
-	case t.PerfMap && t.Err != nil:
-		return fmt.Sprintf("The perf map could not be read: %v.", t.Err)
-	case t.Err != nil:
-		return fmt.Sprintf("The names in %q could not be read: %v.", path.Base(t.Path), t.Err)
-	case t.File.File == nil && path.IsAbs(t.Path):
-		return fmt.Sprintf("%q has no names, because it could not be opened while the process lived.", path.Base(t.Path))
-	}
-	return ""
 }

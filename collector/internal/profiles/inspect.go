@@ -34,53 +34,68 @@ func (id identity) innermostPID() (pid uint32) {
 	return pid
 }
 
-// inspection is what /proc told of a live process. Its receiver closes the files.
+// maxOpenFiles bounds the files that one inspection opens. The others wait for the next.
+const maxOpenFiles = 64
+
+// fileVersion tells a file from an earlier one whose inode number it reuses. It is zero for one that could not be opened.
+type fileVersion struct{ size, modified int64 }
+
+// inspection is what /proc told of a live process.
 type inspection struct {
 	// procPID is the pid in that mount of proc, which is not the host's where the node is a container.
 	procPID  uint32
 	mappings mappings
-	// files has nil for one that could not be opened. The zero fileID stands for the perf map.
-	files map[fileID]*os.File
-	err   error
+	// versions has the files that were looked for. The zero fileID stands for the perf map.
+	versions map[fileID]fileVersion
+	err      error
 }
 
-// inspect reads a process's mappings, and opens the files that name some addresses. It can block
-// for as long as the process holds its memory lock, or its filesystem takes to answer.
-func inspect(procfs string, id identity, addresses []uint64) inspection {
+// inspect reads a process's mappings, and opens the files that name some addresses, which the caller closes. It can
+// block for as long as the process holds its memory lock, or its filesystem takes to answer.
+func inspect(procfs string, id identity, addresses []uint64) (inspection, map[fileID]*os.File) {
 	pid, dir, err := id.find(procfs)
 	if err != nil {
-		return inspection{err: err}
+		return inspection{err: err}, nil
 	}
 	maps, err := os.Open(dir + "/maps")
 	if err != nil {
-		return inspection{err: err}
+		return inspection{err: err}, nil
 	}
 	defer maps.Close()
 	all, err := readMappings(maps)
 	if err != nil || len(all) == 0 {
-		return inspection{err: errGone}
+		return inspection{err: errGone}, nil
 	}
-	found := inspection{procPID: pid, mappings: all, files: map[fileID]*os.File{}}
+	found, files := inspection{procPID: pid, mappings: all, versions: map[fileID]fileVersion{}}, map[fileID]*os.File{}
 	for _, address := range addresses {
 		m := all.at(address)
-		if m == nil {
+		if m == nil || !m.hasFile() || len(files) == maxOpenFiles {
 			continue
 		}
-		if _, tried := found.files[m.file]; tried {
+		if _, tried := files[m.file]; tried {
 			continue
 		}
 		if m.compiled() {
-			found.files[m.file] = openPerfMap(dir, id.innermostPID())
-		} else if m.file != (fileID{}) {
-			found.files[m.file] = openMapped(dir, m)
+			files[m.file] = openPerfMap(dir, id.innermostPID())
+		} else {
+			files[m.file] = openMapped(dir, m)
 		}
+		found.versions[m.file] = versionOf(files[m.file])
 	}
 	if !id.isAt(procfs, pid) {
 		// All of it may be of the program that the process has become.
-		closeFiles(found.files)
-		return inspection{err: errGone}
+		closeFiles(files)
+		return inspection{err: errGone}, nil
 	}
-	return found
+	return found, files
+}
+
+func versionOf(file *os.File) fileVersion {
+	info, err := file.Stat()
+	if err != nil {
+		return fileVersion{}
+	}
+	return fileVersion{info.Size(), info.ModTime().UnixNano()}
 }
 
 // find returns the process's pid and directory. The mount of proc may be of any of its pid namespaces.
@@ -95,7 +110,17 @@ func (id identity) find(procfs string) (uint32, string, error) {
 
 func (id identity) isAt(procfs string, pid uint32) bool {
 	stat, ok := procs.ReadStat(procfs, int(pid))
-	return ok && stat.Started() == id.started.Truncate(procs.ClockTick) && (stat.StackStart == 0 || stat.StackStart == id.stackStart)
+	return ok && id.matches(stat)
+}
+
+// lives is false from the moment that the process begins to exit, or becomes another program.
+func (id identity) lives(procfs string, pid uint32) bool {
+	stat, ok := procs.ReadStat(procfs, int(pid))
+	return ok && id.matches(stat) && !stat.Exiting
+}
+
+func (id identity) matches(stat procs.Stat) bool {
+	return stat.Started() == id.started.Truncate(procs.ClockTick) && (stat.StackStart == 0 || stat.StackStart == id.stackStart)
 }
 
 // openMapped returns nil unless it finds the very file that is mapped: another of the same name would give false names.

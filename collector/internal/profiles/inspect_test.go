@@ -39,11 +39,11 @@ func madeUpProc(t *testing.T) (procfs, root string) {
 
 // contents returns what the files that an inspection opens hold: the program's, and the perf map's.
 func contents(t *testing.T, procfs string) (texts [2]string) {
-	found := inspect(procfs, madeUp, []uint64{programAt, compiledAt, 1})
+	found, files := inspect(procfs, madeUp, []uint64{programAt, compiledAt, 1})
 	must(t, found.err)
-	defer closeFiles(found.files)
+	defer closeFiles(files)
 	for i, id := range []fileID{found.mappings[0].file, {}} {
-		if file := found.files[id]; file != nil {
+		if file := files[id]; file != nil {
 			text, err := io.ReadAll(file)
 			must(t, err)
 			texts[i] = string(text)
@@ -82,7 +82,7 @@ func TestInspectKnowsAReusedPIDAndAnExec(t *testing.T) {
 	reused, execed := madeUp, madeUp
 	reused.started, execed.stackStart = time.Second, 8192
 	for _, id := range []identity{reused, execed} {
-		if found := inspect(procfs, id, nil); !errors.Is(found.err, errGone) {
+		if found, _ := inspect(procfs, id, nil); !errors.Is(found.err, errGone) {
 			t.Errorf("%v was taken for %v", id, madeUp)
 		}
 	}

@@ -30,6 +30,9 @@ const deletedSuffix = " (deleted)"
 // compiled says that the code was made at run time, so that only a perf map can name it.
 func (m *mapping) compiled() bool { return m.file == fileID{} && m.path != "[vdso]" }
 
+// hasFile says that a file may name the code: the mapped one, or a perf map.
+func (m *mapping) hasFile() bool { return m.file != fileID{} || m.compiled() }
+
 type mappings []mapping
 
 // at returns the mapping that holds an address, or nil.

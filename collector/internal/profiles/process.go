@@ -2,16 +2,17 @@ package profiles
 
 import (
 	"cmp"
-	"os"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
 const (
-	// maxProcesses is how many of one workload's keep their mappings and files, and maxFiles how many files each holds.
-	maxProcesses, maxFiles = 32, 24
-	// maxUnnamed bounds the addresses that wait for an inspection.
-	maxUnnamed = 256
+	// maxProcesses is how many of one workload's keep their mappings.
+	maxProcesses = 32
+	// maxUnnamed bounds the addresses of one process that wait for an inspection.
+	maxUnnamed = 1024
 	// A stack without frame pointers is full of addresses that no inspection will place, so fruitless ones come ever more rarely.
 	shortestPause, longestPause = time.Second, 30 * time.Second
 )
@@ -23,8 +24,8 @@ type process struct {
 	inspection
 	sampledAt time.Duration
 
-	// unnamed are addresses that no file is held for. It is urgent if that is for want of trying.
-	unnamed            []uint64
+	// unnamed are the addresses that wait for an inspection. It is urgent if some have never been tried.
+	unnamed            map[uint64]bool
 	urgent, inspecting bool
 	inspectedAt, pause time.Duration
 	released           bool
@@ -33,66 +34,72 @@ type process struct {
 // pid is as other events give it.
 func (p *process) pid() int { return int(cmp.Or(p.procPID, p.pids[0])) }
 
-// note looks for addresses that could not be named if the process died now.
-func (p *process) note(addresses ...uint64) {
-	for _, address := range addresses {
-		m := p.mappings.at(address)
-		untried := m == nil && p.pause == 0
-		if m != nil {
-			file, tried := p.files[m.file]
-			// A perf map can be written at any time, but a binary that is out of reach stays so.
-			if file != nil || !m.compiled() && (tried || m.file == fileID{}) || len(p.files) >= maxFiles {
-				continue
-			}
-			untried = !tried
-		}
-		if len(p.unnamed) < maxUnnamed && !slices.Contains(p.unnamed, address) {
-			p.unnamed, p.urgent = append(p.unnamed, address), p.urgent || untried
-		}
+// placeOf returns where an address is in the file that its mapping names.
+func (p *process) placeOf(m *mapping, address uint64) place {
+	if m.compiled() {
+		return place{table{perfMapOf: p}, address}
+	}
+	return place{table{file: m.file, version: p.versions[m.file], path: strings.TrimSuffix(m.path, deletedSuffix)}, address - m.start + m.offset}
+}
+
+// unopened says that a mapping's file was looked for and could not be had.
+func (p *process) unopened(m *mapping) bool {
+	version, tried := p.versions[m.file]
+	return tried && version == fileVersion{}
+}
+
+func (p *process) await(address uint64, urgent bool) {
+	if p.unnamed == nil {
+		p.unnamed = map[uint64]bool{}
+	}
+	if len(p.unnamed) < maxUnnamed {
+		p.unnamed[address], p.urgent = true, p.urgent || urgent
 	}
 }
 
-func (p *process) needsInspection(now time.Duration) bool {
-	return len(p.unnamed) > 0 && !p.inspecting && (p.urgent || now-p.inspectedAt >= p.pause)
+// takeUnnamed returns the addresses that wait, which then no longer do.
+func (p *process) takeUnnamed() []uint64 {
+	addresses := slices.Sorted(maps.Keys(p.unnamed))
+	p.unnamed, p.urgent = nil, false
+	return addresses
 }
 
-// learn takes an inspection, and returns those of its files that are not wanted.
-func (p *process) learn(found inspection, now time.Duration) map[fileID]*os.File {
-	p.inspecting, p.inspectedAt = false, now
+func (p *process) needsInspection(now time.Duration) bool {
+	pause := p.pause
+	if p.urgent {
+		pause = min(pause, shortestPause)
+	}
+	return len(p.unnamed) > 0 && !p.inspecting && now-p.inspectedAt >= pause
+}
+
+// learn takes an inspection, and says whether its addresses can be looked up.
+func (p *process) learn(found inspection) bool {
 	p.pause = min(max(2*p.pause, shortestPause), longestPause)
 	if p.released {
-		return found.files
+		return false
 	}
 	if found.err != nil {
 		if p.mappings == nil {
 			p.err = found.err
 		}
-		p.unnamed, p.urgent = nil, false
-		return nil
+		p.takeUnnamed()
+		return false
 	}
 	if !slices.Equal(p.mappings, found.mappings) {
 		p.pause = shortestPause
 	}
-	p.procPID, p.mappings, p.err = found.procPID, found.mappings, nil
-	if p.files == nil {
-		p.files = map[fileID]*os.File{}
-	}
-	for id, file := range found.files {
-		if p.files[id] == nil && len(p.files) < maxFiles {
-			p.files[id] = file
-			delete(found.files, id)
+	for _, m := range found.mappings {
+		// A file that has been opened once keeps its names, though it may be out of reach by now.
+		if before := p.versions[m.file]; before != (fileVersion{}) || p.unopened(&m) && found.versions[m.file] == before {
+			found.versions[m.file] = before
 		}
 	}
-	// These came meanwhile, and most are named now.
-	waiting := p.unnamed
-	p.unnamed, p.urgent = nil, false
-	p.note(waiting...)
-	return found.files
+	p.inspection = found
+	return true
 }
 
-// release returns the files to close. Samples may still point to the process, and then have only addresses.
-func (p *process) release(why error) map[fileID]*os.File {
-	files := p.files
-	p.inspection, p.unnamed, p.released = inspection{procPID: p.procPID, err: why}, nil, true
-	return files
+// release forgets the mappings. Samples may still point to the process, and then have only addresses.
+func (p *process) release(why error) {
+	p.inspection, p.released = inspection{procPID: p.procPID, err: why}, true
+	p.takeUnnamed()
 }

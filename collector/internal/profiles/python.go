@@ -10,12 +10,12 @@ import (
 const pythonNote = "Python's functions are missing. They need Python 3.12 or later, run with -X perf and built with frame pointers, as 3.15 is."
 
 // lacksPython says whether a stack ran in Python's interpreter and names no function of the script.
-func lacksPython(places []place, cutShort bool) bool {
+func lacksPython(frames []frame, cutShort bool) bool {
 	named := func(prefix string) bool {
-		return slices.ContainsFunc(places, func(p place) bool { return strings.HasPrefix(p.frame().Name, prefix) })
+		return slices.ContainsFunc(frames, func(f frame) bool { return strings.HasPrefix(f.Name, prefix) })
 	}
-	inInterpreter := slices.ContainsFunc(places, func(p place) bool {
-		version, found := strings.CutPrefix(strings.TrimPrefix(path.Base(p.table.Path), "lib"), "python")
+	inInterpreter := slices.ContainsFunc(frames, func(f frame) bool {
+		version, found := strings.CutPrefix(strings.TrimPrefix(path.Base(f.path), "lib"), "python")
 		return found && (version == "" || version[0] == '3')
 	})
 	return !named("py::") && (cutShort && inInterpreter || named("_PyEval_EvalFrameDefault"))

@@ -18,13 +18,12 @@ func TestPythonGetsItsOwnAdvice(t *testing.T) {
 		"/python3/site-packages/fast.so=grow":                                cutShortNote,
 		"/bin/python-launcher=grow":                                          cutShortNote,
 	} {
-		s, lacking := draftStack{bytes: 1}, lacks{}
-		for frame := range strings.FieldsSeq(stack) {
-			file, name, _ := strings.Cut(frame, "=")
-			result := symbols.Result{Frames: []symbols.Frame{{Name: name, Resolved: true}}}
-			s.frames = append(s.frames, place{table: &table{File: symbols.File{Path: file}, Result: result}, mapped: true})
+		s, lacking := namedStack{bytes: 1}, lacks{}
+		for text := range strings.FieldsSeq(stack) {
+			file, name, _ := strings.Cut(text, "=")
+			s.frames = append(s.frames, frame{Frame: symbols.Frame{Name: name, Resolved: true}, path: file, mapped: true})
 		}
-		s.named(lacking)
+		s.listed(lacking)
 		if got := strings.Join(lacking.notes(1), " "); got != want {
 			t.Errorf("%s gets %q, want %q", stack, got, want)
 		}

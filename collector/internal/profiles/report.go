@@ -6,8 +6,8 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
-// maxUnnamedProfiles may wait for their names, which are looked up one profile at a time.
-const maxUnnamedProfiles = 4
+// maxFinished is how many profiles may wait for the collector's loop.
+const maxFinished = 16
 
 // Report implements Recorder. The event comes out of Finished, unless the cgroup took no memory while it was armed.
 func (s *Sampler) Report(cgroupID uint64, e *event.Event, dead []event.Victim) {
@@ -28,20 +28,11 @@ func (s *Sampler) report(cgroupID uint64, e *event.Event, dead []event.Victim) {
 	if start >= end || len(t.after(start)) == 0 {
 		return
 	}
-	if !offer(s.unnamed, struct{}{}) {
+	t.complete(e, start, end)
+	if !offer(s.finished, e) {
 		s.drops.Add(1)
-		return
 	}
-	d := t.draft(start, end)
-	go func() {
-		s.complete(s.ctx, d, e)
-		select {
-		case s.finished <- e:
-			s.wake()
-		case <-s.stopped:
-		}
-		<-s.unnamed
-	}()
+	s.wake()
 }
 
 // Finished returns the next profile of a kill, or nil.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/proccmdline"
 )
 
 // maxAsked is how many requests are served at once.
@@ -36,13 +37,31 @@ func (s *Sampler) Take(ctx context.Context, cgroupID uint64, duration time.Durat
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	var d *draft
+	var t *target
+	var end time.Duration
 	if !s.do(func() {
 		s.drain()
-		d, e.Time = s.targets[slot].draft(s.targets[slot].since, s.now()), time.Now().UTC()
+		t, end, e.Time = s.targets[slot], s.now(), time.Now().UTC()
+		t.ended = true
 	}) {
 		return errStopping
 	}
-	s.complete(ctx, d, e)
+	s.awaitNames(ctx, t)
+	if !s.do(func() { t.complete(e, t.since, end) }) {
+		return errStopping
+	}
 	return nil
+}
+
+// awaitNames lets the last samples of a request be looked up. It does not wait for a node that is short of memory.
+func (s *Sampler) awaitNames(ctx context.Context, t *target) {
+	ctx, cancel := context.WithTimeout(ctx, namingTime)
+	defer cancel()
+	for waiting := true; s.do(func() { waiting = t.awaitsNames() }) && waiting && !proccmdline.First.Missing(s.procfs); {
+		select {
+		case <-time.After(drainPause):
+		case <-ctx.Done():
+			return
+		}
+	}
 }

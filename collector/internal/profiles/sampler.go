@@ -36,10 +36,10 @@ type Sampler struct {
 
 	commands chan func()
 	stopped  chan struct{}
-	// These three count places: for requests, for profiles of kills that lack their names, and for the one that is getting them.
-	asked, unnamed, naming chan struct{}
-	finished               chan *event.Event
-	drops                  atomic.Uint64
+	// These two count places: for requests, and for the one lookup of names that may run.
+	asked, naming chan struct{}
+	finished      chan *event.Event
+	drops         atomic.Uint64
 	// hookErr is why the hook could not be attached the last time, and namesErr why frames get no names.
 	hookErr, namesErr atomic.Pointer[error]
 
@@ -50,14 +50,16 @@ type Sampler struct {
 	attached    bool
 	attachAfter time.Duration
 	inspections int
+	// namingAfter is when lookups are within their share of the time again.
+	namingAfter time.Duration
 }
 
 // NewSampler returns a Sampler that does nothing until it is run.
 func NewSampler(charges Charges, procfs string, wake func()) *Sampler {
 	return &Sampler{
-		charges: charges, resolve: symbols.Resolve, procfs: procfs, epoch: time.Now(), wake: wake,
-		commands: make(chan func(), 64), stopped: make(chan struct{}), finished: make(chan *event.Event, maxUnnamedProfiles),
-		asked: make(chan struct{}, maxAsked), unnamed: make(chan struct{}, maxUnnamedProfiles), naming: make(chan struct{}, 1),
+		charges: charges, resolve: symbols.Resolve, procfs: procfs, epoch: time.Now(), wake: wake, namingAfter: -namingBurst * namingShare,
+		commands: make(chan func(), 64), stopped: make(chan struct{}), finished: make(chan *event.Event, maxFinished),
+		asked: make(chan struct{}, maxAsked), naming: make(chan struct{}, 1),
 	}
 }
 

@@ -145,9 +145,11 @@ func TestAKillsProfileHasNamesAfterDeath(t *testing.T) {
 		s.Arm([]uint64{1})
 		k.charge(500, through("main"))
 		time.Sleep(20 * time.Second)
-		must(t, os.RemoveAll(s.procfs+"/812"))
-		k.charge(60, through("cache", "handle", "main"))
+		k.charge(30, through("cache", "handle", "main"))
 		k.charge(20, through("session", "handle", "main"))
+		time.Sleep(time.Second)
+		must(t, os.RemoveAll(s.procfs+"/812"))
+		k.charge(30, through("cache", "handle", "main"))
 		for _, purpose := range []bpf.Purpose{bpf.ForCache, bpf.ForSwapIn} {
 			k.charge(100, bpf.Charge{Purpose: purpose, Frames: []uint64{in("main")}})
 		}
@@ -248,21 +250,13 @@ func TestAHookThatFailsIsNamedAndTriedAgain(t *testing.T) {
 
 func TestAStormOfKillsDropsProfilesAndCountsThem(t *testing.T) {
 	withSampler(t, func(t *testing.T, s *Sampler, k *kernel) {
-		s.do(func() {
-			s.resolve = func(ctx context.Context, files []symbols.File) ([]symbols.Result, error) {
-				<-ctx.Done()
-				results, _ := resolveMadeUp(ctx, files)
-				return results, ctx.Err()
-			}
-		})
 		s.Arm([]uint64{1})
-		for range 10 {
+		for range maxFinished + 6 {
 			k.charge(60, through("main"))
-			profileOfKill(s)
+			s.Report(1, newProfile(), nil)
 		}
-		time.Sleep(namingTime)
-		if e := s.Finished(); s.Drops() != 10-maxUnnamedProfiles || e == nil || !strings.Contains(e.Profile.Notes[0], "could not be looked up") {
-			t.Errorf("%d drops, and then %v", s.Drops(), e)
+		if synctest.Wait(); s.Drops() != 6 || s.Finished() == nil {
+			t.Errorf("%d drops", s.Drops())
 		}
 	})
 }

@@ -7,9 +7,6 @@ import (
 	"github.com/oomwhy/oomwhy/bpf"
 )
 
-// maxInspections bounds the threads that stuck processes can hold.
-const maxInspections = 8
-
 // Arm implements Recorder.
 func (s *Sampler) Arm(cgroupIDs []uint64) bool {
 	return offer(s.commands, func() { s.wanted = cgroupIDs })
@@ -66,7 +63,7 @@ func (s *Sampler) free(slot int) {
 	if t := s.targets[slot]; t != nil {
 		// Should this fail, the slot's samples are ignored.
 		_ = s.charges.Arm(slot, 0)
-		t.close()
+		t.releaseAll()
 		s.targets[slot] = nil
 	}
 }
@@ -79,7 +76,7 @@ func (s *Sampler) drain() {
 	s.charges.Drain(func(charge *bpf.Charge) {
 		for slot, t := range s.targets {
 			// Memory that comes back from swap is not new.
-			if t != nil && charge.Slots>>slot&1 != 0 && charge.Purpose != bpf.ForCache && charge.Purpose != bpf.ForSwapIn {
+			if t != nil && !t.ended && charge.Slots>>slot&1 != 0 && charge.Purpose != bpf.ForCache && charge.Purpose != bpf.ForSwapIn {
 				t.record(charge, now)
 			}
 		}
@@ -88,27 +85,10 @@ func (s *Sampler) drain() {
 		if t == nil {
 			continue
 		}
-		t.noteCache(now, s.charges.CacheBytes(slot))
-		t.expire(now)
-		for _, p := range t.processes {
-			if s.inspections < maxInspections && p.needsInspection(now) {
-				s.startInspection(p)
-			}
+		if !t.ended {
+			t.noteCache(now, s.charges.CacheBytes(slot))
 		}
+		t.expire(now)
+		s.startInspections(t)
 	}
-}
-
-func (s *Sampler) startInspection(p *process) {
-	addresses := p.unnamed
-	p.unnamed, p.urgent, p.inspecting = nil, false, true
-	s.inspections++
-	go func() {
-		found := inspect(s.procfs, p.identity, addresses)
-		unwanted := found.files
-		s.do(func() {
-			s.inspections--
-			unwanted = p.learn(found, s.now())
-		})
-		closeFiles(unwanted)
-	}()
 }

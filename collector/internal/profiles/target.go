@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"time"
 
@@ -19,12 +18,15 @@ type target struct {
 	cgroupID uint64
 	// asked says that it is for a request, and not for a kill to come.
 	asked bool
+	// ended says that the request's time is over, and that it only waits for names.
+	ended bool
 	window
 	processes map[identity]*process
+	names     names
 }
 
 func newTarget(cgroupID uint64, asked bool, now time.Duration) *target {
-	t := &target{cgroupID: cgroupID, asked: asked, window: window{since: now, most: maxRecentSamples}, processes: map[identity]*process{}}
+	t := &target{cgroupID: cgroupID, asked: asked, window: window{since: now, most: maxRecentSamples}, processes: map[identity]*process{}, names: names{}}
 	if asked {
 		t.most = maxAskedSamples
 	}
@@ -42,27 +44,32 @@ func (t *target) record(charge *bpf.Charge, now time.Duration) {
 		t.processes[id] = p
 	}
 	p.comm, p.sampledAt = charge.Comm, now
-	p.note(charge.Frames...)
+	for depth, address := range charge.Frames {
+		t.names.note(p, callSite(depth, address), now)
+	}
 	if len(charge.Frames) > 0 && p.mappings != nil && p.mappings.at(charge.Frames[0]) == nil {
 		// The innermost address is always code, so the process has mapped more.
-		p.pause = shortestPause
+		p.pause = min(p.pause, shortestPause)
 	}
 	if charge.Link.Address != 0 {
-		p.note(charge.Link.Address)
+		t.names.note(p, callSite(1, charge.Link.Address), now)
 	}
 	t.add(sample{stack{p, charge.Purpose, packFrames(charge.Frames), charge.Link}, now, charge.Bytes, charge.Faults, charge.TID, charge.Huge})
 }
 
 func (t *target) release(p *process) {
 	delete(t.processes, p.identity)
-	closeLater(p.release(errCrowded))
+	p.release(errCrowded)
 }
 
-// closeLater does not wait, because closing a file can ask its filesystem.
-func closeLater(files map[fileID]*os.File) {
-	if len(files) > 0 {
-		go closeFiles(files)
+// awaitsNames says that an inspection is under way, or that one is due for addresses that were never tried.
+func (t *target) awaitsNames() bool {
+	for _, p := range t.processes {
+		if p.inspecting || p.urgent {
+			return true
+		}
 	}
+	return false
 }
 
 // expire drops what no profile will reach back to.
@@ -75,6 +82,7 @@ func (t *target) expire(now time.Duration) {
 		until = now - 2*shortestWindow
 	}
 	t.forgetUntil(until)
+	t.names.forgetUntil(t.since)
 	for _, p := range t.processes {
 		if p.sampledAt <= t.since {
 			t.release(p)
@@ -95,7 +103,7 @@ func (t *target) forgetDead(dead []event.Victim) {
 	}
 }
 
-func (t *target) close() {
+func (t *target) releaseAll() {
 	for _, p := range t.processes {
 		t.release(p)
 	}
