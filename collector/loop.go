@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/episodes"
 	"github.com/oomwhy/oomwhy/collector/internal/evictions"
@@ -62,7 +63,7 @@ func (c *Collector) assemble(ctx context.Context, sources Sources) {
 		Host: c.host, Names: c.options.Names, Listener: listener{c},
 		Sweep: sources.Sweep, ReadPeaks: c.sources.role.Infers, NodeBytes: c.nodeBytes,
 	})
-	c.tally, c.kills = tally.New(c.ledger, c.cgroups, c.clock), kills.NewBuilder(c.cgroups, kills.Options{Processes: c.host.Processes(), Cmdlines: c.options.Cmdlines, Container: c.host.InContainer()})
+	c.tally, c.kills = tally.New(c.ledger, c.cgroups, c.clock), kills.NewBuilder(c.cgroups, kills.Options{Processes: c.host.Processes(c.options.Cmdlines != cmdline.Off), Cmdlines: c.options.Cmdlines, Container: c.host.InContainer()})
 	c.episodes = episodes.New(c.host, c.cgroups, c.sources.role.Pressure, c.emitEpisode)
 	c.evictions = c.watchEvictions()
 	c.episodes.Processes = c.kills.Processes

@@ -29,8 +29,8 @@ type Host interface {
 	Uptime() time.Duration
 	// RecentStall is the share of the last 10 s in which some task waited for memory, or nil without PSI.
 	RecentStall() *float64
-	// Processes returns a new reader of /proc, or nil if there is none.
-	Processes() Processes
+	// Processes returns a new reader of /proc, or nil if there is none. It reads command lines only if told to.
+	Processes(cmdlines bool) Processes
 }
 
 // Processes is procs.Scanner, and the two files of the node that can be slow to read.
@@ -98,7 +98,9 @@ func (l linux) Uptime() time.Duration                { return source.Uptime() }
 
 func (l linux) Reclaim() (cgroupfs.HostReclaim, error) { return cgroupfs.ReadHostReclaim(l.procfs) }
 
-func (l linux) Processes() Processes { return processes{procs.New(l.procfs, l.Hierarchy), l.procfs} }
+func (l linux) Processes(cmdlines bool) Processes {
+	return processes{procs.New(l.procfs, l.Hierarchy, cmdlines), l.procfs}
+}
 
 type processes struct {
 	*procs.Scanner

@@ -80,6 +80,9 @@ func (s *Scanner) learn(list []status) {
 				s.setStarted(p, stat.Started())
 			}
 		})
+		if !s.cmdlines {
+			continue
+		}
 		read(seen.pid, "cmdline", func() {
 			raw := proccmdline.Read(string(s.dir), seen.pid, maxCmdline, s.reserveFor(p))
 			s.mu.Lock()

@@ -44,7 +44,7 @@ func madeUp(t *testing.T) (string, *Scanner) {
 			write(t, dir, fmt.Sprint(pid, "/", name), text)
 		}
 	}
-	s := New(dir, &cgroupfs.Hierarchy{Layout: cgroupfs.V2})
+	s := New(dir, &cgroupfs.Hierarchy{Layout: cgroupfs.V2}, true)
 	t.Cleanup(s.Close)
 	return dir, s
 }
@@ -168,5 +168,15 @@ func TestSlabsAndSegments(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, Segments(dir)); diff != "" {
 		t.Error(diff)
+	}
+}
+
+func TestCommandLinesAreNotReadWhenTheyAreOff(t *testing.T) {
+	dir, _ := madeUp(t)
+	s := New(dir, &cgroupfs.Hierarchy{Layout: cgroupfs.V2}, false)
+	defer s.Close()
+	s.Await("/", time.Minute)
+	if got, known := s.Known(21); !known || got.Cmdline != "" || got.Started == 0 {
+		t.Errorf("got %+v", got)
 	}
 }

@@ -32,11 +32,12 @@ type Reading struct {
 
 // Scanner scans in the background. Its methods may be called from any goroutine.
 type Scanner struct {
-	dir     procDir
-	cgroups *cgroups
-	locked  lockedReads
-	ctx     context.Context
-	cancel  context.CancelFunc
+	dir      procDir
+	cgroups  *cgroups
+	cmdlines bool
+	locked   lockedReads
+	ctx      context.Context
+	cancel   context.CancelFunc
 
 	mu       sync.Mutex
 	queue    []request
@@ -50,10 +51,10 @@ type request struct {
 	done   chan struct{}
 }
 
-// New returns a Scanner of the proc that is mounted at procfs. It reads nothing yet.
-func New(procfs string, hierarchy *cgroupfs.Hierarchy) *Scanner {
+// New returns a Scanner of the proc that is mounted at procfs. It reads nothing yet, and without cmdlines it never reads a command line.
+func New(procfs string, hierarchy *cgroupfs.Hierarchy, cmdlines bool) *Scanner {
 	s := &Scanner{
-		dir: procDir(procfs), cgroups: newCgroups(procDir(procfs), hierarchy),
+		dir: procDir(procfs), cgroups: newCgroups(procDir(procfs), hierarchy), cmdlines: cmdlines,
 		readings: map[string]*Reading{}, known: map[int]*knownProcess{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())

@@ -101,7 +101,7 @@ func (h *Host) Reclaim() (cgroupfs.HostReclaim, error) { return h.Paging, nil }
 func (h *Host) Uptime() time.Duration { return time.Since(booted) }
 
 // Processes implements host.Host. The machine has no /proc.
-func (*Host) Processes() host.Processes { return nil }
+func (*Host) Processes(bool) host.Processes { return nil }
 
 type tree struct{ *Host }
 
