@@ -2,7 +2,7 @@
 
 KUBE_BIN   := $(CACHE)/kube/bin
 NODE_LIMIT ?= 15m
-NODE_PARTS := test-node-runtimes test-node-kubelet test-node-cluster test-node-chart test-node-packages test-node-v1
+NODE_PARTS := test-node-runtimes test-node-kubelet test-node-cluster test-node-chart test-node-packages test-node-freeze test-node-v1
 PACKAGE_TESTS := TestService|TestDeb|TestRPM|TestTarball
 
 # $(call in_node,NODE FLAGS) is `go test` in a full node that has what `make dist` and `make image` wrote.
@@ -14,7 +14,7 @@ in_node = go test -tags guest -count=1 -v -timeout 0 -exec "$(abspath $(BIN))/no
 test-node: $(NODE_PARTS) test-apiserver ## Test among real runtimes, a kubelet, systemd, Prometheus and an API server
 
 test-node-runtimes: node-inputs
-	$(call in_node,) -skip 'TestKubelet|TestCluster|TestChart|TestProfile|$(PACKAGE_TESTS)'
+	$(call in_node,) -skip 'TestKubelet|TestCluster|TestChart|TestProfile|TestFreeze|$(PACKAGE_TESTS)'
 
 test-node-kubelet: $(KUBE_BIN)/kubelet node-inputs
 	$(call in_node,-file bin/kubelet=$(KUBE_BIN)/kubelet) -run TestKubelet
@@ -30,6 +30,10 @@ test-node-chart: $(KUBE_BIN)/kubelet $(HELM) node-inputs image
 
 test-node-packages: node-inputs
 	$(call in_node,) -run '$(PACKAGE_TESTS)'
+
+test-node-freeze: NODE_LIMIT = 25m
+test-node-freeze: node-inputs
+	$(call in_node,-memory 1024) -run TestFreeze
 
 # Only on cgroup v1 does the daemon write to a cgroup, which the unit's sandbox must allow.
 test-node-v1: node-inputs

@@ -93,7 +93,7 @@ spec:
                 - BPF # load programs and maps
                 - DAC_READ_SEARCH # without eBPF, open cgroup v1's memory.pressure_level, which has mode 0
                 - PERFMON # attach them and read kernel memory
-                - SYS_RESOURCE # lower oom_score_adj; lock map memory before Linux 5.11
+                - SYS_RESOURCE # lower oom_score_adj; lock the daemon in memory
                 - SYSLOG # find where the kernel keeps its memory statistics
                 - SYS_PTRACE # read a growing process's mappings and files, to name the functions in its profile
           volumeMounts:

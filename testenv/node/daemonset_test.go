@@ -54,6 +54,9 @@ func expectWithinItsRequest(t *testing.T) {
 	if len(own) != 1 {
 		t.Fatalf("the daemon lists itself %d times", len(own))
 	}
+	if warnings := fmt.Sprint(daemonStatus(t).Get("warnings")); strings.Contains(warnings, "can freeze") {
+		t.Errorf("the daemon is not locked in memory: %s", warnings)
+	}
 	memory, resident := own[0], scene.Sum(t, fetch(t, "tcp", daemonAddress, "/metrics"), "process_resident_memory_bytes")
 	t.Logf("resident %.0f bytes, working set %d, peak of the cgroup %s", resident, memory.Int("memory.working_set_bytes"),
 		scene.Read(t, scene.MemoryRoot()+memory.Text("workload.cgroup")+"/memory.peak"))

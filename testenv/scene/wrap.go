@@ -29,9 +29,11 @@ func Main(m *testing.M) {
 	}
 	wrappers := map[string]func() error{
 		"deny-bpf":              denyBPF,
-		"drop-sys-admin":        func() error { return unix.Prctl(unix.PR_CAPBSET_DROP, unix.CAP_SYS_ADMIN, 0, 0, 0) },
 		"unshare-cgroup":        func() error { return unix.Unshare(unix.CLONE_NEWCGROUP) },
 		"join-cgroup-namespace": joinCgroupNamespace,
+	}
+	for name, capability := range map[string]uintptr{"SYS_ADMIN": unix.CAP_SYS_ADMIN, "SYS_RESOURCE": unix.CAP_SYS_RESOURCE, "IPC_LOCK": unix.CAP_IPC_LOCK} {
+		wrappers["drop-"+name] = func() error { return unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0) }
 	}
 	if len(os.Args) < 3 || wrappers[os.Args[1]] == nil {
 		os.Exit(m.Run())
@@ -51,8 +53,8 @@ func Main(m *testing.M) {
 // DenyBPF is a wrapper under which bpf() answers EPERM, as with a seccomp profile.
 func DenyBPF() []string { return []string{os.Args[0], "deny-bpf"} }
 
-// WithoutSysAdmin is a wrapper that drops CAP_SYS_ADMIN, which the shipped unit and pod lack.
-func WithoutSysAdmin() []string { return []string{os.Args[0], "drop-sys-admin"} }
+// Without is a wrapper that drops one of the capabilities that the shipped unit or pod lacks: SYS_ADMIN, SYS_RESOURCE or IPC_LOCK.
+func Without(capability string) []string { return []string{os.Args[0], "drop-" + capability} }
 
 // InCgroupNamespace is a wrapper that enters a cgroup and makes it the root of a new namespace.
 func InCgroupNamespace(c *Cgroup) []string {

@@ -115,12 +115,12 @@ func TestAModuleWithBadBTF(t *testing.T) {
 // This needs arm64 before Linux 6.4.
 func TestWithoutFentry(t *testing.T) {
 	settings := []string{"CapabilityBoundingSet=CAP_SYS_ADMIN", "sysAdmin=true"}
-	shipped, mended := start(t, scene.WithoutSysAdmin()), start(t, nil)
+	shipped, mended := start(t, scene.Without("SYS_ADMIN")), start(t, nil)
 	shipped.SourceOf("oom_kill").Expect(t, want{"up": true, "detail": "tracepoint"})
 	mended.SourceOf("oom_kill").Expect(t, want{"up": true, "detail": "kprobe"})
 	expectWords(t, shipped.Client("status"), settings...)
 	expectWords(t, doctor(t, nil), append(settings, "FAIL shipped unit and pod")...)
-	expectWords(t, doctor(t, scene.WithoutSysAdmin()), append(settings, "verdicts are inferred")...)
+	expectWords(t, doctor(t, scene.Without("SYS_ADMIN")), append(settings, "verdicts are inferred")...)
 	if status := mended.Client("status"); strings.Contains(status, "CAP_SYS_ADMIN") {
 		t.Errorf("with the capability, the status is\n%s", status)
 	}

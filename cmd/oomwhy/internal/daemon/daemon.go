@@ -24,6 +24,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/workload"
 	"github.com/oomwhy/oomwhy/exporter"
 	"github.com/oomwhy/oomwhy/exporter/kubeevents"
+	"github.com/oomwhy/oomwhy/internal/resident"
 )
 
 // podsWait is the most that a slow API server delays the start.
@@ -68,6 +69,8 @@ type daemon struct {
 	outputs outputs
 	// hostErr is a lasting trouble with the host's mounts.
 	hostErr error
+	// residentErr is why the daemon is not locked in RAM.
+	residentErr error
 	// waitingFor is the slow step that the start is at.
 	waitingFor atomic.Pointer[string]
 }
@@ -132,6 +135,9 @@ func (d *daemon) run(ctx context.Context, hierarchy *cgroupfs.Hierarchy, stored 
 	defer sources.close()
 	// The kernel's BTF is most of the heap by now, and is garbage.
 	debug.FreeOSMemory()
+	if err := resident.Lock(); err != nil {
+		d.residentErr = fmt.Errorf("%w; grant CAP_IPC_LOCK, or start it after `ulimit -l unlimited`", err)
+	}
 
 	if !d.await(ctx, "the state directory "+d.config.Journal.Dir+" to answer", opened.done) {
 		return nil

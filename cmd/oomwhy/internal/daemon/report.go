@@ -25,6 +25,7 @@ func (d *daemon) warnings() (warnings []string) {
 		}
 	}
 	warn("cgroups", d.hostErr)
+	warn("the daemon can freeze when the node runs short of memory", d.residentErr)
 	warn("journal", d.journal.Err())
 	warn("history", d.history.Err())
 	if d.pods != nil {
