@@ -74,8 +74,9 @@ test-rules: go
 
 test-guests: setup build
 	$(call in_guest,-machine 6.1-v2 -limit 20m) ./testenv/e2e ./testenv/e2e/job
+	$(call in_guest,-machine 6.1-v2 -memory 2048) -run LongGroupKill ./testenv/e2e
 	$(call in_guest,-machine 6.1-v2) -run TestDiagnoses ./testenv/e2e/diagnosis
-	$(call in_guest,-machine 6.1-v2) ./testenv/e2e/warning
+	$(call in_guest,-machine 6.1-v2) ./testenv/e2e/warning ./testenv/e2e/harm
 	$(call in_guest,-machine 5.10-v1) -run 'Verdicts|Eventfd|IdleCgroups|^TestEpisodes' ./testenv/e2e
 	$(call in_guest,-machine 6.1-v1) -run '^TestGuest' ./bpf ./cgroupfs ./collector/source/notify
 

@@ -27,6 +27,9 @@ type Losses struct {
 	Visits uint64
 }
 
+// The entries of the map of losses.
+const lostKey, underWayKey = uint32(0), uint32(1)
+
 // newRing takes over both maps.
 func newRing(ring, losses *ebpf.Map, layout int) (*Ring, error) {
 	r := &Ring{ring: ring, losses: losses, layout: layout}
@@ -76,10 +79,18 @@ func (r *Ring) Free(upTo uint64) {
 // Losses reads what a full ring has cost.
 func (r *Ring) Losses() (Losses, error) {
 	var lost killsLosses
-	if err := r.losses.Lookup(uint32(0), &lost); err != nil {
+	if err := r.losses.Lookup(lostKey, &lost); err != nil {
 		return Losses{}, fmt.Errorf("read losses: %w", err)
 	}
 	return Losses{lost.Records, lost.Visits}, nil
+}
+
+// UnderWay is by how much the decision that the kernel is carrying out has raised its oom_kill counters so far, or 0.
+func (r *Ring) UnderWay() uint64 {
+	var underWay killsLosses
+	// A failure leaves it 0.
+	_ = r.losses.Lookup(underWayKey, &underWay)
+	return underWay.Visits
 }
 
 // File returns a new file that Go's poller finds readable at each new record.

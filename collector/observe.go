@@ -69,6 +69,9 @@ func (c *Collector) reconcile() {
 	if err != nil {
 		return
 	}
+	if reconciler.AwaitsDecision(c.sources.kills.UnderWay(), c.now()) {
+		return
+	}
 	whileDown, unattributed := reconciler.Check(total.Kills, c.sources.kills.Holding(), c.now())
 	c.emitGap(event.GapDaemonDown, whileDown)
 	c.emitGap(event.GapUnattributed, unattributed)

@@ -248,6 +248,7 @@ func (s *ringSource) Role() source.Role         { return source.Role{Kills: even
 func (s *ringSource) Files() []*os.File         { return nil }
 func (s *ringSource) Track(source.Cgroup, bool) {}
 func (s *ringSource) Forget(uint64)             {}
+func (s *ringSource) UnderWay() uint64          { return 0 }
 func (s *ringSource) Close()                    {}
 func (s *ringSource) Missed(kills uint64)       { s.missed += kills }
 

@@ -11,12 +11,23 @@ struct {
 	__uint(max_entries, 1 << 20);
 } ring SEC(".maps");
 
+// The kills that the kernel has counted and the ring lacks: for good, or until their decision is complete.
+enum { LOST, UNDER_WAY };
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
+	__uint(max_entries, 2);
 	__type(key, u32);
 	__type(value, struct losses);
 } losses SEC(".maps");
+
+// A group kill of thousands of processes keeps the kernel busy for a minute, and the reader must not take that for a loss.
+static __always_inline void note_under_way(u32 visits)
+{
+	u32 key = UNDER_WAY;
+	struct losses *under_way = bpf_map_lookup_elem(&losses, &key);
+	if (under_way)
+		under_way->visits = visits;
+}
 
 // The process names whose signals are memory kills: 64 of the user's, and two for Talos.
 enum { EVERY_SIGNAL = 1, CGROUP_KILL_ONLY };
@@ -70,8 +81,8 @@ static __always_inline void submit(struct header *header, const u64 capacity)
 	// guess at when to wake it would be wrong.
 	if (size <= capacity && !crowds_out_kills(header) && !bpf_ringbuf_output(&ring, header, size, BPF_RB_FORCE_WAKEUP))
 		return;
-	u32 zero = 0;
-	struct losses *lost = bpf_map_lookup_elem(&losses, &zero);
+	u32 key = LOST;
+	struct losses *lost = bpf_map_lookup_elem(&losses, &key);
 	if (!lost)
 		return;
 	__sync_fetch_and_add(&lost->visits, header->visits);
@@ -116,7 +127,7 @@ int oom_victim(void *ctx)
 	u64 victim = thread_with_memory(argument(ctx, first_argument));
 	if (!victim || !in_node(victim))
 		return 0;
-	header->visits++;
+	note_under_way(++header->visits);
 
 	u32 pid = BPF_CORE_READ((struct task_struct *)victim, tgid);
 	if (!header->chosen_pid) {
@@ -139,6 +150,7 @@ int oom_done(void *ctx)
 	if (header->kind == RECORD_OOM && header->chosen_pid)
 		submit(header, OOM_DRAFT_SIZE);
 	header->kind = 0;
+	note_under_way(0);
 	return 0;
 }
 

@@ -31,6 +31,9 @@ type KillSource interface {
 	Source
 	// Holding says whether it has seen a kill that it has not yet reported.
 	Holding() bool
+	// UnderWay is how many of the kernel's kills belong to a decision that it is still carrying out, where that can be seen.
+	// Once it is 0 again, Holding knows of them.
+	UnderWay() uint64
 	// Commit says that everything up to a cursor is stored, and need not be kept.
 	Commit(Cursor)
 }

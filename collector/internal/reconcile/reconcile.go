@@ -30,6 +30,9 @@ type Reconciler struct {
 	// kills cover each doubted total, so only this shows a loss among them.
 	lasting uint64
 	checks  int
+	// underWay is how far the last decision had got, as first seen at underWayAt.
+	underWay   uint64
+	underWayAt time.Duration
 }
 
 // Start takes the kernel's total once the sources are attached.
@@ -40,6 +43,19 @@ func (r *Reconciler) Due(tick uint64) bool { return !r.Idle() || tick%ticksPerCh
 
 // Idle says that no kill is known to be unexplained.
 func (r *Reconciler) Idle() bool { return r.doubted == 0 && r.whileDown == 0 }
+
+// AwaitsDecision takes how many kills the kernel's unfinished decision has made, and says whether Check must wait for its record.
+// A decision that makes no progress is not waited for, since the hook that would end it may have been missed.
+func (r *Reconciler) AwaitsDecision(underWay uint64, now time.Duration) bool {
+	if underWay != r.underWay {
+		r.underWay, r.underWayAt = underWay, now
+	}
+	if underWay == 0 || now-r.underWayAt >= longestGrace {
+		return false
+	}
+	r.doubtedAt = now
+	return true
+}
 
 // Check takes the kernel's total, read after the sources were polled, and whether a source
 // holds a kill that it has not reported. It returns the kills that are now known to have no event.

@@ -114,3 +114,25 @@ func TestALossAmongSteadyKillsBecomesAGap(t *testing.T) {
 		t.Errorf("gaps add up to %d after 15 s, want 1", gaps)
 	}
 }
+
+func TestALongGroupKillIsNoGapUnlessItsRecordNeverComes(t *testing.T) {
+	const seconds, perSecond = 60, 100
+	for _, recorded := range []bool{true, false} {
+		var r Reconciler
+		var missing uint64
+		for second := range uint64(2 * seconds) {
+			now, total := time.Duration(second)*time.Second, min(second, seconds)*perSecond
+			underWay := total
+			if recorded && second > seconds {
+				r.Explained, underWay = total, 0
+			}
+			if !r.AwaitsDecision(underWay, now) {
+				_, unattributed := r.Check(total, false, now)
+				missing += unattributed
+			}
+		}
+		if want := map[bool]uint64{false: seconds * perSecond}[recorded]; missing != want {
+			t.Errorf("with a record: %t; %d kills are missing, want %d", recorded, missing, want)
+		}
+	}
+}

@@ -170,6 +170,9 @@ func (w *Watcher) pollTracepoint(now time.Time, tick bool) (others []source.Obse
 // Holding implements source.KillSource.
 func (w *Watcher) Holding() bool { return w.matcher.Holding() }
 
+// UnderWay implements source.KillSource.
+func (w *Watcher) UnderWay() uint64 { return w.matcher.UnderWay() }
+
 // Commit implements source.KillSource.
 func (w *Watcher) Commit(cursor source.Cursor) {
 	if w.options.Marks != nil {

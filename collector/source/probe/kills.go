@@ -95,6 +95,9 @@ func (k *Kills) Poll(now time.Time, tick bool) ([]source.Observation, time.Time)
 // Holding implements source.KillSource.
 func (k *Kills) Holding() bool { return k.reader.Holding() }
 
+// UnderWay implements source.KillSource.
+func (k *Kills) UnderWay() uint64 { return k.programs.Ring.UnderWay() }
+
 // Idle says that there is nothing to do until the ring's file is readable.
 func (k *Kills) Idle() bool { return !k.Holding() && !k.repair.wanted && k.repair.attaching == nil }
 

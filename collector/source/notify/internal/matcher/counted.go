@@ -12,7 +12,8 @@ type countedKills map[*cgroup]*counterRise
 
 type counterRise struct {
 	kills uint64
-	since time.Time
+	// since and latest are when it first and last rose.
+	since, latest time.Time
 	// groups are the paths at and above the cgroup that have memory.oom.group set,
 	// nearest first. They are read at once, since the cgroup may soon be gone.
 	groups []string
@@ -27,7 +28,7 @@ func (k countedKills) add(c *cgroup, kills uint64, now time.Time) {
 			}
 		}
 	}
-	k[c].kills += kills
+	k[c].kills, k[c].latest = k[c].kills+kills, now
 }
 
 func (k countedKills) within(path string) (kills uint64) {

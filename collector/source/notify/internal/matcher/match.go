@@ -46,7 +46,21 @@ func (m *Matcher) isDue(now time.Time) bool {
 	for _, rise := range m.counted {
 		overdue = overdue || now.Sub(rise.since) >= longestHold
 	}
-	return overdue || m.isQuiet(now)
+	return overdue && m.UnderWay() == 0 || m.isQuiet(now)
+}
+
+// UnderWay is how many lines a group kill has had so far, if it is all that is held and its group's
+// counters are still rising. It can take a minute, and reported sooner it would lack most of its victims.
+func (m *Matcher) UnderWay() uint64 {
+	if len(m.log.held) != 1 || m.log.held[0].Decision != m.log.parser.Latest() || m.log.held[0].Group == "" {
+		return 0
+	}
+	for c, rise := range m.counted {
+		if d := m.log.held[0]; cgroupfs.Within(c.Path, d.Group) && m.evidenceAt.Sub(rise.latest) < groupQuietTime {
+			return d.Kills
+		}
+	}
+	return 0
 }
 
 func (m *Matcher) isQuiet(now time.Time) bool {

@@ -124,6 +124,9 @@ func (m *Matcher) Status() Status { return Status{m.host.err, m.log.dropped, m.m
 func (m *Matcher) hasUnmatched() bool { return len(m.counted)+len(m.log.held) > 0 }
 
 func (m *Matcher) expire(now time.Time) {
+	if m.UnderWay() > 0 {
+		return
+	}
 	old := func(at time.Time) bool { return now.Sub(at) > evidenceLifetime }
 	// After a stall of the daemon, old evidence is kept until what is held has been
 	// matched. It still goes in the end, in case of a storm that never pauses.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 
@@ -366,5 +367,22 @@ func TestEveryKillIsReportedOnce(t *testing.T) {
 				t.Errorf("seed %d: %s has %d kills more than were reported", seed, name, kills)
 			}
 		}
+	}
+}
+
+func TestAGroupKillThatTakesLongIsOneKill(t *testing.T) {
+	const victims = 300
+	k := newKernel(t, fullReport)
+	k.groupOOM("/other", "/other", "/other", 1)
+	for pid := 2; pid <= victims; pid++ {
+		k.run(100 * time.Millisecond)
+		k.kill("/other", "/other", pid)
+	}
+	if k.run(10 * time.Millisecond); k.UnderWay() != victims+1 {
+		t.Errorf("%d kills are under way", k.UnderWay())
+	}
+	k.run(time.Second)
+	if len(k.seen) != 1 || !strings.HasSuffix(describe(k.seen[0]), "in /other for /other x301") {
+		t.Errorf("%d observations, the first %.200s", len(k.seen), describe(k.seen[0]))
 	}
 }
