@@ -83,7 +83,7 @@ func parseHostMemory(text string) (HostMemory, error) {
 		Anon: sum("AnonPages"), File: sum("Cached", "Buffers"), Shmem: sum("Shmem"), Dirty: sum("Dirty"),
 		InactiveFile: sum("Inactive(file)"), Kernel: sum("Slab", "KernelStack", "PageTables"),
 		Writeback: sum("Writeback"), Locked: sum("Unevictable"), PageTables: sum("PageTables"), Slab: sum("Slab"),
-		Zswap: sum("Zswap"), HugePages: sum("Hugetlb"),
+		Zswap: sum("Zswap"), HugePages: sum("Hugetlb"), Mapped: sum("Mapped"),
 	}, Available: sum("MemAvailable"), SwapTotal: sum("SwapTotal")}
 	if memory.Stat.Kernel != nil {
 		memory.Stat.Kernel = optional.Sum(memory.Stat.Kernel, memory.Stat.Zswap)

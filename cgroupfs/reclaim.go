@@ -2,6 +2,11 @@ package cgroupfs
 
 import (
 	"errors"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
 	"time"
 )
 
@@ -13,6 +18,8 @@ type HostReclaim struct {
 	Reclaimed uint64
 	// These are as in Stat. They include what cgroups' limits cause.
 	Refaults, Restored, MajorFaults *uint64
+	// RefaultSampling is N if the kernel may count only one refault in N, and 0 if it counts all.
+	RefaultSampling uint64
 	// Stalled is as Cgroup.Stalled gives it, and nil where PSI is off.
 	Stalled *time.Duration
 }
@@ -23,7 +30,23 @@ func ReadHostReclaim(procfs string) (HostReclaim, error) {
 	if stalled, err := parseHostFile(procfs, "pressure/memory", parseStalled); err == nil {
 		reclaim.Stalled = &stalled
 	}
+	reclaim.RefaultSampling = refaultSampling()
 	return reclaim, err
+}
+
+// refaultSampling is read once, since a node switches MGLRU at boot and an idle daemon should read little.
+var refaultSampling = sync.OnceValue(func() uint64 { return readRefaultSampling("/sys") })
+
+// readRefaultSampling gives the number of NUMA nodes under MGLRU, which counts a refault only
+// if the page comes back to the node that it left. In a shortage it goes to any of them.
+func readRefaultSampling(sysfs string) uint64 {
+	const mainSwitch = 1
+	text, _ := os.ReadFile(sysfs + "/kernel/mm/lru_gen/enabled")
+	if features, _ := strconv.ParseUint(strings.TrimSpace(string(text)), 0, 64); features&mainSwitch == 0 {
+		return 0
+	}
+	nodes, _ := filepath.Glob(sysfs + "/devices/system/node/node[0-9]*")
+	return uint64(len(nodes))
 }
 
 func parseHostReclaim(text string) (reclaim HostReclaim, err error) {

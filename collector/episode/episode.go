@@ -125,6 +125,10 @@ type Reading struct {
 	Restored *uint64
 	// SizePages is the limit that causes the reclaim, and CachePages how much of it is page cache. They are 0 if unknown.
 	SizePages, CachePages uint64
+	// MappedPages is how much of that cache processes have mapped.
+	MappedPages uint64
+	// RefaultSampling is N if the kernel may count only one refault in N, and 0 if it counts all.
+	RefaultSampling uint64
 	// Node marks a reading of the whole node, whose LimitHits rises whenever it is short.
 	Node bool
 }

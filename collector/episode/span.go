@@ -18,6 +18,8 @@ const (
 	fewestReclaimed = 64
 	// Where there is no PSI, this many major faults in a second stand for stalling.
 	fewestMajorFaults = 10
+	// A larger factor would make thrashing of the few refaults that go with any reclaim.
+	maxRefaultSampling = 4
 )
 
 // span is the time between two readings.
@@ -61,8 +63,7 @@ func (s span) thrashes() bool {
 // rereadsItsCache says that as much came back as the whole cache holds, and that this is no trickle.
 // A disk that reads megabytes ahead brings all that in with only a few major faults.
 func (s span) rereadsItsCache() bool {
-	refaults, _ := rise(s.from.Refaults, s.to.Refaults)
-	return s.to.SizePages > 0 && refaults >= max(s.to.CachePages, s.to.SizePages/4)
+	return s.to.SizePages > 0 && s.refaults() >= max(s.to.CachePages, s.to.SizePages/4)
 }
 
 func (s span) stallRatio() *float64 {
@@ -72,13 +73,20 @@ func (s span) stallRatio() *float64 {
 	return ratio(float64(*s.to.Stalled-*s.from.Stalled), float64(s.to.At-s.from.At))
 }
 
+// refaults makes up for those that the kernel does not count, up to all that was reclaimed.
+func (s span) refaults() uint64 {
+	counted, _ := rise(s.from.Refaults, s.to.Refaults)
+	reclaimed, _ := rise(s.from.Reclaimed, s.to.Reclaimed)
+	return max(counted, min(counted*min(s.to.RefaultSampling, maxRefaultSampling), reclaimed))
+}
+
 func (s span) refaultRatio() *float64 {
-	refaults, refaultsKnown := rise(s.from.Refaults, s.to.Refaults)
+	_, refaultsKnown := rise(s.from.Refaults, s.to.Refaults)
 	reclaimed, reclaimedKnown := rise(s.from.Reclaimed, s.to.Reclaimed)
 	if !refaultsKnown || !reclaimedKnown || reclaimed < fewestReclaimed {
 		return nil
 	}
-	return ratio(float64(refaults), float64(reclaimed))
+	return ratio(float64(s.refaults()), float64(reclaimed))
 }
 
 func (s span) evidence(state event.PressureState, phase event.Phase) event.Pressure {

@@ -246,10 +246,15 @@ func (e *Watcher) read(w *watch, kills uint64) episode.Reading {
 	}
 	if stat, err := c.Files.Stat(); err == nil {
 		reading.Refaults, reading.Reclaimed, reading.MajorFaults = stat.Refaults, stat.Reclaimed, stat.MajorFaults
-		reading.Restored, reading.CachePages = stat.Restored, pages(memsize.CacheOf(stat))
+		reading.Restored, reading.CachePages, reading.MappedPages = stat.Restored, pages(memsize.CacheOf(stat)), pages(mappedCache(stat))
 		reading.SizePages = pages(optional.OrZero(cmp.Or(c.High, c.Limit)))
 	}
 	return reading
 }
 
 func pages(bytes uint64) uint64 { return bytes / uint64(os.Getpagesize()) }
+
+// mappedCache is the least that processes have mapped of the cache that reclaim could drop.
+func mappedCache(stat cgroupfs.Stat) uint64 {
+	return memsize.Less(optional.OrZero(stat.Mapped), optional.OrZero(stat.Shmem)+optional.OrZero(stat.Locked))
+}

@@ -48,10 +48,11 @@ func (e *Watcher) tickNode() {
 	reading := episode.Reading{
 		Node: true, At: e.cgroups.Now(), LimitHits: now.Shortages, Stalled: now.Stalled,
 		Refaults: new(n.refaults), Reclaimed: &now.Reclaimed, MajorFaults: now.MajorFaults, Restored: now.Restored,
+		RefaultSampling: now.RefaultSampling,
 	}
 	if short {
 		memory, _ := e.host.Memory()
-		reading.SizePages, reading.CachePages = pages(memory.Total), pages(memsize.CacheOf(memory.Stat))
+		reading.SizePages, reading.CachePages, reading.MappedPages = pages(memory.Total), pages(memsize.CacheOf(memory.Stat)), pages(mappedCache(memory.Stat))
 	}
 	e.announceNode(n.tracker.Observe(reading))
 	switch {

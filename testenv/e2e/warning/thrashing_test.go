@@ -17,6 +17,7 @@ func TestNodeThrashing(t *testing.T) {
 	scene.Shell(t, "cp $(which oomwhy) /data/oomwhy; sync")
 	// On a slow machine the heap takes long enough to fill to draw a warning, so those are off.
 	daemons := bothSources(t, "/data/oomwhy", "0")
+	t.Run("a backup", func(t *testing.T) { backUp(t, daemons) })
 	if !t.Run("a file beside a heap", func(t *testing.T) { expectNodeEpisode(t, daemons) }) {
 		return
 	}
@@ -32,12 +33,29 @@ func TestNodeThrashing(t *testing.T) {
 	expectScreens(t, daemons[0], daemons[0].Events(nil)[0], "heap.service holds")
 }
 
+// backUp writes a file that is larger than RAM and reads it back once, which is no episode.
+func backUp(t *testing.T, daemons []*scene.Daemon) {
+	c := service(t, "dump", 0)
+	defer c.Remove()
+	job := c.Start("set -e; dd if=/dev/zero of=/data/dump bs=1M count=550; dd if=/data/dump of=/dev/null bs=16k; rm /data/dump")
+	scene.Within(t, 3*scene.Patience, "the backup", func() bool { return !job.Running() })
+	if job.Wait() != 0 {
+		t.Fatal(job.Stderr())
+	}
+	for _, d := range daemons {
+		if events := d.Events(nil); len(events) > 0 {
+			t.Fatalf("a backup raised an event:\n%s", d.In(t).Client("tail", "--after=0"))
+		}
+	}
+}
+
 // expectNodeEpisode reads a file beside a heap: once, which is no episode, and then in a loop.
 func expectNodeEpisode(t *testing.T, daemons []*scene.Daemon) {
 	heap, reader := service(t, "heap", 0), service(t, "reader", 0)
 	heap.Start("exec " + scene.Balloon(300))
 	heap.WaitUsage(300)
 
+	backUp(t, daemons)
 	scene.DropCaches(t)
 	// Paced, so that it lasts long enough to be mistaken for an episode.
 	reader.Start("for part in $(seq 0 29); do dd if=/data/big of=/dev/null bs=64k count=160 skip=$((part*160)); sleep 0.05; done").Wait()
