@@ -17,7 +17,7 @@ install -D -m 644 "$generated/bash" "$dir/share/bash-completion/completions/oomw
 install -D -m 644 "$generated/zsh" "$dir/share/zsh/site-functions/_oomwhy"
 install -D -m 644 "$generated/fish" "$dir/share/fish/vendor_completions.d/oomwhy.fish"
 
-install -D -m 644 -t "$doc" LICENSE
+install -D -m 644 -t "$doc" LICENSE CHANGELOG.md
 # A copy keeps this mode, and /etc/default/oomwhy can hold tokens.
 install -m 600 -t "$doc" deploy/systemd/oomwhy.default
 install -D -m 644 -t "$doc/docs" docs/*
