@@ -4,7 +4,7 @@ BIN ?= bin
 CACHE ?= $(or $(OOMWHY_CACHE),$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/oomwhy)
 VERSION ?= $(or $(shell git describe --tags --match 'v[0-9]*' --dirty 2>/dev/null),devel)
 REVISION ?= $(shell git rev-parse HEAD 2>/dev/null)
-STAMP := github.com/oomwhy/oomwhy/cmd/oomwhy/internal/version
+STAMP := github.com/oomwhy/oomwhy/internal/version
 LDFLAGS = -s -w -X $(STAMP).version=$(VERSION) -X $(STAMP).revision=$(REVISION)
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo)
 
@@ -18,7 +18,7 @@ export PATH := $(PATH):$(CACHE)/go/bin
 LINT_VERSION := 2.12.2
 LINT := $(CACHE)/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 # Every fuzz target's seeds run with the unit tests. For more: make test-fuzz FUZZED='./cgroupfs ./bpf' FUZZTIME=100000x
-FUZZED ?= ./collector/workload ./cmd/oomwhy/internal/saved
+FUZZED ?= ./collector/workload ./collector/source/saved
 FUZZTIME ?= 2000x
 
 # A machine is a kernel series and a cgroup layout.
@@ -131,8 +131,8 @@ bench-exec: setup build ## Measure what the hooks cost a workload that only fork
 
 .PHONY: bench-history
 bench-history: go ## Measure the history, the report and searches of a large journal, without a guest
-	go test -run '^$$' -bench ThousandIdle ./collector/internal/recorder
-	go test -run '^$$' -bench ThousandResident ./collector/internal/recorder
+	go test -run '^$$' -bench ThousandIdle ./collector/history
+	go test -run '^$$' -bench ThousandResident ./collector/history
 	go test -run '^$$' -bench 'Report|LargeJournal' -benchtime 3x ./cmd/oomwhy
 
 lint: go $(LINT) ## gofmt, go vet and golangci-lint

@@ -11,7 +11,7 @@ import (
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
 
-	"github.com/oomwhy/oomwhy/internal/capability"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // CheckLockdown reports a lockdown that bars reading kernel memory. Loading
@@ -66,7 +66,7 @@ func CheckKprobesWithoutSysAdmin() error {
 
 // withKprobeFix replaces the library's text for EACCES, where the missing capability is the cause.
 func withKprobeFix(err error) error {
-	if errors.Is(err, unix.EACCES) && !capability.Has(unix.CAP_SYS_ADMIN) {
+	if errors.Is(err, unix.EACCES) && !proc.HasCapability(unix.CAP_SYS_ADMIN) {
 		return cmp.Or(CheckKprobesWithoutSysAdmin(), err)
 	}
 	return err

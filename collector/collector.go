@@ -17,17 +17,14 @@ import (
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/episodes"
-	"github.com/oomwhy/oomwhy/collector/internal/evictions"
+	"github.com/oomwhy/oomwhy/collector/evidence"
+	"github.com/oomwhy/oomwhy/collector/history"
+	"github.com/oomwhy/oomwhy/collector/internal/episode"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
-	"github.com/oomwhy/oomwhy/collector/internal/kills"
-	"github.com/oomwhy/oomwhy/collector/internal/recorder"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
-	"github.com/oomwhy/oomwhy/collector/internal/tally"
 	"github.com/oomwhy/oomwhy/collector/internal/warnings"
 	"github.com/oomwhy/oomwhy/collector/kube"
 	"github.com/oomwhy/oomwhy/collector/ledger"
-	"github.com/oomwhy/oomwhy/collector/needs"
 	"github.com/oomwhy/oomwhy/collector/workload"
 )
 
@@ -64,7 +61,7 @@ type Options struct {
 	// WarnBefore is how long before a limit is reached a warning may come. With 0 there are none.
 	WarnBefore time.Duration
 	// History, if set, is given each workload's need. Its owner runs it.
-	History *needs.Writer
+	History *history.Writer
 }
 
 // Collector is the loop, and the parts that it owns. Restore and then Run may be
@@ -76,19 +73,19 @@ type Collector struct {
 	nodeBytes uint64
 	ledger    *ledger.Ledger
 	position  position
-	evicted   evictions.Reported
+	evicted   evidence.ReportedEvictions
 
 	// Run makes these.
-	sources   sourceList
-	tree      host.Tree
-	cgroups   *registry.Registry
-	tally     *tally.Tally
-	kills     *kills.Builder
-	episodes  *episodes.Watcher
-	evictions *evictions.Watcher
-	growth    *warnings.Watcher
-	recorder  *recorder.Recorder
-	profiler  profiler
+	sources    sourceList
+	tree       host.Tree
+	cgroups    *registry.Registry
+	tally      *ledger.Tally
+	evidence   *evidence.Gatherer
+	episodes   *episode.Detector
+	evictions  *evidence.Evictions
+	leakWarner *warnings.Warner
+	recorder   *history.Recorder
+	profiler   profiler
 
 	ticks    uint64
 	lastTick time.Time

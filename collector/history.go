@@ -6,8 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/oomwhy/oomwhy/collector/internal/recorder"
-	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/collector/history"
 )
 
 // recordNeeds has the registry's samples stored, if there is a place for them.
@@ -15,7 +14,7 @@ func (c *Collector) recordNeeds() {
 	if c.options.History == nil {
 		return
 	}
-	c.recorder = recorder.New(c.cgroups, c.options.History)
+	c.recorder = history.NewRecorder(c.cgroups, c.options.History)
 	c.cgroups.OnStat(c.recorder.Observe)
 }
 
@@ -26,7 +25,7 @@ func (c *Collector) ExportHistory(ctx context.Context, w io.Writer, since time.T
 		return errors.New("this collector stores no history")
 	}
 	// This comes first, so that a point which is stored meanwhile is sent twice and not never.
-	unstored, err := ask(ctx, c, func() *needs.Batch { return c.recorder.Unstored() })
+	unstored, err := ask(ctx, c, func() *history.Batch { return c.recorder.Unstored() })
 	if err == nil {
 		err = c.options.History.Export(w, since)
 	}

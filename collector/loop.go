@@ -8,12 +8,11 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/episodes"
-	"github.com/oomwhy/oomwhy/collector/internal/evictions"
-	"github.com/oomwhy/oomwhy/collector/internal/kills"
+	"github.com/oomwhy/oomwhy/collector/evidence"
+	"github.com/oomwhy/oomwhy/collector/internal/episode"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
-	"github.com/oomwhy/oomwhy/collector/internal/tally"
 	"github.com/oomwhy/oomwhy/collector/internal/warnings"
+	"github.com/oomwhy/oomwhy/collector/ledger"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
@@ -31,7 +30,7 @@ func (c *Collector) Run(ctx context.Context, sources Sources) {
 	defer close(c.stopped)
 	c.assemble(ctx, sources)
 	defer c.tree.Close()
-	defer c.kills.Close()
+	defer c.evidence.Close()
 	awaitProfiler := c.startProfiler(ctx, sources)
 	defer awaitProfiler()
 	if !c.start(ctx) {
@@ -63,24 +62,24 @@ func (c *Collector) assemble(ctx context.Context, sources Sources) {
 		Host: c.host, Names: c.options.Names, Listener: listener{c},
 		Sweep: sources.Sweep, ReadPeaks: c.sources.role.Infers, NodeBytes: c.nodeBytes,
 	})
-	c.tally, c.kills = tally.New(c.ledger, c.cgroups, c.clock), kills.NewBuilder(c.cgroups, kills.Options{Processes: c.host.Processes(c.options.Cmdlines != cmdline.Off), Cmdlines: c.options.Cmdlines, Container: c.host.InContainer()})
-	c.episodes = episodes.New(c.host, c.cgroups, c.sources.role.Pressure, c.emitEpisode)
+	c.tally, c.evidence = ledger.NewTally(c.ledger, c.cgroups, c.clock), evidence.NewGatherer(c.cgroups, evidence.Options{Processes: c.host.Processes(c.options.Cmdlines != cmdline.Off), Cmdlines: c.options.Cmdlines, Container: c.host.InContainer()})
+	c.episodes = episode.NewDetector(c.host, c.cgroups, c.sources.role.Pressure, c.emitEpisode)
 	c.evictions = c.watchEvictions()
-	c.episodes.Processes = c.kills.Processes
-	c.growth = warnings.New(warnings.Options{
+	c.episodes.Processes = c.evidence.Processes
+	c.leakWarner = warnings.NewWarner(warnings.Options{
 		Host: c.host, Cgroups: c.cgroups, Before: c.options.WarnBefore, Source: c.sources.role.Kills,
-		Cmdlines: c.options.Cmdlines, Processes: c.kills.Processes, AddEvidence: c.kills.AddEvidence, Emit: c.emit,
+		Cmdlines: c.options.Cmdlines, Processes: c.evidence.Processes, AddEvidence: c.evidence.AddEvidence, Emit: c.emit,
 	})
 	c.recordNeeds()
 	c.tree = c.host.Follow(untilStopped{c.cgroups, ctx})
 }
 
-func (c *Collector) watchEvictions() *evictions.Watcher {
-	options := evictions.Options{Cgroups: c.cgroups, Reported: &c.evicted, AddProcesses: c.kills.AddSurvivors}
+func (c *Collector) watchEvictions() *evidence.Evictions {
+	options := evidence.EvictionOptions{Cgroups: c.cgroups, Reported: &c.evicted, AddProcesses: c.evidence.AddSurvivors}
 	if c.options.Pods != nil {
 		options.Pods = c.options.Pods
 	}
-	return evictions.New(options)
+	return evidence.NewEvictions(options)
 }
 
 // start returns false if ctx ended first. Nothing has been read from the sources then, so nothing need be stored.
@@ -149,7 +148,7 @@ func (c *Collector) Wake() {
 // pass does what is due, and returns when the next one is.
 func (c *Collector) pass(tick bool) (next time.Time) {
 	c.beat()
-	c.kills.BeginPass()
+	c.evidence.BeginPass()
 	// Cgroups first, so that a kill finds its own in the registry.
 	if c.tree.Drain() {
 		next = c.epoch
@@ -194,7 +193,7 @@ func (c *Collector) readNextCgroups() {
 // part has anything to follow, the loop sleeps until the next sweep, or until the kernel wakes it.
 func (c *Collector) rest() time.Duration {
 	polled, _ := c.tree.Polling()
-	if polled > 0 || !c.sources.idle() || !c.position.reconciler.Idle() || !c.episodes.Idle() || !c.growth.Idle() || !c.tally.Idle() {
+	if polled > 0 || !c.sources.idle() || !c.position.reconciler.Idle() || !c.episodes.Idle() || !c.leakWarner.Idle() || !c.tally.Idle() {
 		return 0
 	}
 	return c.cgroups.Rest()
@@ -204,12 +203,12 @@ func (c *Collector) tick() {
 	c.reconcile()
 	c.cgroups.Tick()
 	c.episodes.Tick()
-	c.kills.ReadAhead(c.sources.role.Infers)
+	c.evidence.ReadAhead(c.sources.role.Infers)
 	for _, e := range c.evictions.Tick() {
 		c.emit(e)
 	}
-	c.growth.Tick()
-	c.profiler.watcher.Tick()
+	c.leakWarner.Tick()
+	c.profiler.armer.Tick()
 	c.tally.Tick()
 	c.recorder.Tick()
 	c.wakeOn(c.sources.newFiles()...)

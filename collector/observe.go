@@ -6,7 +6,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/kills"
+	"github.com/oomwhy/oomwhy/collector/evidence"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
@@ -17,16 +17,16 @@ func (c *Collector) observe(observation source.Observation) {
 	switch o := observation.(type) {
 	case *source.Kill:
 		p.reconciler.Explained += o.Visits
-		p.reconciler.CatchingUp = !kills.Recent(o.Time)
+		p.reconciler.CatchingUp = !evidence.Recent(o.Time)
 		c.cgroups.ReadAround(c.cgroups.Find(o.Domain, o.CgroupID))
-		e, victim := c.kills.OOMKill(o)
+		e, victim := c.evidence.OOMKill(o)
 		c.episodes.Killed(victim, o.Visits)
-		c.growth.Killed(victim)
+		c.leakWarner.Killed(victim)
 		c.emit(e)
 	case *source.Signalled:
 		c.cgroups.ReadAround(nil)
-		for _, e := range c.kills.UserspaceKills(o) {
-			c.growth.Killed(c.cgroups.Find(e.Workload.Cgroup, 0))
+		for _, e := range c.evidence.UserspaceKills(o) {
+			c.leakWarner.Killed(c.cgroups.Find(e.Workload.Cgroup, 0))
 			c.emit(e)
 		}
 	case *source.Loss:
@@ -88,7 +88,7 @@ func (c *Collector) emit(e *event.Event) {
 
 func (c *Collector) emitEpisode(e *event.Event) {
 	if e.Pressure.Phase == event.PhaseStart {
-		c.kills.AddEvidence(e, c.cgroups.Find(e.Domain.Cgroup, 0))
+		c.evidence.AddEvidence(e, c.cgroups.Find(e.Domain.Cgroup, 0))
 	}
 	c.emit(e)
 }
@@ -125,8 +125,8 @@ func (c listener) Added(cgroup *registry.Cgroup, fresh bool) {
 func (c listener) Removing(cgroup *registry.Cgroup) {
 	c.episodes.Forget(cgroup)
 	c.evictions.Removing(cgroup)
-	c.growth.Forget(cgroup)
-	c.profiler.watcher.Forget(cgroup)
+	c.leakWarner.Forget(cgroup)
+	c.profiler.armer.Forget(cgroup)
 	c.tally.Remove(cgroup)
 	c.recorder.Remove(cgroup)
 	for _, s := range c.sources.all {

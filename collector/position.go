@@ -8,8 +8,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/evictions"
-	"github.com/oomwhy/oomwhy/collector/internal/reconcile"
+	"github.com/oomwhy/oomwhy/collector/evidence"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/internal/age"
 )
@@ -34,14 +33,14 @@ type state struct {
 	Ledger json.RawMessage `json:"ledger"`
 	// Final marks the checkpoint of an orderly stop. Pressure makes no events, so
 	// only then are its counts up to date; restoring older ones would make them fall.
-	Final    bool                    `json:"final,omitempty"`
-	Pressure map[uint64]event.Levels `json:"pressure,omitempty"`
-	Evicted  evictions.Reported      `json:"evicted,omitzero"`
+	Final    bool                       `json:"final,omitempty"`
+	Pressure map[uint64]event.Levels    `json:"pressure,omitempty"`
+	Evicted  evidence.ReportedEvictions `json:"evicted,omitzero"`
 }
 
 // position ties the stream to the kill source.
 type position struct {
-	reconciler reconcile.Reconciler
+	reconciler Reconciler
 	// batch is the events since the last flush. cursor is past them, and has moved if it was not yet flushed.
 	batch  []*event.Event
 	cursor source.Cursor
@@ -128,7 +127,7 @@ func (c *Collector) flush() {
 	}
 	for _, e := range p.batch {
 		c.tally.Count(e)
-		c.profiler.watcher.Stored(e)
+		c.profiler.armer.Stored(e)
 	}
 	if p.moved {
 		p.pending = append(p.pending[:min(len(p.pending), maxPending-1)], pendingCursor{seq, p.cursor})

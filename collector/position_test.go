@@ -13,7 +13,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
+	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/ledger"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/workload"

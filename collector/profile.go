@@ -16,7 +16,7 @@ import (
 // profiler is the parts that take profiles. Without a sampler, cause says why there are none.
 type profiler struct {
 	sampler *profiles.Sampler
-	watcher *profiles.Watcher
+	armer   *profiles.Armer
 	detail  string
 	cause   error
 }
@@ -29,7 +29,7 @@ func (c *Collector) startProfiler(ctx context.Context, sources Sources) (wait fu
 		return running.Wait
 	}
 	sampler := profiles.NewSampler(sources.Charges, c.options.Procfs, c.Wake)
-	c.profiler = profiler{sampler: sampler, watcher: profiles.NewWatcher(c.cgroups, sampler), detail: string(sources.Charges.Way)}
+	c.profiler = profiler{sampler: sampler, armer: profiles.NewArmer(c.cgroups, sampler), detail: string(sources.Charges.Way)}
 	go sampler.CheckNames(ctx)
 	running.Go(func() { sampler.Run(ctx) })
 	return running.Wait
@@ -50,7 +50,7 @@ func (p *profiler) status() *event.ProfileStatus {
 		return &event.ProfileStatus{Cause: source.OneLine(p.cause)}
 	}
 	on, cause := p.sampler.Cause()
-	return &event.ProfileStatus{On: on, Detail: p.detail, Cause: source.OneLine(cause), Armed: p.watcher.Armed()}
+	return &event.ProfileStatus{On: on, Detail: p.detail, Cause: source.OneLine(cause), Armed: p.armer.Armed()}
 }
 
 // Profile samples the live workload at a cgroup for that long, and returns an event that is in no stream. It fails until

@@ -14,13 +14,11 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/disktest"
-	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
-	"github.com/oomwhy/oomwhy/collector/internal/killring"
-	"github.com/oomwhy/oomwhy/collector/internal/killring/ringtest"
+	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/collector/ledger"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/collector/source/probe"
 	"github.com/oomwhy/oomwhy/collector/workload"
 )
 
@@ -30,7 +28,7 @@ import (
 type rig struct {
 	t *testing.T
 	*hosttest.Host
-	ring *ringtest.Ring
+	ring *hosttest.Ring
 	// dir holds the state directory and the runtime directory.
 	dir     string
 	lastPID int
@@ -47,7 +45,7 @@ type rig struct {
 type daemon struct {
 	collector *Collector
 	journal   *journal.Journal
-	disk      *disktest.Disk
+	disk      *hosttest.Disk
 	source    *ringSource
 	// end stops the loop, and returns once it has.
 	end           func()
@@ -57,7 +55,7 @@ type daemon struct {
 func onRig(t *testing.T, name string, test func(*testing.T, *rig)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			r := &rig{t: t, Host: hosttest.New(), ring: &ringtest.Ring{Number: 1}, dir: t.TempDir() + "/host"}
+			r := &rig{t: t, Host: hosttest.New(), ring: &hosttest.Ring{Number: 1}, dir: t.TempDir() + "/host"}
 			defer func() {
 				if r.daemon != nil {
 					r.crash()
@@ -76,10 +74,10 @@ func (r *rig) must(err error) {
 }
 
 func (r *rig) start() {
-	d := &daemon{disk: &disktest.Disk{}}
+	d := &daemon{disk: &hosttest.Disk{}}
 	wake := make(chan struct{}, 1)
 	j, recovered, err := journal.Open(journal.Options{
-		Dir: r.dir + "/state", RuntimeDir: r.dir + "/run", BootID: "boot", Faults: d.disk,
+		Dir: r.dir + "/state", RuntimeDir: r.dir + "/run", BootID: "boot", Disk: d.disk,
 		Released: func() {
 			select {
 			case wake <- struct{}{}:
@@ -96,7 +94,7 @@ func (r *rig) start() {
 	r.must(err)
 	d.collector.wake = wake
 	cursor, uptime := d.collector.Restore(recovered.Checkpoint, recovered.Events, recovered.Mark)
-	d.source = &ringSource{Reader: killring.Resume([]killring.Ring{r.ring}, cursor, uptime, r.Uptime), ring: r.ring}
+	d.source = &ringSource{RingReader: probe.ResumeReader([]probe.Ring{r.ring}, cursor, uptime, r.Uptime), ring: r.ring}
 
 	running, cancel := context.WithCancel(context.Background())
 	go d.collector.Run(running, Sources{List: []source.Source{d.source}, Sweep: r.sweep})
@@ -229,8 +227,8 @@ func (s watchedStream) Append(mark json.RawMessage, events ...*event.Event) uint
 
 // ringSource is what probe.Kills is, without the kernel.
 type ringSource struct {
-	*killring.Reader
-	ring         *ringtest.Ring
+	*probe.RingReader
+	ring         *hosttest.Ring
 	cutOff, down bool
 	missed       uint64
 	// ticks is atomic because a test reads it while a timer can wake the loop.
@@ -241,7 +239,7 @@ func (s *ringSource) Poll(now time.Time, tick bool) ([]source.Observation, time.
 	if tick {
 		s.ticks.Add(1)
 	}
-	return s.Reader.Poll(now, tick)
+	return s.RingReader.Poll(now, tick)
 }
 
 func (s *ringSource) Role() source.Role         { return source.Role{Kills: event.SourceEBPF} }

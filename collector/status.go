@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/view"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
@@ -36,31 +35,31 @@ func ask[T any](ctx context.Context, c *Collector, answer func() *T) (*T, error)
 	}
 }
 
-func (c *Collector) view() *view.View {
-	return &view.View{Cgroups: c.cgroups, Ledger: c.ledger, Tally: c.tally, PressureCounts: c.sources.role.PressureCounts}
+func (c *Collector) view() *view {
+	return &view{Cgroups: c.cgroups, Ledger: c.ledger, Tally: c.tally, PressureCounts: c.sources.role.PressureCounts}
 }
 
-func (c *Collector) warnings() (warnings []string) {
+func (c *Collector) healthProblems() (healthProblems []string) {
 	if count, cause := c.tree.Polling(); count > 0 {
-		warnings = append(warnings, fmt.Sprintf("polling %d cgroups for new ones: %s", count, source.OneLine(cause)))
+		healthProblems = append(healthProblems, fmt.Sprintf("polling %d cgroups for new ones: %s", count, source.OneLine(cause)))
 	}
 	if unread := c.cgroups.Unread(); unread > 0 {
-		warnings = append(warnings, fmt.Sprintf("%d cgroups are still to be read, and are not listed yet; kills in them are reported all the same", unread))
+		healthProblems = append(healthProblems, fmt.Sprintf("%d cgroups are still to be read, and are not listed yet; kills in them are reported all the same", unread))
 	}
 	if c.reconcileErr != nil {
-		warnings = append(warnings, "lost kills cannot be counted: "+source.OneLine(c.reconcileErr))
+		healthProblems = append(healthProblems, "lost kills cannot be counted: "+source.OneLine(c.reconcileErr))
 	}
-	return warnings
+	return healthProblems
 }
 
 func (c *Collector) health() *event.Status {
 	sources := c.sources.status()
-	return &event.Status{Node: c.options.Node, Sources: sources.Signals, Warnings: append(sources.Warnings, c.warnings()...), Workloads: []event.WorkloadStatus{}}
+	return &event.Status{Node: c.options.Node, Sources: sources.Signals, Warnings: append(sources.Warnings, c.healthProblems()...), Workloads: []event.WorkloadStatus{}}
 }
 
 func (c *Collector) status() *event.Status {
 	status := c.health()
-	status.Memory, status.Workloads = view.NodeMemory(c.host), c.view().Workloads()
+	status.Memory, status.Workloads = NodeMemory(c.host), c.view().Workloads()
 	status.Unseen, status.Profiles = c.episodes.Unseen(), c.profiler.status()
 	if c.host.InContainer() {
 		status.Unseen = append(status.Unseen, "kills on the rest of the host, because this node is a container")
@@ -69,7 +68,7 @@ func (c *Collector) status() *event.Status {
 }
 
 func (c *Collector) snapshot() *event.Snapshot {
-	snapshot, sources := c.view().Snapshot(c.growth.TimesLeft()), c.sources.status()
+	snapshot, sources := c.view().Snapshot(c.leakWarner.TimesLeft()), c.sources.status()
 	snapshot.Sources, snapshot.Drops = sources.Signals, sources.Drops
 	snapshot.Drops["path_too_long"], snapshot.Drops["names"] = c.tree.TooLong(), c.options.Names.Drops()
 	snapshot.Drops["episode_check"] = c.episodes.Deferred()

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
+	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 )
 
 func (r *rig) expectRows(t *testing.T, want string) {

@@ -3,7 +3,7 @@
 // memory is tested there, never on the machine that builds.
 //
 // Neither it nor the packages below it import the product, so that they judge
-// the built binary from outside. The exception is apiserver, which runs in no guest.
+// the built binary from outside. The exceptions are apiserver and screentest, which run in no guest.
 package testenv
 
 import (

@@ -9,11 +9,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/relay"
+	"github.com/oomwhy/oomwhy/cmd/internal/pick"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/collector/history"
 )
 
 // newAnswerCommand is the node's side of the kubectl plugin, which runs it in the daemon's pod.
@@ -25,11 +24,11 @@ func newAnswerCommand() *cobra.Command {
 		Hidden: true,
 		Args:   cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			request, err := relay.ParseRequest(args[0])
+			request, err := pick.ParseRequest(args[0])
 			if err != nil {
 				return err
 			}
-			a := answer{Request: request, node: flags.history(cmd.ErrOrStderr()), out: relay.NewWriter(cmd.OutOrStdout())}
+			a := answer{Request: request, node: flags.history(cmd.ErrOrStderr()), out: pick.NewReplyWriter(cmd.OutOrStdout())}
 			return a.send(cmd.Context())
 		},
 	}
@@ -38,21 +37,21 @@ func newAnswerCommand() *cobra.Command {
 }
 
 type answer struct {
-	relay.Request
-	node *history.History
-	out  *relay.Writer
+	pick.Request
+	node *lookup.Finder
+	out  *pick.ReplyWriter
 }
 
 func (a *answer) send(ctx context.Context) error {
 	// A failed write fails the last line too.
-	a.node.Notice = func(text string) { _ = a.out.Line(relay.Line{Notice: text}) }
-	var head relay.Cursor
+	a.node.Notice = func(text string) { _ = a.out.Line(pick.ReplyLine{Notice: text}) }
+	var head pick.Cursor
 	var down error
 	head.StreamID, head.Seq, down = a.node.Client.Head(ctx)
-	if err := a.out.Line(relay.Line{Head: &head}); err != nil {
+	if err := a.out.Line(pick.ReplyLine{Head: &head}); err != nil {
 		return err
 	}
-	query := history.Query{Filter: a.Filter, Last: history.All, Follow: a.Follow}
+	query := lookup.Query{Filter: a.Filter, Last: lookup.All, Follow: a.Follow}
 	if down != nil || head.StreamID == a.After.StreamID {
 		query.After = a.After.Seq
 	}
@@ -76,7 +75,7 @@ func (a *answer) send(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return a.out.Line(relay.Line{Done: true})
+	return a.out.Line(pick.ReplyLine{Done: true})
 }
 
 func (a *answer) explain(ctx context.Context) error {
@@ -93,13 +92,13 @@ func (a *answer) explain(ctx context.Context) error {
 			return err
 		}
 	}
-	return a.out.Series(&needs.Series{Points: past.Points})
+	return a.out.Series(&history.Series{Points: past.Points})
 }
 
 // latest sends the latest kill, or else the latest event.
 func (a *answer) latest(ctx context.Context) error {
-	kills := history.Query{Filter: a.Filter, Last: 1}
-	kills.Kinds = pick.KillKinds()
+	kills := lookup.Query{Filter: a.Filter, Last: 1}
+	kills.Kinds = event.KindsWith(event.Kills)
 	found := false
 	err := a.node.Tail(ctx, kills, func(e *event.Event) error {
 		found = true
@@ -108,21 +107,21 @@ func (a *answer) latest(ctx context.Context) error {
 	if err != nil || found {
 		return err
 	}
-	return a.node.Tail(ctx, history.Query{Filter: a.Filter, Last: 1}, a.out.Event)
+	return a.node.Tail(ctx, lookup.Query{Filter: a.Filter, Last: 1}, a.out.Event)
 }
 
-func (a *answer) follow(ctx context.Context, query history.Query) error {
+func (a *answer) follow(ctx context.Context, query lookup.Query) error {
 	var heartbeat sync.WaitGroup
 	defer heartbeat.Wait()
-	ctx, cancel := context.WithTimeout(ctx, relay.LongestFollow)
+	ctx, cancel := context.WithTimeout(ctx, pick.LongestFollow)
 	defer cancel()
 	heartbeat.Go(func() {
 		defer cancel()
-		for a.out.Line(relay.Line{}) == nil {
+		for a.out.Line(pick.ReplyLine{}) == nil {
 			select {
 			case <-ctx.Done():
 				return
-			case <-time.After(relay.Heartbeat):
+			case <-time.After(pick.Heartbeat):
 			}
 		}
 	})

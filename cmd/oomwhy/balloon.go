@@ -6,13 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/balloon"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/size"
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 )
 
-func newBalloonCommand(host balloon.Host) *cobra.Command {
-	plan := balloon.Balloon{Step: 64 << 20, Host: host}
+func newBalloonCommand(host balloonHost) *cobra.Command {
+	plan := balloon{Step: 64 << 20, Host: host}
 	cmd := &cobra.Command{
 		Use:   "balloon SIZE",
 		Short: "Grow resident memory step by step, to try out a limit",
@@ -23,7 +21,7 @@ func newBalloonCommand(host balloon.Host) *cobra.Command {
 			if len(args) != 1 {
 				return errors.New("balloon takes one size, such as 256M")
 			}
-			plan.Size, err = size.Parse(args[0])
+			plan.Size, err = cli.ParseSize(args[0])
 			if err != nil {
 				return err
 			}
@@ -31,8 +29,8 @@ func newBalloonCommand(host balloon.Host) *cobra.Command {
 			return plan.Inflate(cmd.Context())
 		},
 	}
-	cmd.Flags().Var((*size.Flag)(&plan.Step), "step", "how much to grow at a time")
-	cmd.Flags().Var(flagvalue.NewDuration(&plan.Interval, time.Second), "interval", "time between steps; 0 for none")
-	cmd.Flags().Var(flagvalue.NewDuration(&plan.Hold, 0), "hold", "how long to keep the memory once grown")
+	cmd.Flags().Var((*cli.Size)(&plan.Step), "step", "how much to grow at a time")
+	cmd.Flags().Var(cli.NewDuration(&plan.Interval, time.Second), "interval", "time between steps; 0 for none")
+	cmd.Flags().Var(cli.NewDuration(&plan.Hold, 0), "hold", "how long to keep the memory once grown")
 	return cmd
 }

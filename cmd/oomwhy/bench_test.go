@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/collector/history"
+	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
 func must(b *testing.B, err error) {
@@ -62,26 +62,26 @@ func upAndDown(b *testing.B, d *screentest.Daemon, size float64, commands map[st
 // BenchmarkReport has 1,000 busy containers and 14 days, at the end of a day, when the history is largest.
 func BenchmarkReport(b *testing.B) {
 	d, random := screentest.NewDaemon(b), rand.New(rand.NewPCG(1, 2))
-	dir, end := needs.In(d.StateDir), time.Now().UTC().Truncate(24*time.Hour).Add(-needs.Step)
-	var all []*needs.Description
-	var ids []needs.ID
+	dir, end := history.In(d.StateDir), time.Now().UTC().Truncate(24*time.Hour).Add(-history.Step)
+	var all []*history.Description
+	var ids []history.ID
 	for n := range 1000 {
-		all = append(all, &needs.Description{Workload: container(n), LimitBytes: screentest.MiB(2048), RequestBytes: screentest.MiB(1024), CeilingBytes: 2 << 30})
-		ids = append(ids, needs.IDOf(&all[n].Workload))
+		all = append(all, &history.Description{Workload: container(n), LimitBytes: screentest.MiB(2048), RequestBytes: screentest.MiB(1024), CeilingBytes: 2 << 30})
+		ids = append(ids, history.IDOf(&all[n].Workload))
 	}
-	for at := end.Add(needs.Step - needs.Kept - 24*time.Hour); !at.After(end); {
+	for at := end.Add(history.Step - history.Kept - 24*time.Hour); !at.After(end); {
 		// The days that become hourly anyway are written an hour at a time, which leaves the same files.
-		length := needs.Step
+		length := history.Step
 		if end.Sub(at) > 48*time.Hour {
 			length = time.Hour
 		}
-		batch := needs.NewBatch(at)
+		batch := history.NewBatch(at)
 		for n, id := range ids {
 			if at.Unix()%(6*3600) == 0 {
 				batch.Describe(id, all[n])
 			}
-			low, seconds := needs.Pages(100_000+random.IntN(2000)), uint16(length.Seconds())
-			batch.Add(id, needs.Point{
+			low, seconds := history.Pages(100_000+random.IntN(2000)), uint16(length.Seconds())
+			batch.Add(id, history.Point{
 				Start: at.Add(-length).Unix(), Seconds: seconds, Watched: seconds, Low: low, Mean: low + 2000, Peak: low + 9000, Cache: 20_000,
 			})
 		}

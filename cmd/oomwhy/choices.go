@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/cli"
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 )
 
 // These are the commands' short names for what they share with the kubectl plugin.

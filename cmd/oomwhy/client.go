@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
 
@@ -19,8 +19,8 @@ func (f *clientFlags) register(cmd *cobra.Command) {
 
 func (f *clientFlags) client() *api.Client { return api.NewClient(f.socket) }
 
-func (f *clientFlags) history(notices io.Writer) *history.History {
-	return &history.History{Client: f.client(), StateDir: f.stateDir, Notice: func(text string) { say(notices, text) }}
+func (f *clientFlags) history(notices io.Writer) *lookup.Finder {
+	return &lookup.Finder{Client: f.client(), StateDir: f.stateDir, Notice: func(text string) { say(notices, text) }}
 }
 
 // fromFlag names a source of events in place of the daemon.
@@ -30,6 +30,6 @@ func (f *fromFlag) registerFrom(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.from, "from", "", "read a kernel log or saved events from this `source`: a file, - for stdin, or kernel")
 }
 
-func savedEvents(cmd *cobra.Command, source string) *history.Saved {
-	return &history.Saved{Source: source, Stdin: cmd.InOrStdin(), Notice: func(text string) { say(cmd.ErrOrStderr(), text) }}
+func savedEvents(cmd *cobra.Command, source string) *lookup.Saved {
+	return &lookup.Saved{Source: source, Stdin: cmd.InOrStdin(), Notice: func(text string) { say(cmd.ErrOrStderr(), text) }}
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
 // ask runs a client command against d.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/doctor"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/daemon"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 func newDoctorCommand() *cobra.Command {
@@ -18,7 +18,7 @@ func newDoctorCommand() *cobra.Command {
 		Long:  "Show what this host supports, why not, and the fix. It leaves nothing changed, and exits 0 if kills can be seen.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			report, out := doctor.Examine(cgroupfs, procfs), cmd.OutOrStdout()
+			report, out := daemon.Examine(cgroupfs, procfs), cmd.OutOrStdout()
 			if asJSON {
 				err = printJSON(out, report)
 			} else {

@@ -5,9 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/job"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/size"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
@@ -61,9 +60,9 @@ func addResourceFlags(cmd *cobra.Command) func() job.Resources {
 	var request, limit uint64
 	var cpus float64
 	flags := cmd.Flags()
-	flags.Var((*size.Flag)(&request), "memory-request", "memory that the job is promised, such as 512M")
-	flags.Var((*size.Flag)(&limit), "memory-limit", "memory at which the job is killed, such as 2G; it gets no swap")
-	flags.Var((*flagvalue.CPUs)(&cpus), "cpus", "CPUs' worth of time, as both weight and quota, such as 0.5 or 500m")
+	flags.Var((*cli.Size)(&request), "memory-request", "memory that the job is promised, such as 512M")
+	flags.Var((*cli.Size)(&limit), "memory-limit", "memory at which the job is killed, such as 2G; it gets no swap")
+	flags.Var((*cli.CPUs)(&cpus), "cpus", "CPUs' worth of time, as both weight and quota, such as 0.5 or 500m")
 	cpuset := flags.String("cpuset", "", "the `list` of CPUs to run on, such as 0-3,8; or auto, for those that other jobs use least")
 	return func() job.Resources {
 		resources := job.Resources{Cpuset: *cpuset}

@@ -10,12 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/explain"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pprof"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/saved"
+	"github.com/oomwhy/oomwhy/cmd/internal/explain"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source/saved"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 type explainOptions struct {
@@ -98,13 +97,13 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 	node.Within, o.past = within, func(e *event.Event) explain.Past { return pastOnNode(cmd.Context(), node, e) }
 	o.profile = func(e *event.Event) (*event.Event, error) { return node.ProfileOf(cmd.Context(), e) }
 	e, err := node.Find(cmd.Context(), subject)
-	missing, mayBeLogged := errors.AsType[history.NotOnRecord](err)
+	missing, mayBeLogged := errors.AsType[lookup.NotOnRecord](err)
 	if !mayBeLogged {
 		return e, err
 	}
 	// The log's own notices make sense only after the one that says why it was read.
 	var notices []string
-	log := &history.Saved{Source: bootLog, Within: within, Notice: func(text string) { notices = append(notices, text) }}
+	log := &lookup.Saved{Source: bootLog, Within: within, Notice: func(text string) { notices = append(notices, text) }}
 	e, logErr := o.findSaved(cmd.Context(), log, subject)
 	if logErr != nil {
 		return nil, fmt.Errorf("%w; %w", err, logErr)
@@ -116,7 +115,7 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 	return e, nil
 }
 
-func (o *explainOptions) findSaved(ctx context.Context, source *history.Saved, subject string) (*event.Event, error) {
+func (o *explainOptions) findSaved(ctx context.Context, source *lookup.Saved, subject string) (*event.Event, error) {
 	o.past = func(e *event.Event) explain.Past { return pastInSaved(source, e) }
 	o.profile = func(e *event.Event) (*event.Event, error) { return source.ProfileOf(e), nil }
 	return source.Find(ctx, subject)
@@ -125,7 +124,7 @@ func (o *explainOptions) findSaved(ctx context.Context, source *history.Saved, s
 // printPprof writes a kill's profile, or the event itself if that is a profile.
 func (o *explainOptions) printPprof(out io.Writer, e *event.Event) error {
 	if e.Profile != nil {
-		return pprof.Write(out, e)
+		return explain.WritePprof(out, e)
 	}
 	profile, err := o.profile(e)
 	if err != nil {
@@ -134,7 +133,7 @@ func (o *explainOptions) printPprof(out io.Writer, e *event.Event) error {
 	if profile == nil {
 		return explain.WhyNoProfile(e, time.Now())
 	}
-	return pprof.Write(out, profile)
+	return explain.WritePprof(out, profile)
 }
 
 func printMesos(out, notices io.Writer, e *event.Event) error {

@@ -4,23 +4,23 @@ import (
 	"context"
 	"errors"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/explain"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
+	"github.com/oomwhy/oomwhy/cmd/internal/explain"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/collector/history"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
 
 // pastOnNode returns what the node remembers of the time before an event. The event is worth showing without it, so a failure is only a notice.
-func pastOnNode(ctx context.Context, node *history.History, e *event.Event) (past explain.Past) {
+func pastOnNode(ctx context.Context, node *lookup.Finder, e *event.Event) (past explain.Past) {
 	var err error
 	past.Profile, err = node.ProfileOf(ctx, e)
 	if err == nil {
 		past.Kills, past.More, err = node.KillsBefore(ctx, e)
 	}
 	if w := explain.Charted(e); err == nil && w != nil {
-		var stored *needs.History
-		stored, err = node.Needs(ctx, needs.Query{Since: e.Time.Add(-needs.Kept), Until: e.Time, Only: needs.IDOf(w)})
+		var stored *history.Stored
+		stored, err = node.Needs(ctx, history.Query{Since: e.Time.Add(-history.Kept), Until: e.Time, Only: history.IDOf(w)})
 		if err == nil && len(stored.Series) > 0 {
 			past.Points = stored.Series[0].Points
 		}
@@ -31,7 +31,7 @@ func pastOnNode(ctx context.Context, node *history.History, e *event.Event) (pas
 	return past
 }
 
-func pastInSaved(source *history.Saved, e *event.Event) (past explain.Past) {
+func pastInSaved(source *lookup.Saved, e *event.Event) (past explain.Past) {
 	past.Kills, past.More = source.KillsBefore(e)
 	past.Profile = source.ProfileOf(e)
 	return past

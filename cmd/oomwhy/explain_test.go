@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
 // No test reads the kernel log of the machine that runs it.

@@ -5,9 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/cli"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
+	"github.com/oomwhy/oomwhy/cmd/internal/pick"
 )
 
 // periodFlags are --since and --until.
@@ -27,7 +26,7 @@ type filterFlags struct {
 
 func (f *filterFlags) registerFilters(cmd *cobra.Command) {
 	f.flags.RegisterFilters(cmd)
-	cmd.Flags().Var(flagvalue.NewList(&f.namespaces), "namespace", "only this Kubernetes `namespace`")
+	cmd.Flags().Var(cli.NewList(&f.namespaces), "namespace", "only this Kubernetes `namespace`")
 }
 
 func (f *filterFlags) filter(cmd *cobra.Command, now time.Time) (pick.Filter, error) {

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra/doc"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/version"
+	"github.com/oomwhy/oomwhy/internal/version"
 )
 
 // With this tag the program only writes its man pages into the directory that

@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
+	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
 // parseOnly has the real commands' flags and arguments, and runs nothing.
@@ -70,8 +70,8 @@ func TestNoFlagAnswersInGo(t *testing.T) {
 
 func TestEveryDurationAndListHasTheSharedType(t *testing.T) {
 	eachFlag(func(command string, flag *pflag.Flag) {
-		_, isDuration := flag.Value.(*flagvalue.Duration)
-		_, isList := flag.Value.(*flagvalue.List)
+		_, isDuration := flag.Value.(*cli.Duration)
+		_, isList := flag.Value.(*cli.List)
 		if kind := flag.Value.Type(); (kind == "duration") != isDuration || (kind == "stringSlice") != isList {
 			t.Errorf("%s --%s is a %T: use package flagvalue", command, flag.Name, flag.Value)
 		}

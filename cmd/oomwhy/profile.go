@@ -13,13 +13,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/explain"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pprof"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
+	"github.com/oomwhy/oomwhy/cmd/internal/explain"
+	"github.com/oomwhy/oomwhy/cmd/internal/pick"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/workload"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 type profileOptions struct {
@@ -79,7 +78,7 @@ func (o *profileOptions) run(cmd *cobra.Command, name string) error {
 	case e.Profile == nil:
 		return errors.New("the daemon answered without a profile")
 	case o.output == "-":
-		return pprof.Write(out, e)
+		return explain.WritePprof(out, e)
 	case o.json:
 		err = printJSON(out, e)
 	default:
@@ -89,7 +88,7 @@ func (o *profileOptions) run(cmd *cobra.Command, name string) error {
 		return err
 	}
 	var file bytes.Buffer
-	return errors.Join(err, pprof.Write(&file, e), os.WriteFile(o.output, file.Bytes(), 0o666))
+	return errors.Join(err, explain.WritePprof(&file, e), os.WriteFile(o.output, file.Bytes(), 0o666))
 }
 
 func samplingTime(text string) (time.Duration, error) {
@@ -97,7 +96,7 @@ func samplingTime(text string) (time.Duration, error) {
 	if strings.Trim(text, "0123456789. ") == "" {
 		withUnit += "s"
 	}
-	duration, err := flagvalue.ParseDuration(withUnit)
+	duration, err := cli.ParseDuration(withUnit)
 	if err != nil || duration <= 0 || duration > event.MaxProfileTime {
 		return 0, fmt.Errorf("--seconds cannot be %q: use a number above 0 and up to %.0f, or a duration such as 2m", text, event.MaxProfileTime.Seconds())
 	}

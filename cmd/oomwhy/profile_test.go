@@ -13,9 +13,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/exporter/api"
+	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
 const (

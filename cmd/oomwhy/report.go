@@ -10,12 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/cli"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/report"
-	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
+	"github.com/oomwhy/oomwhy/cmd/internal/report"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/history"
 	"github.com/oomwhy/oomwhy/exporter/api"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 type reportOptions struct {
@@ -55,7 +56,7 @@ func (o *reportOptions) run(cmd *cobra.Command) error {
 	}
 	b := cli.NewReport(filter)
 	if cmd.Flags().Changed("from") {
-		err = savedEvents(cmd, o.from).Tail(cmd.Context(), history.Query{Filter: filter, Last: history.All}, b.Add)
+		err = savedEvents(cmd, o.from).Tail(cmd.Context(), lookup.Query{Filter: filter, Last: lookup.All}, b.Add)
 	} else {
 		err = o.addNode(cmd, b, filter)
 	}
@@ -72,12 +73,12 @@ func (o *reportOptions) run(cmd *cobra.Command) error {
 }
 
 // addNode adds this node's events and its history.
-func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter history.Filter) error {
+func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter lookup.Filter) error {
 	if err := cli.CompleteReport(b, &filter, time.Now()); err != nil {
 		return err
 	}
 	node := o.history(cmd.ErrOrStderr())
-	if err := node.Tail(cmd.Context(), history.Query{Filter: filter, Last: history.All}, b.Add); err != nil {
+	if err := node.Tail(cmd.Context(), lookup.Query{Filter: filter, Last: lookup.All}, b.Add); err != nil {
 		return err
 	}
 	stored, kept, err := storedNeeds(cmd.Context(), node, filter)
@@ -88,8 +89,8 @@ func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter hi
 }
 
 // storedNeeds returns the history of the workloads that pass the filter, and says whether the daemon keeps any.
-func storedNeeds(ctx context.Context, node *history.History, filter history.Filter) (series []*needs.Series, kept bool, err error) {
-	stored, err := node.Needs(ctx, needs.Behind(filter.Since, filter.Until, time.Now()))
+func storedNeeds(ctx context.Context, node *lookup.Finder, filter lookup.Filter) (series []*history.Series, kept bool, err error) {
+	stored, err := node.Needs(ctx, history.Behind(filter.Since, filter.Until, time.Now()))
 	if errors.Is(err, api.ErrOldDaemon) {
 		node.Notice(err.Error())
 		return nil, false, nil
@@ -99,10 +100,10 @@ func storedNeeds(ctx context.Context, node *history.History, filter history.Filt
 	}
 	if stored.Damaged+stored.Unnamed > 0 {
 		node.Notice(fmt.Sprintf("the history has %s, and %s without a name; the rest is used",
-			render.Count(stored.Damaged, "damaged line", "damaged lines"), render.Count(stored.Unnamed, "workload", "workloads")))
+			event.FormatCount(stored.Damaged, "damaged line", "damaged lines"), event.FormatCount(stored.Unnamed, "workload", "workloads")))
 	}
 	if stored.Newer > 0 {
 		node.Notice("a part of the history is in a newer format and is left out: use the daemon's own version of oomwhy")
 	}
-	return slices.DeleteFunc(stored.Series, func(s *needs.Series) bool { return !filter.MatchWorkload(&s.Workload) }), true, nil
+	return slices.DeleteFunc(stored.Series, func(s *history.Series) bool { return !filter.MatchWorkload(&s.Workload) }), true, nil
 }

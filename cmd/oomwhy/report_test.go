@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/report"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
+	"github.com/oomwhy/oomwhy/cmd/internal/report"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/needs"
+	"github.com/oomwhy/oomwhy/collector/history"
+	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
 // leakingNight stores six kills of a Deployment's pod, two hours apart, with the need that led to each.
@@ -23,23 +23,23 @@ func leakingNight(t *testing.T, now time.Time) *screentest.Daemon {
 	const run = 2 * time.Hour
 	d, pod := screentest.NewDaemon(t), screentest.Pod("api-5d9c-x", "app")
 	pod.Owner, pod.OwnerKind = "api", "Deployment"
-	id, batch := needs.IDOf(pod), needs.NewBatch(now)
-	batch.Describe(id, &needs.Description{Workload: *pod, LimitBytes: screentest.MiB(56), CeilingBytes: 56 << 20})
+	id, batch := history.IDOf(pod), history.NewBatch(now)
+	batch.Describe(id, &history.Description{Workload: *pod, LimitBytes: screentest.MiB(56), CeilingBytes: 56 << 20})
 	var kills []*event.Event
 	for started := now.Add(-6 * run); started.Before(now); started = started.Add(run) {
-		for i := range int(run / needs.Step) {
-			p := needs.Point{Start: started.Unix() + int64(i)*300, Seconds: 300, Watched: 300, Low: needs.Pages(8+2*i) * 256, Peak: needs.Pages(10+2*i) * 256}
+		for i := range int(run / history.Step) {
+			p := history.Point{Start: started.Unix() + int64(i)*300, Seconds: 300, Watched: 300, Low: history.Pages(8+2*i) * 256, Peak: history.Pages(10+2*i) * 256}
 			if i == 0 {
-				p.Flags = needs.Started
+				p.Flags = history.Started
 			}
 			batch.Add(id, p)
 		}
 		e := screentest.Leak()
 		e.Time, e.Workload, e.History, e.Victims[0].StartTime = started.Add(run-time.Second), pod, nil, started
-		batch.Add(id, needs.Point{Start: e.Time.Unix(), Peak: 56 * 256, Flags: needs.Killed | needs.KilledAtLimit})
+		batch.Add(id, history.Point{Start: e.Time.Unix(), Peak: 56 * 256, Flags: history.Killed | history.KilledAtLimit})
 		kills = append(kills, e)
 	}
-	if _, err := needs.In(d.StateDir).Append(batch); err != nil {
+	if _, err := history.In(d.StateDir).Append(batch); err != nil {
 		t.Fatal(err)
 	}
 	return d.Start(kills...)

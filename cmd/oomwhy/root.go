@@ -10,10 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/balloon"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 const (
@@ -47,7 +46,7 @@ func newRootCommand() *cobra.Command {
 		newProfileCommand(),
 		newReportCommand(),
 		newTopCommand(),
-		newBalloonCommand(balloon.Kernel{}),
+		newBalloonCommand(balloonKernel{}),
 		newExecCommand(),
 		newResizeCommand(),
 		newDoctorCommand(),

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
+	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
 // outcome is what a command line printed and its exit status.

@@ -12,9 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/oomwhy/oomwhy/bpf"
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/daemon"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flagvalue"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/size"
 	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/journal"
 )
@@ -29,7 +28,7 @@ var (
 
 type runFlags struct {
 	daemon.Config
-	ringSize, journalSize size.Flag
+	ringSize, journalSize cli.Size
 	logLevel              string
 }
 
@@ -63,22 +62,22 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.StringVar((*string)(&f.EBPF.Attach), "ebpf.attach", string(bpf.Auto), "auto, fentry, kprobe or tracepoint")
 	flags.Var(&f.ringSize, "ebpf.ring-size", "room for kills that are not yet stored, a power of two; each takes 1 to 6 KiB")
 	flags.StringVar(&f.EBPF.PinDir, "pin-dir", "", "keep recording kills while the daemon is down, pinned here (such as "+defaultPinDir+")")
-	flags.Var(flagvalue.NewList(&f.EBPF.Killers, "systemd-oomd", "oomd", "earlyoom"), "userspace-killers", "process names whose signals are memory kills; empty for none")
+	flags.Var(cli.NewList(&f.EBPF.Killers, "systemd-oomd", "oomd", "earlyoom"), "userspace-killers", "process names whose signals are memory kills; empty for none")
 	flags.StringVar((*string)(&f.Cmdlines), "cmdline", string(cmdline.Redacted), "command lines in events: redacted (only what is known to be harmless), full or off")
 	flags.BoolVar(&f.Pressure, "pressure", true, "count memory pressure and report its episodes")
-	flags.Var(flagvalue.NewDuration(&f.WarnBefore, 10*time.Minute), "warn-before", "warn when growing memory will reach its limit within this long; 0 for no warnings")
+	flags.Var(cli.NewDuration(&f.WarnBefore, 10*time.Minute), "warn-before", "warn when growing memory will reach its limit within this long; 0 for no warnings")
 	flags.BoolVar(&f.Profile, "profile", true, "sample the stacks of workloads that grow towards a limit, to say which code took the memory")
 
 	flags.StringVar(&f.Socket, "socket", defaultSocket, "where status and events are served")
 	flags.StringVar(&f.SocketGroup, "socket-group", "", "a group that may use the socket (default root only)")
 	flags.StringVar(&f.Journal.Dir, "state-dir", defaultStateDir, "where the journal and the history are kept")
 	flags.Var(&f.journalSize, "journal.max-size", "the most that the journal may take")
-	flags.Var(flagvalue.NewDuration(&f.Journal.MaxAge, journal.DefaultMaxAge), "journal.max-age", "how long events are kept")
+	flags.Var(cli.NewDuration(&f.Journal.MaxAge, journal.DefaultMaxAge), "journal.max-age", "how long events are kept")
 
 	flags.StringVar(&f.Web.Address, "web.listen-address", "127.0.0.1:9733", "where metrics are served; empty for nowhere")
 	flags.StringVar(&f.Web.WebConfigFile, "web.config.file", "", "exporter-toolkit's file for TLS and basic auth")
 	flags.IntVar(&f.Limits.MaxLive, "metrics.max-workloads", 20000, "the most live workloads with series of their own; a tenth as many dead ones are kept")
-	flags.Var(flagvalue.NewDuration(&f.Limits.Retention, time.Hour), "metrics.retention", "how long a dead workload that had an event keeps its series")
+	flags.Var(cli.NewDuration(&f.Limits.Retention, time.Hour), "metrics.retention", "how long a dead workload that had an event keeps its series")
 
 	flags.StringVar(&f.Kubernetes.Node, "node-name", "", "this node's name (default the host name)")
 	flags.BoolVar(&f.KubernetesRequests, "kubernetes.requests", false, "read exact requests, owners and evictions from this node's pods")

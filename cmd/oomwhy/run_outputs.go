@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/daemon"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/otlp"
+	"github.com/oomwhy/oomwhy/exporter/output/otlp"
 )
 
 var webhookFormatChoices = []daemon.WebhookFormat{daemon.WebhookJSON, daemon.WebhookSlack}

@@ -10,16 +10,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/history"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 type tailOptions struct {
 	clientFlags
 	fromFlag
 	filterFlags
-	query history.Query
+	query lookup.Query
 	json  bool
 }
 
@@ -92,7 +92,7 @@ func (o *tailOptions) completeQuery(cmd *cobra.Command) (err error) {
 		return errors.New("-n cannot be negative: --after 0 prints everything")
 	}
 	if !given("lines") && (given("after") || given("since") || given("from")) {
-		q.Last = history.All
+		q.Last = lookup.All
 	}
 	if q.Follow && given("until") {
 		return errors.New("-f follows for ever, and --until sets an end: leave out one of them")

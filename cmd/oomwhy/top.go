@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/top"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 func newTopCommand() *cobra.Command {

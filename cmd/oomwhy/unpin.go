@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/oomwhy/oomwhy/bpf"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/kube"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 const defaultPinDir = "/sys/fs/bpf/oomwhy"

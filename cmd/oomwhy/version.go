@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/version"
+	"github.com/oomwhy/oomwhy/internal/version"
 )
 
 func newVersionCommand() *cobra.Command {

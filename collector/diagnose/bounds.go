@@ -72,6 +72,6 @@ func known(n *uint64) float64 {
 // less subtracts without going below zero.
 func less(a, b float64) float64 { return max(a-b, 0) }
 
-func whole(n float64) uint64 { return uint64(min(max(n, 0), math.MaxInt64)) }
+func toBytes(n float64) uint64 { return uint64(min(max(n, 0), math.MaxInt64)) }
 
-func sized(n float64) string { return event.FormatBytes(whole(n)) }
+func formatBytes(n float64) string { return event.FormatBytes(toBytes(n)) }

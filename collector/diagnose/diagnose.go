@@ -76,7 +76,7 @@ func (f *finding) diagnosis() *event.Diagnosis {
 	message, held := f.describe()
 	d := &event.Diagnosis{Cause: f.cause, Trend: f.movement.trend, LeftBehind: f.leftBehind, Message: message + ".", Fix: f.fix()}
 	if held > 0 && f.cause != event.CauseUnknown {
-		d.Bytes = new(whole(held))
+		d.Bytes = new(toBytes(held))
 	}
 	if f.culprit != nil && f.culprit.workload.Cgroup != "" {
 		d.Culprit = new(f.culprit.workload)

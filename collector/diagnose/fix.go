@@ -15,13 +15,13 @@ const headroom = 1.25
 func (f *finding) fix() string {
 	switch f.cause {
 	case event.CauseLimitLowered:
-		return fmt.Sprintf("Put the limit back to %s or more, or shrink the workload before lowering it.", sized(roundUp(f.neededBefore())))
+		return fmt.Sprintf("Put the limit back to %s or more, or shrink the workload before lowering it.", formatBytes(roundUp(f.neededBefore())))
 	case event.CauseHeapSetting:
 		p, option := f.oversized()
 		if option.percent > 0 || f.isNodeLimit() {
 			return fmt.Sprintf("Set %s, which leaves room for the rest.", f.fitting(p, option))
 		}
-		return fmt.Sprintf("Set %s, or raise the limit to %s.", f.fitting(p, option), sized(roundUp(max(option.bytes/suggestedShare, option.bytes+runtimeOverhead))))
+		return fmt.Sprintf("Set %s, or raise the limit to %s.", f.fitting(p, option), formatBytes(roundUp(max(option.bytes/suggestedShare, option.bytes+runtimeOverhead))))
 	case event.CauseHeap:
 		return f.fixHeap()
 	case event.CauseManyProcesses:
@@ -42,7 +42,7 @@ func (f *finding) fix() string {
 	case event.CauseDirtyCache:
 		return "Sync more often or write more slowly, since these pages cannot be freed until they are written."
 	case event.CauseLockedMemory:
-		return fmt.Sprintf("Lock less (mlock, ramfs), or allow for the %s on top of what the processes need.", sized(f.kinds[f.cause].least))
+		return fmt.Sprintf("Lock less (mlock, ramfs), or allow for the %s on top of what the processes need.", formatBytes(f.kinds[f.cause].least))
 	case event.CauseFragmentation:
 		if f.e.Allocation.Zone != "" {
 			return "Find the driver that needs that zone, or lower vm.lowmem_reserve_ratio to keep more of it free."
@@ -73,7 +73,7 @@ func (f *finding) fixHeap() string {
 		return f.fixNeighbour()
 	case f.movement.trend == event.TrendSpike:
 		return fmt.Sprintf("Find what %s had just begun to do: it needed over %s more than its usual %s.",
-			who, sized(f.movement.to-f.movement.from), sized(f.movement.from))
+			who, formatBytes(f.movement.to-f.movement.from), formatBytes(f.movement.from))
 	}
 	return f.fixSize(who)
 }
@@ -95,11 +95,11 @@ func (f *finding) limitNeighbour() string {
 	h := f.culprit
 	switch {
 	case h.comm != "":
-		return fmt.Sprintf("run %s in a cgroup with a limit below %s", h.comm, sized(h.held))
+		return fmt.Sprintf("run %s in a cgroup with a limit below %s", h.comm, formatBytes(h.held))
 	case h.swap > h.held/2:
-		return fmt.Sprintf("limit the swap of %s to less than %s, as well as its RAM", h.name(), sized(h.swap))
+		return fmt.Sprintf("limit the swap of %s to less than %s, as well as its RAM", h.name(), formatBytes(h.swap))
 	}
-	return fmt.Sprintf("limit %s to less than %s", h.name(), sized(h.held))
+	return fmt.Sprintf("limit %s to less than %s", h.name(), formatBytes(h.held))
 }
 
 // fixSize is for a workload that is too large for its room, with no sign of a leak or a spike.
@@ -109,14 +109,14 @@ func (f *finding) fixSize(who string) string {
 	case f.state() != "":
 		return f.fixPressure()
 	case f.alone && f.movement.trend == event.TrendFlat:
-		return fmt.Sprintf("Raise the limit to about %s, or make %s use less.", sized(roundUp(f.total()*headroom)), who)
+		return fmt.Sprintf("Raise the limit to about %s, or make %s use less.", formatBytes(roundUp(f.total()*headroom)), who)
 	case f.alone:
-		return fmt.Sprintf("Make %s use less, or raise the limit above %s if it needs that much.", who, sized(f.size))
+		return fmt.Sprintf("Make %s use less, or raise the limit above %s if it needs that much.", who, formatBytes(f.size))
 	case f.movement.trend == event.TrendFlat && h.request != nil:
-		return fmt.Sprintf("Raise its request to %s, which it steadily uses: memory above a request is only lent.", sized(roundUp(h.held)))
+		return fmt.Sprintf("Raise its request to %s, which it steadily uses: memory above a request is only lent.", formatBytes(roundUp(h.held)))
 	}
 	_, held := f.describeHeap()
-	return fmt.Sprintf("Make %s use less, or run it where more than %s is free for it.", who, sized(max(held, h.held)))
+	return fmt.Sprintf("Make %s use less, or run it where more than %s is free for it.", who, formatBytes(max(held, h.held)))
 }
 
 func (f *finding) fixMany() string {
@@ -126,7 +126,7 @@ func (f *finding) fixMany() string {
 	}
 	// They had not all reached their full size, so the suggestion leaves room.
 	fewer := max(group.Count*2/3, 1)
-	return fmt.Sprintf("Run at most %d at once, or give them more memory: each held about %s.", fewer, sized(held/float64(group.Count)))
+	return fmt.Sprintf("Run at most %d at once, or give them more memory: each held about %s.", fewer, formatBytes(held/float64(group.Count)))
 }
 
 func (f *finding) fixSharedMemory() string {
@@ -142,7 +142,7 @@ func (f *finding) fixSharedMemory() string {
 func (f *finding) fixHugePages() string {
 	unused := known(f.account.UnusedHugePageBytes)
 	if f.onNode() && unused >= f.kinds[f.cause].least/10 {
-		return fmt.Sprintf("Lower vm.nr_hugepages to give back the %s that nothing uses.", sized(unused))
+		return fmt.Sprintf("Lower vm.nr_hugepages to give back the %s that nothing uses.", formatBytes(unused))
 	}
 	return "Use fewer huge pages, or add memory: nothing else can use them."
 }
@@ -163,7 +163,7 @@ func (f *finding) fixUnknown() string {
 	}
 	if p, found := f.uncheckedRuntime(); found && f.alone && f.state() == "" {
 		return fmt.Sprintf("Check that the largest heap of %s is set to no more than %s, and if it is, look at what fills it.",
-			p.Comm, sized(f.fitting(p, heapOption{}).bytes))
+			p.Comm, formatBytes(f.fitting(p, heapOption{}).bytes))
 	}
 	switch {
 	case f.isNeighbour():

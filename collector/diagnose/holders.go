@@ -100,7 +100,7 @@ func (v *evidence) ownHolder() *holder {
 	usage := known(v.own.UsageBytes)
 	if pod := optional.OrZero(v.e.PodMemory); pod.RequestBytes != nil && pod.UsageBytes != nil {
 		// It was promised whatever its pod's other containers left of the pod's request.
-		h.request = new(whole(less(known(pod.RequestBytes), less(known(pod.UsageBytes), usage))))
+		h.request = new(toBytes(less(known(pod.RequestBytes), less(known(pod.UsageBytes), usage))))
 	}
 	for _, c := range v.e.Consumers {
 		if c.Workload.Cgroup == v.workload.Cgroup {

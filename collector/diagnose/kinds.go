@@ -91,11 +91,11 @@ func (v *evidence) bestSplit() (s event.Split, current bool) {
 	withoutSockets := known(s.AnonBytes) + known(s.FileBytes) + known(s.KernelBytes)
 	if s.SocketBytes != nil && withoutSockets >= v.used*(1-splitTolerance) {
 		// The usage is explained without them: cgroup v1 counts socket buffers apart.
-		s.SocketBytes = new(whole(min(known(s.SocketBytes), less(v.used, withoutSockets))))
+		s.SocketBytes = new(toBytes(min(known(s.SocketBytes), less(v.used, withoutSockets))))
 	}
 	if s.LockedBytes != nil && (!current || v.e.Kind != event.KindOOMKill) {
 		// Reclaim may not have taken the other clean pages yet, so they show nothing.
-		s.LockedBytes = new(whole(less(known(s.LockedBytes), less(v.used, known(s.FileBytes))+known(s.ShmemBytes))))
+		s.LockedBytes = new(toBytes(less(known(s.LockedBytes), less(v.used, known(s.FileBytes))+known(s.ShmemBytes))))
 	}
 	if !current {
 		// Dirty pages may have been written and dropped by the time of the event.

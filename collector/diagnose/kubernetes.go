@@ -14,9 +14,9 @@ func (f *finding) fixEviction() string {
 	case h == nil:
 		return ""
 	case f.movement.trend == event.TrendSteadyGrowth:
-		return fmt.Sprintf("Look for a leak in %s, or raise its request above %s if it needs that much.", h.name(), sized(h.held))
+		return fmt.Sprintf("Look for a leak in %s, or raise its request above %s if it needs that much.", h.name(), formatBytes(h.held))
 	default:
-		return fmt.Sprintf("Make %s use less, or raise its request to %s: pods over their request are evicted first.", h.name(), sized(roundUp(h.held)))
+		return fmt.Sprintf("Make %s use less, or raise its request to %s: pods over their request are evicted first.", h.name(), formatBytes(roundUp(h.held)))
 	}
 }
 

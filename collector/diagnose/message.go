@@ -38,7 +38,7 @@ func (f *finding) describe() (message string, held float64) {
 		message, held = f.describeMany()
 	case event.CauseOvercommitted:
 		held = f.heap().least
-		message = fmt.Sprintf("Many workloads together held %s, and the largest only %s", f.share(held), sized(f.holders[0].held))
+		message = fmt.Sprintf("Many workloads together held %s, and the largest only %s", f.share(held), formatBytes(f.holders[0].held))
 	case event.CauseUnknown:
 		return f.describeUnknown(), 0
 	default:
@@ -55,9 +55,9 @@ func (f *finding) share(n float64) string {
 		all, suffix = f.total(), " in RAM and swap"
 	}
 	if f.used == 0 {
-		return sized(n)
+		return formatBytes(n)
 	}
-	part, total := sized(min(n, all)), sized(all)
+	part, total := formatBytes(min(n, all)), formatBytes(all)
 	if number, unit, _ := strings.Cut(part, " "); strings.HasSuffix(total, " "+unit) {
 		part = number
 	}
@@ -169,7 +169,7 @@ func (f *finding) describeKind(held float64) string {
 	case f.cause == event.CauseHugePages && f.onNode():
 		message := "The pool of huge pages reserved " + f.share(held)
 		if unused := f.account.UnusedHugePageBytes; unused != nil {
-			message += fmt.Sprintf(", with %s of it unused", sized(known(unused)))
+			message += fmt.Sprintf(", with %s of it unused", formatBytes(known(unused)))
 		}
 		return message
 	}
@@ -207,9 +207,9 @@ func (f *finding) describeLowering() (string, float64) {
 	change := optional.OrZero(optional.OrZero(f.e.Domain).LimitLowered)
 	from := ""
 	if change.FromBytes != nil {
-		from = " from " + sized(known(change.FromBytes))
+		from = " from " + formatBytes(known(change.FromBytes))
 	}
-	return fmt.Sprintf("The limit was lowered%s to %s while %s was in use", from, sized(f.size), sized(f.neededBefore())), f.neededBefore()
+	return fmt.Sprintf("The limit was lowered%s to %s while %s was in use", from, formatBytes(f.size), formatBytes(f.neededBefore())), f.neededBefore()
 }
 
 func (f *finding) neededBefore() float64 {
@@ -262,9 +262,9 @@ func (f *finding) trendClause() string {
 	m := f.movement
 	switch m.trend {
 	case event.TrendSteadyGrowth:
-		return fmt.Sprintf(", after growing by %s/s for %.0f s", sized((m.to-m.from)/m.took.Seconds()), m.took.Seconds())
+		return fmt.Sprintf(", after growing by %s/s for %.0f s", formatBytes((m.to-m.from)/m.took.Seconds()), m.took.Seconds())
 	case event.TrendSpike:
-		return fmt.Sprintf(", after a jump of %s within %.0f s", sized(m.to-m.from), m.took.Seconds())
+		return fmt.Sprintf(", after a jump of %s within %.0f s", formatBytes(m.to-m.from), m.took.Seconds())
 	}
 	return ""
 }
@@ -274,7 +274,7 @@ func (f *finding) swapClause() string {
 	case !f.swapFull():
 		return ""
 	case f.culprit != nil && !f.alone && f.culprit.swap >= f.swap/2 && f.swap > 0:
-		return fmt.Sprintf("; swap was full, and it had %s of that", sized(f.culprit.swap))
+		return fmt.Sprintf("; swap was full, and it had %s of that", formatBytes(f.culprit.swap))
 	}
 	return "; swap was full"
 }

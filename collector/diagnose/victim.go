@@ -20,5 +20,5 @@ func WhyChosen(e *event.Event) string {
 	if added <= rss || f.firstHolder(func(h *holder) bool { return !h.own && h.held > 2*rss }) == nil {
 		return ""
 	}
-	return fmt.Sprintf("A small victim: its oom_score_adj of %d counted as %s on top of its %s.", adj, sized(added), sized(rss))
+	return fmt.Sprintf("A small victim: its oom_score_adj of %d counted as %s on top of its %s.", adj, formatBytes(added), formatBytes(rss))
 }

@@ -8,25 +8,6 @@ import "time"
 // Schema is the version of the event format.
 const Schema = 1
 
-// Kind says what an Event reports.
-type Kind string
-
-// The kinds of event.
-const (
-	KindOOMKill       Kind = "oom_kill"
-	KindPressure      Kind = "pressure"
-	KindUserspaceKill Kind = "userspace_kill"
-	KindGap           Kind = "gap"
-	KindEviction      Kind = "eviction"
-	KindWarning       Kind = "warning"
-	KindProfile       Kind = "profile"
-)
-
-// Kinds lists every Kind.
-func Kinds() []Kind {
-	return []Kind{KindOOMKill, KindPressure, KindUserspaceKill, KindGap, KindEviction, KindWarning, KindProfile, KindOOMPanic}
-}
-
 // Source says how the daemon learned of something.
 type Source string
 

@@ -1,8 +1,5 @@
 package event
 
-// KindOOMPanic is an OOM at which the kernel panicked, and so killed nothing. Only a saved log can show one.
-const KindOOMPanic Kind = "oom_panic"
-
 // LogStamp is how a kernel log dated an event. It is all that is known of the time
 // where the log gives no year or no time zone, and the event then has no Time.
 type LogStamp struct {

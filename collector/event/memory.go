@@ -1,11 +1,5 @@
 package event
 
-import (
-	"fmt"
-	"math"
-	"strconv"
-)
-
 // RequestSource says where a request came from.
 type RequestSource string
 
@@ -72,22 +66,4 @@ type Memory struct {
 	HighBytes *uint64 `json:"high_bytes,omitempty"`
 	Request
 	Split
-}
-
-// FormatBytes writes a size for people, in powers of 1024: "410 MiB", "1.5 GiB".
-func FormatBytes(n uint64) string {
-	if n < 1024 {
-		return fmt.Sprintf("%d B", n)
-	}
-	value, unit := float64(n)/1024, 0
-	for math.Round(value) >= 1024 {
-		value /= 1024
-		unit++
-	}
-	if value < 10 {
-		value = math.Round(value*10) / 10
-	} else {
-		value = math.Round(value)
-	}
-	return fmt.Sprintf("%s %ciB", strconv.FormatFloat(value, 'f', -1, 64), "KMGTPE"[unit])
 }

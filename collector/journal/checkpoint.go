@@ -85,7 +85,7 @@ func readCheckpoint(dir string) (c checkpoint, damaged bool, err error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return c, false, nil
-	case passing(err):
+	case isTransient(err):
 		return c, true, nil
 	case err != nil:
 		return c, false, err

@@ -116,7 +116,7 @@ func (c *cursor) readEach(dir string, firsts []uint64, limit uint64) error {
 			}
 			return rec.Seq < limit && c.err == nil
 		})
-		if err != nil && !passing(err) {
+		if err != nil && !isTransient(err) {
 			return err
 		}
 	}

@@ -59,9 +59,9 @@ func (d disk) flush(paths ...string) error {
 	return nil
 }
 
-// passing says whether an error is the disk's and may go away, as opposed to a
+// isTransient says whether an error is the disk's and may go away, as opposed to a
 // wrong path or permission.
-func passing(err error) bool {
+func isTransient(err error) bool {
 	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) ||
 		errors.Is(err, syscall.EROFS) || errors.Is(err, syscall.EIO)
 }
@@ -102,7 +102,7 @@ func segmentsFrom(firsts []uint64, seq uint64) []uint64 {
 // is false and no error.
 func readHead(path string, v any) (bool, error) {
 	file, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) || passing(err) {
+	if errors.Is(err, fs.ErrNotExist) || isTransient(err) {
 		return false, nil
 	}
 	if err != nil {

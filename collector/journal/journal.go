@@ -13,13 +13,13 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"os"
 	"sync"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/disktest"
 	"github.com/oomwhy/oomwhy/internal/age"
 )
 
@@ -28,6 +28,12 @@ const (
 	DefaultMaxBytes = 64 << 20
 	DefaultMaxAge   = 30 * 24 * time.Hour
 )
+
+// Disk makes the journal's writes.
+type Disk interface {
+	WriteAt(file *os.File, data []byte, offset int64) (int, error)
+	Sync(file *os.File) error
+}
 
 // Options configure a Journal. Only Dir is required.
 type Options struct {
@@ -46,8 +52,8 @@ type Options struct {
 	// advanced. It must not block.
 	Released func()
 	Log      zerolog.Logger
-	// Faults is for the project's own tests.
-	Faults *disktest.Disk
+	// Disk, if set, stands in for the real one, so that tests can fill and freeze it.
+	Disk Disk
 	// clock is the machine's, unless a test sets it.
 	clock age.Clock
 }

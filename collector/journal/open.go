@@ -32,8 +32,8 @@ type Recovered struct {
 // A full, read-only or frozen disk is no error: see Err.
 func Open(options Options) (*Journal, Recovered, error) {
 	d := realDisk()
-	if options.Faults != nil {
-		d.writeAt, d.sync = options.Faults.WriteAt, options.Faults.Sync
+	if options.Disk != nil {
+		d.writeAt, d.sync = options.Disk.WriteAt, options.Disk.Sync
 	}
 	j, recovered, err := open(options, d)
 	if err != nil {
@@ -59,7 +59,7 @@ func open(options Options, d disk) (*Journal, Recovered, error) {
 	err = h.acquire()
 	if err == nil {
 		before, err = recoverPast(h, options.BootID)
-	} else if passing(err) {
+	} else if isTransient(err) {
 		before, err = noPast(), nil
 	}
 	if err != nil {

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/history"
 	"github.com/oomwhy/oomwhy/collector/journal"
-	"github.com/oomwhy/oomwhy/collector/needs"
 	"github.com/oomwhy/oomwhy/exporter/internal/httpd"
 )
 
@@ -62,7 +62,7 @@ func (c *Client) Search(ctx context.Context, after uint64, sieve journal.Sieve, 
 }
 
 // History returns the workloads' stored need, up to this moment. From a daemon that stores none, the error wraps ErrOldDaemon.
-func (c *Client) History(ctx context.Context, q needs.Query) (*needs.History, error) {
+func (c *Client) History(ctx context.Context, q history.Query) (*history.Stored, error) {
 	query := url.Values{}
 	setTime(query, "since", q.Since)
 	reply, err := c.request(ctx, http.MethodGet, historyPath+"?"+query.Encode())
@@ -73,7 +73,7 @@ func (c *Client) History(ctx context.Context, q needs.Query) (*needs.History, er
 		return nil, err
 	}
 	defer reply.Body.Close()
-	history, err := needs.Read(reply.Body, q)
+	history, err := history.Read(reply.Body, q)
 	switch {
 	case ctx.Err() != nil:
 		return nil, ctx.Err()

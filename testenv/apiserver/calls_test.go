@@ -15,7 +15,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/kube"
 	"github.com/oomwhy/oomwhy/collector/workload"
-	"github.com/oomwhy/oomwhy/exporter/kubeevents"
+	"github.com/oomwhy/oomwhy/exporter/output/kubeevents"
 )
 
 const (

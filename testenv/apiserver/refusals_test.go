@@ -11,7 +11,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/exporter/kubeevents"
+	"github.com/oomwhy/oomwhy/exporter/output/kubeevents"
 )
 
 func (c *cluster) testRefusals(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 )
 
 // samples has a request for each kind of event, and the exporter's own test keeps it true.
-const samples = "../../cmd/oomwhy/internal/otlp/testdata/requests.golden"
+const samples = "../../exporter/output/otlp/testdata/requests.golden"
 
 func readSamples(t *testing.T) string {
 	t.Helper()

@@ -8,7 +8,6 @@ import (
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/procs"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
@@ -36,9 +35,9 @@ type Host interface {
 // Processes is procs.Scanner, and the two files of the node that can be slow to read.
 type Processes interface {
 	Want(cgroupPath string)
-	Last(cgroupPath string) *procs.Reading
-	Await(cgroupPath string, limit time.Duration) *procs.Reading
-	Known(pid int) (procs.Process, bool)
+	Last(cgroupPath string) *ProcessList
+	Await(cgroupPath string, limit time.Duration) *ProcessList
+	Known(pid int) (SeenProcess, bool)
 	AwaitProcesses(pids []int, limit time.Duration)
 	Close()
 	// These two block, and are safe for concurrent use.
@@ -99,16 +98,16 @@ func (l linux) Uptime() time.Duration                { return source.Uptime() }
 func (l linux) Reclaim() (cgroupfs.HostReclaim, error) { return cgroupfs.ReadHostReclaim(l.procfs) }
 
 func (l linux) Processes(cmdlines bool) Processes {
-	return processes{procs.New(l.procfs, l.Hierarchy, cmdlines), l.procfs}
+	return processes{NewScanner(l.procfs, l.Hierarchy, cmdlines), l.procfs}
 }
 
 type processes struct {
-	*procs.Scanner
+	*Scanner
 	procfs string
 }
 
-func (p processes) Slabs() []event.SlabCache  { return procs.Slabs(p.procfs) }
-func (p processes) Segments() []event.Segment { return procs.Segments(p.procfs) }
+func (p processes) Slabs() []event.SlabCache  { return Slabs(p.procfs) }
+func (p processes) Segments() []event.Segment { return Segments(p.procfs) }
 
 type files struct{ cgroupfs.Cgroup }
 

@@ -32,8 +32,8 @@ type Recorder interface {
 	Report(cgroupID uint64, e *event.Event, dead []event.Victim)
 }
 
-// Watcher is used by the collector's loop only. A nil Watcher does nothing.
-type Watcher struct {
+// Armer is used by the collector's loop only. A nil Watcher does nothing.
+type Armer struct {
 	cgroups  *registry.Registry
 	recorder Recorder
 	highs    map[*registry.Cgroup]high
@@ -47,13 +47,13 @@ type approach struct {
 	left, armedUntil time.Duration
 }
 
-// NewWatcher returns a Watcher with nothing armed.
-func NewWatcher(cgroups *registry.Registry, recorder Recorder) *Watcher {
-	return &Watcher{cgroups: cgroups, recorder: recorder, highs: map[*registry.Cgroup]high{}, armed: map[*registry.Cgroup]approach{}}
+// NewArmer returns a Watcher with nothing armed.
+func NewArmer(cgroups *registry.Registry, recorder Recorder) *Armer {
+	return &Armer{cgroups: cgroups, recorder: recorder, highs: map[*registry.Cgroup]high{}, armed: map[*registry.Cgroup]approach{}}
 }
 
 // Tick does the work of one second. It comes after the registry's, and reads no file of a cgroup.
-func (w *Watcher) Tick() {
+func (w *Armer) Tick() {
 	if w == nil {
 		return
 	}
@@ -86,7 +86,7 @@ func (w *Watcher) Tick() {
 }
 
 // arm takes the place of the workload with the most time left, if there is no other and that one has twice as much.
-func (w *Watcher) arm(c *registry.Cgroup, a approach) {
+func (w *Armer) arm(c *registry.Cgroup, a approach) {
 	before, armed := w.armed[c]
 	if !armed && len(w.armed) == maxArmed {
 		calmest := slices.MaxFunc(slices.Collect(maps.Keys(w.armed)), func(x, y *registry.Cgroup) int {
@@ -101,13 +101,13 @@ func (w *Watcher) arm(c *registry.Cgroup, a approach) {
 	w.armed[c], w.untold = a, w.untold || !armed
 }
 
-func (w *Watcher) disarm(c *registry.Cgroup) {
+func (w *Armer) disarm(c *registry.Cgroup) {
 	delete(w.armed, c)
 	w.untold = true
 }
 
 // Forget notes that a cgroup is being removed.
-func (w *Watcher) Forget(c *registry.Cgroup) {
+func (w *Armer) Forget(c *registry.Cgroup) {
 	if w == nil {
 		return
 	}
@@ -118,9 +118,8 @@ func (w *Watcher) Forget(c *registry.Cgroup) {
 }
 
 // Stored takes an event that has its seq. If it is a kill and the workload to blame is armed, a profile follows.
-func (w *Watcher) Stored(e *event.Event) {
-	isKill := e.Kind == event.KindOOMKill || e.Kind == event.KindUserspaceKill || e.Kind == event.KindEviction
-	if w == nil || !isKill || e.Workload == nil {
+func (w *Armer) Stored(e *event.Event) {
+	if w == nil || !e.IsKill() || e.Workload == nil {
 		return
 	}
 	// What replaces the victim grows from below the old high.
@@ -142,7 +141,7 @@ func (w *Watcher) Stored(e *event.Event) {
 }
 
 // armedAt returns the armed cgroup at a path, or else, in a pod, its largest armed member.
-func (w *Watcher) armedAt(path string, orWithin bool) (largest *registry.Cgroup) {
+func (w *Armer) armedAt(path string, orWithin bool) (largest *registry.Cgroup) {
 	c := w.cgroups.Find(path, 0)
 	if _, armed := w.armed[c]; armed {
 		return c
@@ -156,7 +155,7 @@ func (w *Watcher) armedAt(path string, orWithin bool) (largest *registry.Cgroup)
 }
 
 // Armed returns the paths of the live workloads that are armed, in order.
-func (w *Watcher) Armed() (paths []string) {
+func (w *Armer) Armed() (paths []string) {
 	for c := range w.armed {
 		if !c.Removed() {
 			paths = append(paths, c.Path)

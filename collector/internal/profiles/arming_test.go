@@ -7,17 +7,16 @@ import (
 	"testing/synctest"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
+	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
-	"github.com/oomwhy/oomwhy/collector/internal/registry/registrytest"
 )
 
 const mib = hosttest.MiB
 
 // node is a made-up machine with a Watcher, whose Recorder it is.
 type node struct {
-	*registrytest.Node
-	watcher  *Watcher
+	*hosttest.Node
+	watcher  *Armer
 	armed    []uint64
 	reported []*event.Event
 }
@@ -29,8 +28,8 @@ func (n *node) Report(_ uint64, e *event.Event, _ []event.Victim) { n.reported =
 func onNode(t *testing.T, name string, test func(*testing.T, *node)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			n := &node{Node: registrytest.New(t, registry.Options{})}
-			n.watcher = NewWatcher(n.Cgroups, n)
+			n := &node{Node: hosttest.NewNode(t, registry.Options{})}
+			n.watcher = NewArmer(n.Cgroups, n)
 			n.OnTick, n.OnRemoving = n.watcher.Tick, n.watcher.Forget
 			test(t, n)
 		})

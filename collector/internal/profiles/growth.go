@@ -43,7 +43,7 @@ func ownNeed(c *registry.Cgroup) uint64 {
 }
 
 // rise returns by how much a workload has passed its last high, if it has, and how long that took.
-func (w *Watcher) rise(c *registry.Cgroup, now time.Duration) (risen uint64, took time.Duration) {
+func (w *Armer) rise(c *registry.Cgroup, now time.Duration) (risen uint64, took time.Duration) {
 	need := ownNeed(c)
 	last, known := w.highs[c]
 	switch {
@@ -57,7 +57,7 @@ func (w *Watcher) rise(c *registry.Cgroup, now time.Duration) (risen uint64, too
 }
 
 // timeLeft returns how soon growth at that rate reaches a limit that is within its horizon, if one is.
-func (w *Watcher) timeLeft(c *registry.Cgroup, bytesPerSecond float64, spaces map[*registry.Cgroup]space) (soonest time.Duration, near bool) {
+func (w *Armer) timeLeft(c *registry.Cgroup, bytesPerSecond float64, spaces map[*registry.Cgroup]space) (soonest time.Duration, near bool) {
 	soonest = never
 	for domain := c; domain != nil; domain = domain.Parent {
 		if domain.Limit == nil && domain.Parent != nil {
@@ -83,7 +83,7 @@ func (w *Watcher) timeLeft(c *registry.Cgroup, bytesPerSecond float64, spaces ma
 }
 
 // spaceOf is zero where it is unknown.
-func (w *Watcher) spaceOf(domain *registry.Cgroup) space {
+func (w *Armer) spaceOf(domain *registry.Cgroup) space {
 	if domain.Parent == nil {
 		memory, fresh := w.cgroups.HostMemoryBefore(time.Now())
 		if !fresh {

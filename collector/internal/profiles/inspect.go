@@ -12,7 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/oomwhy/oomwhy/collector/internal/procs"
+	"github.com/oomwhy/oomwhy/collector/internal/host"
 )
 
 var errGone = errors.New("it ended too soon")
@@ -109,18 +109,18 @@ func (id identity) find(procfs string) (uint32, string, error) {
 }
 
 func (id identity) isAt(procfs string, pid uint32) bool {
-	stat, ok := procs.ReadStat(procfs, int(pid))
+	stat, ok := host.ReadStat(procfs, int(pid))
 	return ok && id.matches(stat)
 }
 
 // lives is false from the moment that the process begins to exit, or becomes another program.
 func (id identity) lives(procfs string, pid uint32) bool {
-	stat, ok := procs.ReadStat(procfs, int(pid))
+	stat, ok := host.ReadStat(procfs, int(pid))
 	return ok && id.matches(stat) && !stat.Exiting
 }
 
-func (id identity) matches(stat procs.Stat) bool {
-	return stat.Started() == id.started.Truncate(procs.ClockTick) && (stat.StackStart == 0 || stat.StackStart == id.stackStart)
+func (id identity) matches(stat host.Stat) bool {
+	return stat.Started() == id.started.Truncate(host.ClockTick) && (stat.StackStart == 0 || stat.StackStart == id.stackStart)
 }
 
 // openMapped returns nil unless it finds the very file that is mapped: another of the same name would give false names.

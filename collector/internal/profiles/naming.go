@@ -9,8 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/oomwhy/oomwhy/internal/capability"
-	"github.com/oomwhy/oomwhy/internal/proccmdline"
+	"github.com/oomwhy/oomwhy/internal/proc"
 	"github.com/oomwhy/oomwhy/internal/symbols"
 )
 
@@ -31,7 +30,7 @@ type resolver func(context.Context, []symbols.File) ([]symbols.Result, error)
 // CheckNames finds out whether frames can be named, for Cause.
 func (s *Sampler) CheckNames(ctx context.Context) {
 	err := errors.New("the files of other processes cannot be opened; grant CAP_SYS_PTRACE")
-	if capability.Has(unix.CAP_SYS_PTRACE) {
+	if proc.HasCapability(unix.CAP_SYS_PTRACE) {
 		err = symbols.Check(ctx)
 	}
 	if err != nil {
@@ -108,7 +107,7 @@ func (s *Sampler) lookUp(id identity, pid uint32, files []symbols.File) (results
 		return nil, 0, true
 	}
 	// The child's memory must not be what runs the node dry.
-	if proccmdline.First.Missing(s.procfs) {
+	if proc.FirstRead.Missing(s.procfs) {
 		return nil, 0, true
 	}
 	began := time.Now()

@@ -8,7 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/proccmdline"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // maxAsked is how many requests are served at once.
@@ -57,7 +57,7 @@ func (s *Sampler) Take(ctx context.Context, cgroupID uint64, duration time.Durat
 func (s *Sampler) awaitNames(ctx context.Context, t *target) {
 	ctx, cancel := context.WithTimeout(ctx, namingTime)
 	defer cancel()
-	for waiting := true; s.do(func() { waiting = t.awaitsNames() }) && waiting && !proccmdline.First.Missing(s.procfs); {
+	for waiting := true; s.do(func() { waiting = t.awaitsNames() }) && waiting && !proc.FirstRead.Missing(s.procfs); {
 		select {
 		case <-time.After(drainPause):
 		case <-ctx.Done():

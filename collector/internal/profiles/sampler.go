@@ -16,8 +16,8 @@ const (
 	attachPause = time.Minute
 )
 
-// Charges is bpf.Charges.
-type Charges interface {
+// chargeSource is bpf.Charges.
+type chargeSource interface {
 	Attach() error
 	Detach()
 	Arm(slot int, cgroupID uint64) error
@@ -27,7 +27,7 @@ type Charges interface {
 
 // Sampler keeps the stacks of the armed cgroups. Run's goroutine owns its state, and its methods are safe for concurrent use.
 type Sampler struct {
-	charges Charges
+	charges chargeSource
 	resolve resolver
 	procfs  string
 	epoch   time.Time
@@ -55,7 +55,7 @@ type Sampler struct {
 }
 
 // NewSampler returns a Sampler that does nothing until it is run.
-func NewSampler(charges Charges, procfs string, wake func()) *Sampler {
+func NewSampler(charges chargeSource, procfs string, wake func()) *Sampler {
 	return &Sampler{
 		charges: charges, resolve: symbols.Resolve, procfs: procfs, epoch: time.Now(), wake: wake, namingAfter: -namingBurst * namingShare,
 		commands: make(chan func(), 64), stopped: make(chan struct{}), finished: make(chan *event.Event, maxFinished),

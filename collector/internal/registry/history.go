@@ -6,7 +6,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/memsize"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const (
@@ -120,7 +120,7 @@ func (r *Registry) History(c *Cgroup, moment time.Time, final *event.Memory) (se
 	last := series[len(series)-1]
 	last.Time, last.UsageBytes = moment.UTC(), *final.UsageBytes
 	if final.FileBytes != nil {
-		last.CacheBytes = memsize.Cache(final.Split)
+		last.CacheBytes = mem.Cache(final.Split)
 	}
 	if final.SwapBytes != nil && final.SplitRead != event.AfterKill {
 		last.SwapBytes = *final.SwapBytes

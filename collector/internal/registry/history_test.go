@@ -9,10 +9,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
 )
 
 const mib = 1 << 20
+
+func inMiB(n uint64) *uint64 { return new(n * mib) }
 
 // sampled is a removed cgroup, so that nothing reads its files. Its usage in
 // MiB is given by the second at which it was read.
@@ -59,13 +60,13 @@ func TestHistoryUntilAKill(t *testing.T) {
 		want   []event.Sample
 	}{
 		"a ramp, without what came after": {
-			sampled(map[int]uint64{97: 10, 98: 20, 99: 30, 101: 1}), hosttest.Size(32), []event.Sample{at(97, 10), at(98, 20), at(99, 30), at(100, 32)},
+			sampled(map[int]uint64{97: 10, 98: 20, 99: 30, 101: 1}), inMiB(32), []event.Sample{at(97, 10), at(98, 20), at(99, 30), at(100, 32)},
 		},
 		"older samples give the minute's start": {sampled(map[int]uint64{10: 1, 20: 2, 70: 3}), nil, []event.Sample{at(40, 2), at(70, 3)}},
-		"a cgroup that has not changed":         {steady, hosttest.Size(9), []event.Sample{at(40, 8), at(100, 9)}},
-		"first read after the kill":             {sampled(map[int]uint64{101: 1}), hosttest.Size(32), nil},
-		"never read":                            {sampled(nil), hosttest.Size(32), nil},
-		"never seen":                            {nil, hosttest.Size(32), nil},
+		"a cgroup that has not changed":         {steady, inMiB(9), []event.Sample{at(40, 8), at(100, 9)}},
+		"first read after the kill":             {sampled(map[int]uint64{101: 1}), inMiB(32), nil},
+		"never read":                            {sampled(nil), inMiB(32), nil},
+		"never seen":                            {nil, inMiB(32), nil},
 	} {
 		if diff := cmp.Diff(test.want, c.History(test.cgroup, at(100, 0).Time, &event.Memory{UsageBytes: test.usage})); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", name, diff)

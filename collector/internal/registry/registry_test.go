@@ -5,14 +5,13 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
+	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
-	"github.com/oomwhy/oomwhy/collector/internal/registry/registrytest"
 )
 
 func TestATickReadsABoundedNumberOfFiles(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		n := registrytest.New(t, registry.Options{})
+		n := hosttest.NewNode(t, registry.Options{})
 		for i := range 600 {
 			n.Make(fmt.Sprintf("/%d.service", i))
 		}
@@ -27,7 +26,7 @@ func TestATickReadsABoundedNumberOfFiles(t *testing.T) {
 
 func TestARemovedCgroupIsFoundByIDForAWhile(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		n := registrytest.New(t, registry.Options{})
+		n := hosttest.NewNode(t, registry.Options{})
 		old := n.Make("/web.service").WithLimit(32)
 		n.Drain()
 		old.Remove()
@@ -45,7 +44,7 @@ func TestARemovedCgroupIsFoundByIDForAWhile(t *testing.T) {
 
 func TestTheLargestWorkloadIsNotTheManagerAroundIt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		n := registrytest.New(t, registry.Options{})
+		n := hosttest.NewNode(t, registry.Options{})
 		const manager = "/user.slice/user-1000.slice/user@1000.service"
 		n.Make(manager + "/app.slice/small.service").Holding(10)
 		n.Make(manager + "/app.slice/large.service").Holding(30)

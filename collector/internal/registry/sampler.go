@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
-	"github.com/oomwhy/oomwhy/internal/memsize"
+	"github.com/oomwhy/oomwhy/internal/mem"
 	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
@@ -242,7 +242,7 @@ func (r *Registry) readStat(c *Cgroup) {
 	if c.HasStat && optional.OrZero(stat.Swap) != c.Swap {
 		r.noteLargeChange(c)
 	}
-	c.inactiveFile, c.Cache, c.Shmem, c.HasStat = *stat.InactiveFile, memsize.CacheOf(stat), *stat.Shmem, true
+	c.inactiveFile, c.Cache, c.Shmem, c.HasStat = *stat.InactiveFile, mem.CacheOf(stat), *stat.Shmem, true
 	c.Kernel, c.Swap = optional.OrZero(stat.Kernel)+optional.OrZero(stat.Socket), optional.OrZero(stat.Swap)
 	if c.recent != nil {
 		c.recent.addStat(stat, c.asSample(c.statAt))

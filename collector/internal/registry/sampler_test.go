@@ -7,21 +7,20 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
+	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
-	"github.com/oomwhy/oomwhy/collector/internal/registry/registrytest"
 )
 
 // sweptNode has settled services of 64 MiB under limits of 256 MiB, and a sweep that reads no file.
 type sweptNode struct {
-	*registrytest.Node
+	*hosttest.Node
 	services []*hosttest.Cgroup
 	sweepErr error
 }
 
 func newSweptNode(t *testing.T, services int) *sweptNode {
 	n := &sweptNode{}
-	n.Node = registrytest.New(t, registry.Options{Sweep: func(yield func(id, usage uint64)) error {
+	n.Node = hosttest.NewNode(t, registry.Options{Sweep: func(yield func(id, usage uint64)) error {
 		for _, service := range n.services {
 			if n.sweepErr == nil {
 				yield(service.ID, service.Anon)

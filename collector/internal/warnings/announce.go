@@ -6,10 +6,10 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/memsize"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
-func (w *Watcher) eventOf(d *domain) *event.Event {
+func (w *Warner) eventOf(d *domain) *event.Event {
 	f, details := d.forecast, w.Cgroups.Describe(d.subject)
 	e := &event.Event{
 		Time: time.Now(), Kind: event.KindWarning, Source: w.Source, Workload: &details.Workload, Memory: w.Cgroups.Memory(d.subject, details),
@@ -19,7 +19,7 @@ func (w *Watcher) eventOf(d *domain) *event.Event {
 		},
 	}
 	if stat, err := d.subject.Files.FullStat(); err == nil && d.subject.Parent != nil {
-		e.Memory.Split = memsize.SplitOf(stat, "")
+		e.Memory.Split = mem.SplitOf(stat, "")
 	}
 	e.History = w.Cgroups.History(d.subject, e.Time, e.Memory)
 	if w.Processes != nil {

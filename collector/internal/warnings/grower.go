@@ -5,9 +5,8 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/forecast"
+	"github.com/oomwhy/oomwhy/collector/internal/growth"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
-	"github.com/oomwhy/oomwhy/collector/internal/procs"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/internal/optional"
@@ -23,19 +22,19 @@ const (
 	urgent       = 12 * time.Second
 )
 
-func (w *Watcher) noteSize(c *registry.Cgroup, now time.Duration) {
+func (w *Warner) noteSize(c *registry.Cgroup, now time.Duration) {
 	if !c.IsWorkload() || !c.HasStat {
 		return
 	}
 	if w.sizes[c] == nil && w.sizeable(c) {
-		w.sizes[c] = &forecast.Series{}
+		w.sizes[c] = &growth.Series{}
 	}
 	if series := w.sizes[c]; series != nil {
 		series.Add(now, c.Need())
 	}
 }
 
-func (w *Watcher) sizeable(c *registry.Cgroup) bool {
+func (w *Warner) sizeable(c *registry.Cgroup) bool {
 	for above := c.Parent; above != nil; above = above.Parent {
 		if above.Limit != nil && c.Need() >= *above.Limit/partOfLimit {
 			return true
@@ -45,7 +44,7 @@ func (w *Watcher) sizeable(c *registry.Cgroup) bool {
 }
 
 // grower returns the workload that has at least half of a domain's growth. If none has, it returns the domain's own.
-func (w *Watcher) grower(domain *registry.Cgroup, f forecast.Forecast) (subject *registry.Cgroup, standsOut bool) {
+func (w *Warner) grower(domain *registry.Cgroup, f growth.Forecast) (subject *registry.Cgroup, standsOut bool) {
 	growth := func(c *registry.Cgroup) uint64 {
 		if series := w.sizes[c]; series != nil {
 			return series.Growth(f.At, f.Span)
@@ -80,11 +79,11 @@ type scans struct {
 	// asked is when the next reading was asked for, or zero.
 	asked time.Time
 	// There are two, so that one is old enough even just after the other was renewed.
-	older, newer *procs.Reading
+	older, newer *host.ProcessList
 }
 
 // advance asks for and collects readings, and says whether a warning would gain nothing by waiting.
-func (s *scans) advance(processes host.Processes, path string, f forecast.Forecast) bool {
+func (s *scans) advance(processes host.Processes, path string, f growth.Forecast) bool {
 	if processes == nil {
 		return true
 	}
@@ -108,7 +107,7 @@ func (s *scans) advance(processes host.Processes, path string, f forecast.Foreca
 	return f.Left < urgent || time.Since(s.baseline().At) >= max(leastScanGap, min(f.Span/16, f.Left/16))
 }
 
-func (s *scans) baseline() *procs.Reading {
+func (s *scans) baseline() *host.ProcessList {
 	if s.older != nil {
 		return s.older
 	}
@@ -116,7 +115,7 @@ func (s *scans) baseline() *procs.Reading {
 }
 
 // growing returns the process that has at least half of the growth since the baseline, or nil.
-func (s *scans) growing(now *procs.Reading, bytesPerSecond float64) (found *event.ProcessUsage) {
+func (s *scans) growing(now *host.ProcessList, bytesPerSecond float64) (found *event.ProcessUsage) {
 	before := s.baseline()
 	if before == nil || now == nil || now.At.Sub(before.At) < leastScanGap/2 {
 		return nil

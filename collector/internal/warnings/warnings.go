@@ -9,7 +9,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/forecast"
+	"github.com/oomwhy/oomwhy/collector/internal/growth"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 )
@@ -43,14 +43,14 @@ type Options struct {
 	Emit        func(*event.Event)
 }
 
-// Watcher is used by the collector's loop only.
-type Watcher struct {
+// Warner is used by the collector's loop only.
+type Warner struct {
 	Options
 	domains map[*registry.Cgroup]*domain
 	// approaching holds the domains that have a forecast, or a warning whose approach is not over.
 	approaching map[*domain]struct{}
 	// sizes holds the sizeable workloads that have changed, to tell later which of them grew.
-	sizes map[*registry.Cgroup]*forecast.Series
+	sizes map[*registry.Cgroup]*growth.Series
 	// swapFree is the node's, as last read. It is nil if the node has no swap.
 	swapFree *uint64
 	// busyUntil is the latest of the domains'.
@@ -60,8 +60,8 @@ type Watcher struct {
 // domain is a cgroup with a limit, or the root for the node.
 type domain struct {
 	*registry.Cgroup
-	predictor forecast.Predictor
-	last      forecast.Reading
+	predictor growth.Predictor
+	last      growth.Reading
 	// usage is the cgroup's at the last reading.
 	usage     uint64
 	busyUntil time.Duration
@@ -71,7 +71,7 @@ type domain struct {
 
 // approach is a domain's way to its limit.
 type approach struct {
-	forecast forecast.Forecast
+	forecast growth.Forecast
 	// subject is the workload that grows, or the domain's own if none stands out.
 	subject   *registry.Cgroup
 	standsOut bool
@@ -82,16 +82,16 @@ type approach struct {
 	overtaken bool
 }
 
-// New returns a Watcher.
-func New(options Options) *Watcher {
-	return &Watcher{
+// NewWarner returns a Watcher.
+func NewWarner(options Options) *Warner {
+	return &Warner{
 		Options: options, domains: map[*registry.Cgroup]*domain{},
-		approaching: map[*domain]struct{}{}, sizes: map[*registry.Cgroup]*forecast.Series{},
+		approaching: map[*domain]struct{}{}, sizes: map[*registry.Cgroup]*growth.Series{},
 	}
 }
 
 // Forget drops a cgroup that is being removed.
-func (w *Watcher) Forget(c *registry.Cgroup) {
+func (w *Warner) Forget(c *registry.Cgroup) {
 	w.Killed(c)
 	delete(w.approaching, w.domains[c])
 	delete(w.domains, c)
@@ -99,7 +99,7 @@ func (w *Watcher) Forget(c *registry.Cgroup) {
 }
 
 // Killed notes that processes of a cgroup have ended, which can end the approaches above it.
-func (w *Watcher) Killed(victim *registry.Cgroup) {
+func (w *Warner) Killed(victim *registry.Cgroup) {
 	for c := victim; c != nil; c = c.Parent {
 		// Small workloads come and go all the time, and end nothing.
 		if d := w.domains[c]; d != nil && (c.Owner == victim.Owner || d.approach != nil && d.subject == victim.Owner) {
@@ -112,7 +112,7 @@ func (w *Watcher) Killed(victim *registry.Cgroup) {
 }
 
 // TimesLeft returns, for each workload that is near a limit and growing, how long it has.
-func (w *Watcher) TimesLeft() map[*registry.Cgroup]time.Duration {
+func (w *Warner) TimesLeft() map[*registry.Cgroup]time.Duration {
 	times, now := map[*registry.Cgroup]time.Duration{}, w.Cgroups.Now()
 	for d := range w.approaching {
 		if d.overtaken || !d.current(now) || !d.last.Near() {
@@ -131,7 +131,7 @@ func (a *approach) current(now time.Duration) bool {
 }
 
 // Tick does the work of one second. It comes after the registry's.
-func (w *Watcher) Tick() {
+func (w *Warner) Tick() {
 	root := w.Cgroups.Find("/", 0)
 	if w.Before == 0 || root == nil {
 		return
@@ -169,9 +169,9 @@ func (w *Watcher) Tick() {
 }
 
 // Idle says that no domain is to be read every second, and none is on its way to a limit.
-func (w *Watcher) Idle() bool { return len(w.approaching) == 0 && w.Cgroups.Now() >= w.busyUntil }
+func (w *Warner) Idle() bool { return len(w.approaching) == 0 && w.Cgroups.Now() >= w.busyUntil }
 
-func (w *Watcher) follow(c *registry.Cgroup) *domain {
+func (w *Warner) follow(c *registry.Cgroup) *domain {
 	if w.domains[c] == nil {
 		w.domains[c] = &domain{Cgroup: c}
 	}
@@ -183,7 +183,7 @@ func (d *domain) needsReading(now time.Duration) bool {
 }
 
 // observe reads a domain, and says whether a warning is due.
-func (w *Watcher) observe(d *domain, now time.Duration) bool {
+func (w *Warner) observe(d *domain, now time.Duration) bool {
 	reading, ok := w.read(d.Cgroup)
 	if !ok {
 		return false
@@ -213,7 +213,7 @@ func (w *Watcher) observe(d *domain, now time.Duration) bool {
 }
 
 // stoppedBelow says whether the workload will meet a limit inside the domain first.
-func (w *Watcher) stoppedBelow(d *domain, subject *registry.Cgroup) bool {
+func (w *Warner) stoppedBelow(d *domain, subject *registry.Cgroup) bool {
 	for c := subject; c != nil && c != d.Cgroup && c.Owner != d.Owner; c = c.Parent {
 		if c.Limit == nil {
 			continue
@@ -231,7 +231,7 @@ func (w *Watcher) stoppedBelow(d *domain, subject *registry.Cgroup) bool {
 }
 
 // warn emits nothing if the subject has been warned of another limit.
-func (w *Watcher) warn(d *domain) {
+func (w *Warner) warn(d *domain) {
 	told := false
 	for other := range w.approaching {
 		told = told || other.predictor.Warned() && other.warnedOf == d.subject && other.current(d.forecast.At)

@@ -10,10 +10,8 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
-	"github.com/oomwhy/oomwhy/collector/internal/host/hosttest"
-	"github.com/oomwhy/oomwhy/collector/internal/procs"
+	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
-	"github.com/oomwhy/oomwhy/collector/internal/registry/registrytest"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
@@ -23,8 +21,8 @@ const (
 )
 
 type bench struct {
-	*registrytest.Node
-	watcher *Watcher
+	*hosttest.Node
+	watcher *Warner
 	t       *testing.T
 	events  []*event.Event
 }
@@ -32,8 +30,8 @@ type bench struct {
 func onBench(t *testing.T, name string, test func(*bench)) {
 	t.Run(name, func(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
-			b := &bench{Node: registrytest.New(t, registry.Options{}), t: t}
-			b.watcher = New(Options{
+			b := &bench{Node: hosttest.NewNode(t, registry.Options{}), t: t}
+			b.watcher = NewWarner(Options{
 				Host: b.Host, Cgroups: b.Cgroups, Before: 10 * time.Minute,
 				AddEvidence: func(e *event.Event, c *registry.Cgroup) {
 					e.Domain = &event.Domain{Cgroup: cmp.Or(c, b.Find("/")).Path}
@@ -199,10 +197,10 @@ func TestNoCgroupIsReadWhileNothingChanges(t *testing.T) {
 type twoProcesses struct {
 	host.Processes
 	small func() uint64
-	last  *procs.Reading
+	last  *host.ProcessList
 }
 
-func (p *twoProcesses) Last(string) *procs.Reading { return p.last }
+func (p *twoProcesses) Last(string) *host.ProcessList { return p.last }
 
 func (p *twoProcesses) Want(string) {
 	task := func(pid int, comm string, size uint64) source.Task {
@@ -210,7 +208,7 @@ func (p *twoProcesses) Want(string) {
 			Process: event.Process{PID: pid, Comm: comm}, Cmdline: comm + "\x00--token=x\x00", Footprint: event.Footprint{AnonBytes: &size},
 		}}
 	}
-	p.last = &procs.Reading{At: time.Now(), Count: 2, Tasks: []source.Task{task(1, "large", 85*mib), task(2, "small", p.small())}}
+	p.last = &host.ProcessList{At: time.Now(), Count: 2, Tasks: []source.Task{task(1, "large", 85*mib), task(2, "small", p.small())}}
 }
 
 func TestWhichProcessGrows(t *testing.T) {

@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
-	"github.com/oomwhy/oomwhy/collector/source/notify/internal/matcher"
 )
 
 // cgroup is the listeners on one cgroup, and their counts at the last reading.
@@ -102,7 +101,7 @@ func (c *cgroup) KillsGroup() bool {
 }
 
 // Read implements matcher.Counters. On v2 it also tells the pressure meter of any reclaim.
-func (c *cgroup) Read() (reading matcher.Reading) {
+func (c *cgroup) Read() (reading Reading) {
 	unified := c.listeners.hierarchy.Unified()
 	if !unified {
 		reading.Signalled, reading.OOM = c.readOOMCounter()

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
-	"github.com/oomwhy/oomwhy/internal/kmsg"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // FuzzKernelLog checks what the matcher relies on. An empty line finishes the decisions, as matching does.
@@ -20,7 +20,7 @@ func FuzzKernelLog(f *testing.F) {
 		var held []*oomlog.Decision
 		var kills uint64
 		for record := range strings.Lines(log + "\n\n") {
-			if line, ok := kmsg.Parse(record); ok {
+			if line, ok := proc.ParseKernelLine(record); ok {
 				if begun, _ := p.Line(line.Text, line.Stamp); begun != nil {
 					held = append(held, begun)
 				}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
-	"github.com/oomwhy/oomwhy/internal/kmsg"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // machines have their kernel logs in testdata, made by capture.sh.
@@ -48,7 +48,7 @@ func capture(t testing.TB, machine, name string) (scene captured) {
 func parse(records ...string) (decisions []*oomlog.Decision) {
 	var p oomlog.Parser
 	for _, record := range records {
-		line, ok := kmsg.Parse(record)
+		line, ok := proc.ParseKernelLine(record)
 		if !ok {
 			continue
 		}

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/procs"
+	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
-	"github.com/oomwhy/oomwhy/internal/procstatus"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // InHostCgroupNamespace says whether this process sees cgroup paths as the host does.
-func InHostCgroupNamespace(procfsDir string) bool { return procs.InHostCgroupNamespace(procfsDir) }
+func InHostCgroupNamespace(procfsDir string) bool { return host.InHostCgroupNamespace(procfsDir) }
 
 // procfs implements matcher.Processes. A victim is often reaped before /proc is
 // read, so every answer is optional.
@@ -28,7 +28,7 @@ type procfs struct {
 }
 
 func newProcfs(dir string, l *listeners) procfs {
-	return procfs{dir, InHostCgroupNamespace(dir), procs.HasOwnPIDs(dir), l}
+	return procfs{dir, InHostCgroupNamespace(dir), host.HasOwnPIDs(dir), l}
 }
 
 func (p procfs) read(pid int, file string) string {
@@ -37,19 +37,19 @@ func (p procfs) read(pid int, file string) string {
 }
 
 // statusOf is that of a process if it still has that name.
-func (p procfs) statusOf(process *event.Process) (status procstatus.Status, same bool) {
-	status = procstatus.Read(p.dir, process.PID)
+func (p procfs) statusOf(process *event.Process) (status proc.Status, same bool) {
+	status = proc.ReadStatus(p.dir, process.PID)
 	return status, status.Name() == process.Comm && status.PID("Tgid") != 0
 }
 
 func (p procfs) isInit(pid int) bool {
-	_, innermostPID := procstatus.Read(p.dir, pid).Namespaces()
+	_, innermostPID := proc.ReadStatus(p.dir, pid).Namespaces()
 	return innermostPID == 1
 }
 
 func (p procfs) startedBefore(pid int, uptime time.Duration) bool {
-	stat, known := procs.ReadStat(p.dir, pid)
-	return known && stat.Started()+procs.ClockTick <= uptime
+	stat, known := host.ReadStat(p.dir, pid)
+	return known && stat.Started()+host.ClockTick <= uptime
 }
 
 // cgroup is "" where unknown.
@@ -57,7 +57,7 @@ func (p procfs) cgroup(pid int) string {
 	if !p.hostPaths {
 		return ""
 	}
-	return procs.CgroupOf(p.dir, pid, p.listeners.hierarchy.Unified(), procs.IsExiting)
+	return host.CgroupOf(p.dir, pid, p.listeners.hierarchy.Unified(), host.IsExiting)
 }
 
 // Inspect adds to a decision. The name has to match, since the pid may be

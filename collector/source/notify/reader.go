@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
-	"github.com/oomwhy/oomwhy/collector/source/notify/internal/matcher"
 )
 
 // kernelReader implements matcher.Reader on the running kernel.
@@ -22,9 +21,9 @@ func (r *kernelReader) Host() (cgroupfs.HostEvents, error) {
 	return r.listeners.hierarchy.NodeEvents(r.procfs)
 }
 
-func (r *kernelReader) Log() iter.Seq[matcher.LogLine] {
+func (r *kernelReader) Log() iter.Seq[LogLine] {
 	if r.log == nil {
-		return func(func(matcher.LogLine) bool) {}
+		return func(func(LogLine) bool) {}
 	}
 	return r.log.lines
 }

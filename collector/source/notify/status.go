@@ -9,7 +9,7 @@ import (
 )
 
 // Status implements source.Source.
-func (w *Watcher) Status() source.Status {
+func (w *Fallback) Status() source.Status {
 	status := source.Status{Drops: map[string]uint64{}}
 	if w.options.Marks != nil {
 		status = w.options.Marks.Status()
@@ -27,7 +27,7 @@ func (w *Watcher) Status() source.Status {
 	return status
 }
 
-func (w *Watcher) addKillStatus(status *source.Status) {
+func (w *Fallback) addKillStatus(status *source.Status) {
 	signal := event.SourceStatus{Signal: event.SignalOOMKill, Source: event.SourceFallback, Cause: source.OneLine(w.options.KillsCause)}
 	switch {
 	case len(w.listeners.polled) > 0:
@@ -55,7 +55,7 @@ func (w *Watcher) addKillStatus(status *source.Status) {
 	}
 }
 
-func (w *Watcher) addPressureStatus(status *source.Status) {
+func (w *Fallback) addPressureStatus(status *source.Status) {
 	signal := event.SourceStatus{Signal: event.SignalPressure, Source: event.SourceFallback, Up: true, Detail: "psi", Cause: source.OneLine(w.options.PressureCause)}
 	status.PressureSource = w.Role().PressureCounts
 	switch psiErr := w.listeners.pressure.psiErr; {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
-	"github.com/oomwhy/oomwhy/internal/memsize"
+	"github.com/oomwhy/oomwhy/internal/mem"
 	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
@@ -119,7 +119,7 @@ func (c *cgroupMemory) memory() event.Memory {
 	}
 	memory.SwapBytes = cmp.Or(c.swap, memory.SwapBytes)
 	if memory.SwapBytes == nil && optional.OrZero(c.withSwap) > 0 && c.usage != nil {
-		memory.SwapBytes = new(memsize.Less(*c.withSwap, *c.usage))
+		memory.SwapBytes = new(mem.Less(*c.withSwap, *c.usage))
 	}
 	if memory.Split != (event.Split{}) {
 		memory.SplitRead = event.AtKill
@@ -129,7 +129,7 @@ func (c *cgroupMemory) memory() event.Memory {
 
 func (c *cgroupMemory) swapAllowed() *uint64 {
 	if c.withSwapLimit != nil && c.limit != nil {
-		return new(memsize.Less(*c.withSwapLimit, *c.limit))
+		return new(mem.Less(*c.withSwapLimit, *c.limit))
 	}
 	return c.swapLimit
 }
@@ -171,7 +171,7 @@ func splitOf(stats figures) event.Split {
 	// Before 4.12 shared memory has no figure. It is the cache that is on none of the lists of file pages.
 	if listed := stats.sum("active_file", "inactive_file", "unevictable"); split.ShmemBytes == nil && split.FileBytes != nil &&
 		listed != nil && split.LockedBytes != nil {
-		split.ShmemBytes = new(memsize.Less(*split.FileBytes, *listed))
+		split.ShmemBytes = new(mem.Less(*split.FileBytes, *listed))
 	}
 	return split
 }

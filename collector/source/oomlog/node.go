@@ -8,7 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
-	"github.com/oomwhy/oomwhy/internal/memsize"
+	"github.com/oomwhy/oomwhy/internal/mem"
 	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
@@ -194,12 +194,12 @@ func (m *nodeMemory) whole(pageSize uint64) *source.Node {
 	}
 	size := sizes["managed"]
 	if ram, reserved := m.totals.sum("pages RAM", "pages of RAM"), m.totals.sum("pages reserved", "reserved pages"); ram != nil && reserved != nil {
-		size = memsize.Less(*ram, *reserved) * pageSize
+		size = mem.Less(*ram, *reserved) * pageSize
 	}
 	var file *uint64
 	if cache := m.totals.sum("total pagecache pages"); cache != nil {
 		// This count also has the file pages that are locked, which the lists do not tell from locked heap.
-		file = new(memsize.Less(*cache, m.totals["pages in swap cache"]) * pageSize)
+		file = new(mem.Less(*cache, m.totals["pages in swap cache"]) * pageSize)
 	}
 	node := m.describe(size, sizes, file)
 	if node != nil {
@@ -229,14 +229,14 @@ func (m *nodeMemory) describe(size uint64, sizes figures, file *uint64) *source.
 	file = new(max(optional.OrZero(file), optional.OrZero(sizes.sum("active_file", "inactive_file", "isolated_file", "shmem"))))
 	node := &source.Node{SizeBytes: size, FreeBytes: sizes["free"], SwapTotal: m.swapTotal, UnusedHugePageBytes: sizes.sum("huge_free")}
 	node.Split = event.Split{
-		AnonBytes: new(memsize.Less(*listed, *file)), FileBytes: file, ShmemBytes: sizes.sum("shmem"), LockedBytes: sizes.sum("unevictable"),
+		AnonBytes: new(mem.Less(*listed, *file)), FileBytes: file, ShmemBytes: sizes.sum("shmem"), LockedBytes: sizes.sum("unevictable"),
 		DirtyBytes: sizes.sum("dirty"), WritebackBytes: sizes.sum("writeback"), HugePageBytes: sizes.sum("huge"),
 		PageTableBytes: sizes.sum("pagetables"), SlabBytes: sizes.sum("slab_reclaimable", "slab_unreclaimable"),
 		KernelBytes: sizes.sum("pagetables", "sec_pagetables", "slab_reclaimable", "slab_unreclaimable", "kernel_stack", "zspages"),
 		SplitRead:   event.AtKill,
 	}
 	if m.swapTotal != nil && m.swapFree != nil {
-		node.Split.SwapBytes = new(memsize.Less(*m.swapTotal, *m.swapFree))
+		node.Split.SwapBytes = new(mem.Less(*m.swapTotal, *m.swapFree))
 	}
 	return node
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/killring"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
@@ -27,7 +26,7 @@ type Kills struct {
 	options  bpf.KillOptions
 	programs *bpf.Kills
 	file     *os.File
-	reader   *killring.Reader
+	reader   *RingReader
 	repair   repair
 	ticks    uint64
 	seeding  seeding
@@ -55,11 +54,11 @@ func NewKills(loader *bpf.Loader, options bpf.KillOptions, resume Resume) (*Kill
 // Resume replaces the place that NewKills was given, so that the programs can be
 // attached before that place is known. Call it before the first Poll.
 func (k *Kills) Resume(from Resume) {
-	var rings []killring.Ring
+	var rings []Ring
 	for _, ring := range append(slices.Clone(k.programs.Replaced), k.programs.Ring) {
 		rings = append(rings, ring)
 	}
-	k.reader = killring.Resume(rings, from.Cursor, from.Uptime, source.Uptime)
+	k.reader = ResumeReader(rings, from.Cursor, from.Uptime, source.Uptime)
 	k.reader.Root = k.options.Container.CgroupID
 }
 

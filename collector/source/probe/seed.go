@@ -3,7 +3,7 @@ package probe
 import (
 	"context"
 
-	"github.com/oomwhy/oomwhy/collector/internal/procs"
+	"github.com/oomwhy/oomwhy/collector/internal/host"
 )
 
 // seeding is the reading of the command lines that the programs did not see at exec.
@@ -30,7 +30,7 @@ func (k *Kills) SeedCmdlines(procfs string) {
 	ctx, k.seeding.cancel = context.WithCancel(context.Background())
 	go func() {
 		defer seeder.Close()
-		procs.EachCmdline(ctx, procfs, func(pid int, startTicks uint64, raw string) {
+		host.EachCmdline(ctx, procfs, func(pid int, startTicks uint64, raw string) {
 			// The map makes room by itself. A failure costs that one command line.
 			_ = seeder.Seed(pid, startTicks, raw)
 		})

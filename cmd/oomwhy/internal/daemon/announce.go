@@ -53,7 +53,7 @@ func (d *daemon) logStatus(ctx context.Context) {
 		}
 		entry.Str("signal", string(s.Signal)).Str("source", string(s.Source)).Str("detail", s.Detail).Bool("up", s.Up).Msg("watching")
 	}
-	for _, warning := range append(health.Warnings, d.warnings()...) {
+	for _, warning := range append(health.Warnings, d.healthProblems()...) {
 		d.log.Warn().Msg(warning)
 	}
 	d.log.Info().Str("socket", d.config.Socket).Str("metrics", d.config.Web.Address).Msg("ready")

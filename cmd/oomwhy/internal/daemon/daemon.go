@@ -14,17 +14,16 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/cgroupfs"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/hostpaths"
 	"github.com/oomwhy/oomwhy/collector"
 	"github.com/oomwhy/oomwhy/collector/cmdline"
+	"github.com/oomwhy/oomwhy/collector/history"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/collector/kube"
 	"github.com/oomwhy/oomwhy/collector/ledger"
-	"github.com/oomwhy/oomwhy/collector/needs"
 	"github.com/oomwhy/oomwhy/collector/workload"
 	"github.com/oomwhy/oomwhy/exporter"
-	"github.com/oomwhy/oomwhy/exporter/kubeevents"
-	"github.com/oomwhy/oomwhy/internal/resident"
+	"github.com/oomwhy/oomwhy/exporter/output/kubeevents"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // podsWait is the most that a slow API server delays the start.
@@ -60,7 +59,7 @@ type daemon struct {
 	config  Config
 	log     *logger
 	journal *journal.Journal
-	history *needs.Writer
+	history *history.Writer
 	// pods and poster are nil unless asked for.
 	pods   *kube.Pods
 	poster *kubeevents.Poster
@@ -82,12 +81,12 @@ type stream struct{ *journal.Journal }
 func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 	d := &daemon{config: config, log: newLogger(stderr, config.LogLevel, config.LogFormat)}
 	defer d.log.close()
-	hierarchy, err := hostpaths.OpenCgroups(config.Cgroupfs, config.Procfs)
+	hierarchy, err := OpenCgroups(config.Cgroupfs, config.Procfs)
 	if err != nil {
 		return err
 	}
 	defer hierarchy.Close()
-	d.hostErr = hostpaths.PartialTree(hierarchy)
+	d.hostErr = PartialTree(hierarchy)
 	d.config.Journal.BootID, err = readBootID(config.Procfs)
 	if err != nil {
 		return err
@@ -98,9 +97,9 @@ func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 	names := workload.NewDirectory(workload.Config{Rootfs: config.Rootfs, Pods: d.pods, Log: d.log.Logger})
 	defer names.Close()
 	var stored stream
-	historyDir := needs.In(config.Journal.Dir)
+	historyDir := history.In(config.Journal.Dir)
 	historyDir.BootID = d.config.Journal.BootID
-	d.history = needs.NewWriter(historyDir)
+	d.history = history.NewWriter(historyDir)
 	d.Collector, err = collector.New(collector.Options{
 		Hierarchy: hierarchy, Procfs: config.Procfs, Node: config.Kubernetes.Node, BootID: d.config.Journal.BootID,
 		Names: names, Pods: d.pods, Limits: config.Limits, Stream: &stored, Log: d.log.Logger, Cmdlines: config.Cmdlines,
@@ -135,7 +134,7 @@ func (d *daemon) run(ctx context.Context, hierarchy *cgroupfs.Hierarchy, stored 
 	defer sources.close()
 	// The kernel's BTF is most of the heap by now, and is garbage.
 	debug.FreeOSMemory()
-	if err := resident.Lock(); err != nil {
+	if err := proc.LockInRAM(); err != nil {
 		d.residentErr = fmt.Errorf("%w; grant CAP_IPC_LOCK, or start it after `ulimit -l unlimited`", err)
 	}
 

@@ -8,20 +8,20 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/follow"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/exporter/kubeevents"
+	"github.com/oomwhy/oomwhy/exporter/output"
+	"github.com/oomwhy/oomwhy/exporter/output/kubeevents"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
-// output is a place that events go to, and the follower of the journal that feeds it.
-type output struct {
+// namedOutput is a place that events go to, and the follower of the journal that feeds it.
+type namedOutput struct {
 	// name is for metrics and the status, and subject for warnings.
 	name, subject string
-	sink          follow.Output
+	sink          output.Output
 	// remote is nil for stdout, which has no other end that could refuse an event.
 	remote   remote
-	follower *follow.Follower
+	follower *output.Follower
 }
 
 // remote is the other end of an output.
@@ -32,7 +32,7 @@ type remote interface {
 }
 
 // err is the present trouble with the output or its cursor, or nil.
-func (o output) err() error {
+func (o namedOutput) err() error {
 	if o.remote == nil {
 		return o.follower.Err()
 	}
@@ -40,7 +40,7 @@ func (o output) err() error {
 }
 
 // drops is the output's figure in oomwhy_dropped_total, which for stdout counts failed writes.
-func (o output) drops() uint64 {
+func (o namedOutput) drops() uint64 {
 	if o.remote == nil {
 		return o.follower.Failures()
 	}
@@ -48,9 +48,9 @@ func (o output) drops() uint64 {
 }
 
 // outputs is empty until the followers have started, which may be after the servers have.
-type outputs struct{ started atomic.Pointer[[]output] }
+type outputs struct{ started atomic.Pointer[[]namedOutput] }
 
-func (all *outputs) list() []output {
+func (all *outputs) list() []namedOutput {
 	if started := all.started.Load(); started != nil {
 		return *started
 	}
@@ -59,10 +59,10 @@ func (all *outputs) list() []output {
 
 // follow starts a follower for each output. One with no stored cursor starts after lastSeq.
 func (d *daemon) follow(tasks *tasks, lastSeq uint64, stdout io.Writer) {
-	printed := output{name: "stdout", subject: "stdout", sink: follow.NewLines(stdout, withPriority(stdout, d.jsonLine))}
-	all := slices.Concat([]output{printed}, d.kubernetesEvents(tasks), d.webhook(tasks), d.otlp())
+	printed := namedOutput{name: "stdout", subject: "stdout", sink: output.NewLines(stdout, withPriority(stdout, d.jsonLine))}
+	all := slices.Concat([]namedOutput{printed}, d.kubernetesEvents(tasks), d.webhook(tasks), d.otlp())
 	for i, o := range all {
-		all[i].follower = follow.New(follow.Options{
+		all[i].follower = output.NewFollower(output.FollowerOptions{
 			// The names of cursor files have hyphens.
 			Name: strings.ReplaceAll(o.name, "_", "-"), Output: o.sink,
 			Dir: d.config.Journal.Dir, Stream: d.journal, Now: lastSeq, Log: d.log.Logger,
@@ -80,12 +80,12 @@ func (d *daemon) jsonLine(e *event.Event) ([]byte, error) {
 	return render.SafeLine(text), nil
 }
 
-func (d *daemon) kubernetesEvents(tasks *tasks) []output {
+func (d *daemon) kubernetesEvents(tasks *tasks) []namedOutput {
 	if d.poster == nil {
 		return nil
 	}
 	tasks.start(func(ctx context.Context) error { d.poster.Run(ctx); return nil })
-	return []output{{
+	return []namedOutput{{
 		name: "kubernetes_events", subject: "Kubernetes Events",
 		sink: posterQueue{d.poster}, remote: d.poster,
 	}}
@@ -94,7 +94,7 @@ func (d *daemon) kubernetesEvents(tasks *tasks) []output {
 // posterQueue is a Poster as a follower's output.
 type posterQueue struct{ *kubeevents.Poster }
 
-var _ follow.Queue = posterQueue{}
+var _ output.Queue = posterQueue{}
 
 func (q posterQueue) Deliver(ctx context.Context, e *event.Event) error {
 	if err := q.AwaitRoom(ctx); err != nil {

@@ -6,9 +6,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/version"
 	"github.com/oomwhy/oomwhy/exporter"
 	"github.com/oomwhy/oomwhy/exporter/api"
+	"github.com/oomwhy/oomwhy/internal/version"
 )
 
 // addressRetry is the pause between tries at an address that the host does not have yet.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/pick"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
@@ -20,7 +19,7 @@ func withPriority(stdout io.Writer, encode func(*event.Event) ([]byte, error)) f
 	}
 	return func(e *event.Event) ([]byte, error) {
 		line, err := encode(e)
-		if err != nil || !pick.IsKill(e) {
+		if err != nil || !e.IsKill() {
 			return line, err
 		}
 		return append([]byte(warningPrefix), line...), nil

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/otlp"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/post"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/slack"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/output"
+	"github.com/oomwhy/oomwhy/exporter/output/otlp"
+	"github.com/oomwhy/oomwhy/exporter/output/slack"
 )
 
 // WebhookFormat is what a webhook is sent.
@@ -32,31 +32,31 @@ type Receivers struct {
 }
 
 // Webhook is the webhook's address, which is zero when it is off.
-func (r Receivers) Webhook() post.Address {
-	return post.Address{URL: r.WebhookURL, File: r.WebhookURLFile}
+func (r Receivers) Webhook() output.Address {
+	return output.Address{URL: r.WebhookURL, File: r.WebhookURLFile}
 }
 
-func (d *daemon) webhook(tasks *tasks) []output {
+func (d *daemon) webhook(tasks *tasks) []namedOutput {
 	const name = "webhook"
 	address := d.config.Receivers.Webhook()
-	if address == (post.Address{}) {
+	if address == (output.Address{}) {
 		return nil
 	}
-	options := post.Options{Address: address, Judge: post.Judge, Log: d.log.With().Str("output", name).Logger()}
+	options := output.ReceiverOptions{Address: address, Judge: output.Judge, Log: d.log.With().Str("output", name).Logger()}
 	if d.config.Receivers.WebhookFormat != WebhookSlack {
-		receiver := post.New(options)
-		return []output{{name: name, subject: name, sink: jsonWebhook{receiver, d.jsonLine}, remote: receiver}}
+		receiver := output.NewReceiver(options)
+		return []namedOutput{{name: name, subject: name, sink: jsonWebhook{receiver, d.jsonLine}, remote: receiver}}
 	}
 	options.Judge = slack.Judge
-	receiver := post.New(options)
+	receiver := output.NewReceiver(options)
 	channel := slack.NewChannel(receiver)
 	tasks.start(channel.Run)
-	return []output{{name: name, subject: name, sink: channel, remote: receiver}}
+	return []namedOutput{{name: name, subject: name, sink: channel, remote: receiver}}
 }
 
 // jsonWebhook posts each event as stdout has it.
 type jsonWebhook struct {
-	receiver *post.Receiver
+	receiver *output.Receiver
 	encode   func(*event.Event) ([]byte, error)
 }
 
@@ -66,14 +66,14 @@ func (w jsonWebhook) Deliver(ctx context.Context, e *event.Event) error {
 		return err
 	}
 	header := http.Header{"Idempotency-Key": {fmt.Sprintf(`"%s:%d"`, e.StreamID, e.Seq)}}
-	return w.receiver.Send(ctx, post.Message{Body: line, Header: header, Seq: e.Seq})
+	return w.receiver.Send(ctx, output.Message{Body: line, Header: header, Seq: e.Seq})
 }
 
-func (d *daemon) otlp() []output {
+func (d *daemon) otlp() []namedOutput {
 	const name = "otlp"
 	if d.config.Receivers.OTLP == nil {
 		return nil
 	}
 	exporter := otlp.NewExporter(*d.config.Receivers.OTLP, d.journal.JSON, d.log.With().Str("output", name).Logger())
-	return []output{{name: name, subject: "OTLP", sink: exporter, remote: exporter}}
+	return []namedOutput{{name: name, subject: "OTLP", sink: exporter, remote: exporter}}
 }

@@ -8,9 +8,9 @@ import (
 	"net/http/httptest"
 	"testing"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/post"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/output"
+	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
 func TestTheJSONWebhookPostsEveryKindWithItsIdentity(t *testing.T) {
@@ -21,7 +21,7 @@ func TestTheJSONWebhookPostsEveryKindWithItsIdentity(t *testing.T) {
 	}))
 	defer server.Close()
 	encode := func(e *event.Event) ([]byte, error) { return json.Marshal(e) }
-	webhook := jsonWebhook{post.New(post.Options{Address: post.Address{URL: server.URL}, Judge: post.Judge}), encode}
+	webhook := jsonWebhook{output.NewReceiver(output.ReceiverOptions{Address: output.Address{URL: server.URL}, Judge: output.Judge}), encode}
 	for i, e := range screentest.EveryKind() {
 		if err := webhook.Deliver(t.Context(), e); err != nil {
 			t.Fatal(err)

@@ -14,14 +14,14 @@ func (d *daemon) Status(ctx context.Context) (*event.Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	status.Warnings = append(status.Warnings, d.warnings()...)
+	status.Warnings = append(status.Warnings, d.healthProblems()...)
 	return status, nil
 }
 
-func (d *daemon) warnings() (warnings []string) {
+func (d *daemon) healthProblems() (healthProblems []string) {
 	warn := func(subject string, err error) {
 		if err != nil {
-			warnings = append(warnings, subject+": "+source.OneLine(flaghint.Add(err)))
+			healthProblems = append(healthProblems, subject+": "+source.OneLine(flaghint.Add(err)))
 		}
 	}
 	warn("cgroups", d.hostErr)
@@ -37,7 +37,7 @@ func (d *daemon) warnings() (warnings []string) {
 	for _, o := range d.outputs.list() {
 		warn(o.subject, o.err())
 	}
-	return warnings
+	return healthProblems
 }
 
 // Snapshot adds the losses of the parts around the collector.

@@ -13,7 +13,7 @@ import (
 )
 
 // diagnose names the victim and says what held the memory, for a report that has its verdict.
-func (w *watcher) diagnose(report *Report) {
+func (w *monitor) diagnose(report *Report) {
 	e := w.eventOf(report)
 	if d := w.log.find(func(d *oomlog.Decision) bool { return w.isOurs(d, report.Cgroup) }); d != nil {
 		if d.Cause == source.CauseSysRq {
@@ -33,7 +33,7 @@ func (w *watcher) diagnose(report *Report) {
 }
 
 // eventOf is the kill as exec's own readings show it.
-func (w *watcher) eventOf(report *Report) *event.Event {
+func (w *monitor) eventOf(report *Report) *event.Event {
 	memory, last := report.Memory, w.usage.latest
 	memory.Split = w.usage.split
 	last.Time, last.UsageBytes = w.evidence.last.at, max(last.UsageBytes, optional.OrZero(memory.UsageBytes))
@@ -52,7 +52,7 @@ func (w *watcher) eventOf(report *Report) *event.Event {
 
 // isOurs says whether a decision killed a process of the job, and not for a limit inside
 // the job. A cgroup namespace may hide the start of the job's path, so its name is compared.
-func (w *watcher) isOurs(d *oomlog.Decision, cgroup string) bool {
+func (w *monitor) isOurs(d *oomlog.Decision, cgroup string) bool {
 	name := "/" + path.Base(cgroup) + "/"
 	switch {
 	case len(d.Victims) == 0, strings.Contains(d.Domain, name):
@@ -65,7 +65,7 @@ func (w *watcher) isOurs(d *oomlog.Decision, cgroup string) bool {
 }
 
 // addKernelReport replaces the readings from before the kill with the kernel's figures at it.
-func (w *watcher) addKernelReport(e *event.Event, kill *source.Kill) {
+func (w *monitor) addKernelReport(e *event.Event, kill *source.Kill) {
 	job := e.Workload.Cgroup
 	e.Victims, e.Trigger, e.Allocation = kill.Victims, kill.Trigger, kill.Allocation
 	for i := range e.Victims {

@@ -22,7 +22,7 @@ func TestThePeakWithoutCacheKeepsTmpfsAndIgnoresALaggingCount(t *testing.T) {
 }
 
 func TestWhichKillsAreTheJobs(t *testing.T) {
-	w := &watcher{}
+	w := &monitor{}
 	w.processes.list = []event.ProcessUsage{{Process: event.Process{PID: 9}}}
 	for _, c := range []struct {
 		cgroup, domain string
@@ -41,7 +41,7 @@ func TestWhichKillsAreTheJobs(t *testing.T) {
 
 func TestADiagnosisWithoutTheKernelLog(t *testing.T) {
 	java := event.ProcessUsage{Process: event.Process{PID: 9, Comm: "java", Cgroup: "/j"}, RSSBytes: 130 << 20, Footprint: event.Footprint{AnonBytes: mib(120)}}
-	w := &watcher{evidence: &evidence{}, victims: []event.Victim{{Process: java.Process, RSSBytes: &java.RSSBytes}}}
+	w := &monitor{evidence: &evidence{}, victims: []event.Victim{{Process: java.Process, RSSBytes: &java.RSSBytes}}}
 	w.processes.list = []event.ProcessUsage{java}
 	java.Cmdline = "java -Xmx512m -Dtoken=hunter2 Main"
 	w.processes.largest.Store(&java)

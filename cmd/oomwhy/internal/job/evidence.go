@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/source"
-	"github.com/oomwhy/oomwhy/collector/source/match"
 )
 
 // recent is how long before a kill its shortage may have shown. The kernel
@@ -71,11 +70,11 @@ func (e *evidence) isRecent(t time.Time) bool { return !t.IsZero() && e.last.at.
 // cause says what ran out, and for a limit at which level. seesAll means that
 // no ancestor is hidden and that the job may use every NUMA node.
 func (e *evidence) cause(seesAll bool) (source.Cause, int) {
-	levels := make([]match.Level, len(e.ranOutAt))
+	levels := make([]source.LimitLevel, len(e.ranOutAt))
 	for i, at := range e.ranOutAt {
 		levels[i].OOMAt = at
 	}
-	return match.WhoseLimit(match.Evidence{
+	return source.WhoseLimit(source.LimitEvidence{
 		Levels: levels, Since: e.last.at.Add(-recent), OtherKillAt: e.strangerAt,
 		// SysRq-f kills without any reclaim.
 		HostPossible: seesAll && e.isRecent(e.stalledAt),

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/oomwhy/oomwhy/internal/procstatus"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // group is a job's cgroup, in every hierarchy that it has one.
@@ -48,7 +48,7 @@ func (g *group) create(parent string, resources Resources) (err error) {
 	if err != nil {
 		return err
 	}
-	g.home, g.affinity = caller[memory], procstatus.Own("/proc").Field("Cpus_allowed_list")
+	g.home, g.affinity = caller[memory], proc.OwnStatus("/proc").Field("Cpus_allowed_list")
 	parents, err := g.choose(parent, caller)
 	if err != nil {
 		return err

@@ -2,14 +2,14 @@ package job
 
 import (
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
-	"github.com/oomwhy/oomwhy/internal/kmsg"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // kernelLog is the kernel's log from the job's start on. It holds nothing where exec may not read that.
-type kernelLog struct{ log *kmsg.Log }
+type kernelLog struct{ log *proc.KernelLog }
 
 func openKernelLog() kernelLog {
-	log, _ := kmsg.Open()
+	log, _ := proc.OpenKernelLog()
 	return kernelLog{log}
 }
 

@@ -9,8 +9,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/internal/optional"
-	"github.com/oomwhy/oomwhy/internal/proccmdline"
-	"github.com/oomwhy/oomwhy/internal/procstatus"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // maxCmdline reaches a heap option that follows a long class path.
@@ -51,7 +50,7 @@ func (t *processTable) scan(job dir) {
 	if p := list[0]; t.cmdlineOf(p.Process) == "" && t.reading.CompareAndSwap(false, true) {
 		go func() {
 			defer t.reading.Store(false)
-			p.Cmdline = strings.ReplaceAll(proccmdline.Read("/proc", p.PID, maxCmdline, proccmdline.First), "\x00", " ")
+			p.Cmdline = strings.ReplaceAll(proc.ReadCmdline("/proc", p.PID, maxCmdline, proc.FirstRead), "\x00", " ")
 			t.largest.Store(&p)
 		}()
 	}
@@ -95,7 +94,7 @@ func (t *processTable) groups() (groups []event.ProcessGroup) {
 }
 
 func readProcess(pid int) (p event.ProcessUsage, dying bool) {
-	status := procstatus.Read("/proc", pid)
+	status := proc.ReadStatus("/proc", pid)
 	return event.ProcessUsage{
 		Process: event.Process{PID: pid, Comm: status.Name()}, RSSBytes: optional.OrZero(status.RSS()), Footprint: status.Footprint(),
 	}, status.Dying()

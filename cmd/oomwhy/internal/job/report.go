@@ -6,8 +6,8 @@ import (
 	"os"
 	"strings"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 const reportMode = 0o600

@@ -98,7 +98,7 @@ func (j Job) tell(report *Report, file *os.File) (int, error) {
 }
 
 // supervise starts the command, waits for it and fills in the report.
-func supervise(command []string, w *watcher, signals *relay, report *Report) error {
+func supervise(command []string, w *monitor, signals *relay, report *Report) error {
 	l, err := startLauncher(command)
 	if err != nil {
 		return err
@@ -124,7 +124,7 @@ func supervise(command []string, w *watcher, signals *relay, report *Report) err
 	return await(l, w, signals, report)
 }
 
-func await(l *launcher, w *watcher, signals *relay, report *Report) error {
+func await(l *launcher, w *monitor, signals *relay, report *Report) error {
 	ended, end, err := os.Pipe()
 	if err != nil {
 		l.abandon()

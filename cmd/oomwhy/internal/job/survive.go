@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/oomwhy/oomwhy/internal/optional"
-	"github.com/oomwhy/oomwhy/internal/procstatus"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // A job can fill the memory that it shares with exec and still be the smaller
@@ -49,7 +49,7 @@ func outrank(launcherPID int, shared uint64) (safe bool) {
 		return true
 	}
 	// Lowering a score needs CAP_SYS_RESOURCE, but anyone may raise one.
-	resident := optional.OrZero(procstatus.Own("/proc").RSS())
+	resident := optional.OrZero(proc.OwnStatus("/proc").RSS())
 	// If this fails too, the job is still worth running.
 	_ = setOOMScoreAdj(strconv.Itoa(launcherPID), scoreAbove(oomScoreAdj("self"), resident+expectedGrowth, shared))
 	return false

@@ -7,11 +7,11 @@ import (
 	"github.com/oomwhy/oomwhy/collector/classify"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
-	"github.com/oomwhy/oomwhy/internal/procstatus"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // measure fills in what the cgroups say of a job that is over.
-func (w *watcher) measure(report *Report) {
+func (w *monitor) measure(report *Report) {
 	job, e := w.counters.levels[0], w.evidence
 	limit, limitErr := job.Limit()
 	report.Memory.LimitBytes = limit
@@ -32,7 +32,7 @@ func (w *watcher) measure(report *Report) {
 	report.PeakWithoutCacheBytes = w.usage.peak
 }
 
-func (w *watcher) judge(report *Report, limitUnknown bool) {
+func (w *monitor) judge(report *Report, limitUnknown bool) {
 	workload := event.Workload{Job: report.Job, Cgroup: report.Cgroup}
 	facts := classify.Facts{Certainty: event.Inferred, Name: workload.DisplayName(), Cgroup: report.Cgroup, LimitUnknown: limitUnknown}
 	var level int
@@ -53,7 +53,7 @@ func (w *watcher) judge(report *Report, limitUnknown bool) {
 
 // reachedLimit tells the top of a partial v1 mount from the hidden ancestors
 // whose OOMs its listener also hears.
-func (w *watcher) reachedLimit(level int) bool {
+func (w *monitor) reachedLimit(level int) bool {
 	domain := w.counters.levels[level]
 	if w.group.host.Unified() || domain.Path != "/" {
 		return true
@@ -64,7 +64,7 @@ func (w *watcher) reachedLimit(level int) bool {
 
 // hasEveryNode is false for a job that a cpuset keeps from some of the host's memory.
 func (g *group) hasEveryNode() bool {
-	nodes, allowed := readText("/sys/devices/system/node/has_memory"), procstatus.Own("/proc").Field("Mems_allowed_list")
+	nodes, allowed := readText("/sys/devices/system/node/has_memory"), proc.OwnStatus("/proc").Field("Mems_allowed_list")
 	if d := g.dirs[cpuset]; d.mounted() {
 		_, allowed = d.cpuset()
 	}

@@ -20,8 +20,8 @@ const (
 	longestHold = time.Second
 )
 
-// watcher follows a running job.
-type watcher struct {
+// monitor follows a running job.
+type monitor struct {
 	group    *group
 	counters *counters
 	evidence *evidence
@@ -37,7 +37,7 @@ type watcher struct {
 	log       kernelLog
 }
 
-func newWatcher(g *group) (*watcher, error) {
+func newWatcher(g *group) (*monitor, error) {
 	c, err := openCounters(g.host, g.dirs[memory])
 	if err != nil {
 		return nil, withFix(err)
@@ -47,17 +47,17 @@ func newWatcher(g *group) (*watcher, error) {
 		c.close()
 		return nil, err
 	}
-	return &watcher{group: g, counters: c, evidence: newEvidence(first), log: openKernelLog()}, nil
+	return &monitor{group: g, counters: c, evidence: newEvidence(first), log: openKernelLog()}, nil
 }
 
-func (w *watcher) close() {
+func (w *monitor) close() {
 	w.counters.close()
 	w.log.close()
 	w.room.close()
 }
 
 // watch returns at an OOM kill, or once ended is readable.
-func (w *watcher) watch(ended *os.File) {
+func (w *monitor) watch(ended *os.File) {
 	fds := []unix.PollFd{{Fd: int32(ended.Fd()), Events: unix.POLLIN}, w.counters.alarm()}
 	for !w.evidence.killed && fds[0].Revents == 0 {
 		pause := interval
@@ -92,7 +92,7 @@ func (w *watcher) watch(ended *os.File) {
 
 // keepStill puts off a reading while the job fills the last of the memory, and while a victim exits.
 // A reading takes memory, a victim may free none, and the kernel would then kill exec as well.
-func (w *watcher) keepStill(fds []unix.PollFd) {
+func (w *monitor) keepStill(fds []unix.PollFd) {
 	if w.room.runningOut() {
 		awaitAny(fds, longestHold)
 	}
@@ -110,7 +110,7 @@ func awaitAny(fds []unix.PollFd, longest time.Duration) {
 }
 
 // sample reads what the memory is made of. That costs more than the counters do, so it keeps the slower pace.
-func (w *watcher) sample(r reading) {
+func (w *monitor) sample(r reading) {
 	switch {
 	case w.evidence.killed:
 		w.victims = w.processes.likelyVictim(optional.OrZero(w.evidence.usage))

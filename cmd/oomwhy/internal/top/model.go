@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 // model is everything on the screen. It does no I/O.

@@ -10,9 +10,9 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/render"
+	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
 func TestMain(m *testing.M) {

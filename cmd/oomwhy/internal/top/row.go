@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 const (

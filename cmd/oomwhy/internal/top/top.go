@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 // Top says where the table comes from and how it starts out.

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/screentest"
+	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
 func troubled() *model {

@@ -7,8 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/explain"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/render"
+	"github.com/oomwhy/oomwhy/cmd/internal/explain"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 // frameLines are the most lines of a screen that are not rows: three of summary, the
@@ -51,7 +52,7 @@ func (m *model) snapshot(style render.Style) string {
 
 func (m *model) summary(style render.Style) []string {
 	text := fmt.Sprintf("%s  %s  %s, by %s", m.status.Node, m.polled.Local().Format(time.TimeOnly),
-		render.Count(len(m.rows)-m.hidden, "workload", "workloads"), m.order)
+		event.FormatCount(len(m.rows)-m.hidden, "workload", "workloads"), m.order)
 	if m.reverse {
 		text += " reversed"
 	}
@@ -167,7 +168,7 @@ func (r *row) cells(trend int) []render.Cell {
 		use = render.Cell{Text: fmt.Sprintf("%.0f%%", share*100), Color: alarm(share >= 0.9, share >= 0.75)}
 	}
 	if left, known := r.untilFull(); known {
-		full = render.Cell{Text: render.Span(left), Color: alarm(left <= horizon, left <= 10*horizon)}
+		full = render.Cell{Text: event.FormatSpan(left), Color: alarm(left <= horizon, left <= 10*horizon)}
 	}
 	kills := render.Cell{Text: strconv.FormatUint(r.OOMEvents, 10), Color: alarm(r.OOMEvents > 0, false)}
 	pressure, _ := r.pressure()

@@ -1,0 +1,56 @@
+package explain
+
+import (
+	"slices"
+
+	"github.com/oomwhy/oomwhy/collector/diagnose"
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/render"
+)
+
+// lead is what the report opens with: the diagnosis, or for an event without one, what happened.
+func (p page) lead(e *event.Event, d *event.Diagnosis) []row {
+	if d == nil {
+		return slices.Concat(ranked(essential, p.prose("", render.Summary(e))), ranked(essential, p.sentence("Fix", remedy(e))))
+	}
+	// A warning's own sentence, or the node's episode's, is its news, and must not give way.
+	label, rank := "Verdict", major
+	if e.Warning != nil || e.Pressure != nil && e.Domain != nil && e.Domain.Cgroup == "/" {
+		rank = essential
+	}
+	if e.Limitation == nil {
+		label = "Event"
+	}
+	var culprit string
+	if render.BlamesAnother(e, d) {
+		culprit = render.Culprit(d)
+	}
+	return slices.Concat(
+		ranked(essential, p.sentence("Cause", render.Cause(d)+": "+render.Text(d.Message))),
+		ranked(essential, p.sentence("Fix", render.Text(d.Fix))),
+		ranked(major, p.field("Culprit", p.beside(culprit, ""))),
+		ranked(rank, p.sentence(label, render.Summary(e))),
+		ranked(useful, p.sentence("Chosen", diagnose.WhyChosen(e))),
+	)
+}
+
+// remedy is for the events that are not about a shortage of memory.
+func remedy(e *event.Event) string {
+	if e.Limitation != nil && e.Limitation.Reason == event.ReasonForced {
+		return "Find who pressed SysRq-f or wrote f to /proc/sysrq-trigger. No limit was hit."
+	}
+	if e.Gap == nil {
+		return ""
+	}
+	switch e.Gap.Cause {
+	case event.GapDaemonDown:
+		return "With --pin-dir, eBPF goes on recording while the daemon is down."
+	case event.GapRingFull, event.GapUnattributed:
+		return "The kernel log (dmesg) may name the victims."
+	case event.GapSlowReader:
+		return "They expired from the journal and cannot be read again. Read sooner, or raise --journal.max-size or --journal.max-age."
+	case event.GapJournal:
+		return "They were damaged or never stored. oomwhy status shows any trouble that the disk has now."
+	}
+	return ""
+}

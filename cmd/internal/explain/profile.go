@@ -1,0 +1,174 @@
+package explain
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/exporter/render"
+)
+
+const (
+	// A kill's report has a line for each of a few paths. The profile's own has more of them, with a line for each call.
+	pathsInKill, pathsInProfile, callsInProfile = 3, 5, 8
+	notesInKill, notesInProfile                 = 2, 8
+	// leastShare keeps out the paths that a sample or two fell on.
+	leastShare = 0.02
+	cutShort   = "[cut short]"
+)
+
+// WhyNoProfile is the error for an event whose profile was asked for and not found.
+func WhyNoProfile(e *event.Event, now time.Time) error {
+	switch {
+	case e.Source == event.SourceLog:
+		return fmt.Errorf("event %d has no profile: it is from a kernel log, and only the daemon takes profiles", e.Seq)
+	case !e.IsKill():
+		return fmt.Errorf("event %d is of the kind %s, and only a kill has a profile; oomwhy profile NAME takes one of a live workload", e.Seq, e.Kind)
+	case now.Sub(e.Time).Abs() < time.Minute:
+		return fmt.Errorf("event %d has no profile so far: if one was taken, it follows its kill within a minute", e.Seq)
+	}
+	return fmt.Errorf("event %d has no profile: one is taken only of a workload that is seen growing towards its limit, and oomwhy status says whether the node can take any", e.Seq)
+}
+
+// code is the rows that a kill's report has for its profile, which may be nil.
+func (p page) code(kill, e *event.Event) []row {
+	if e == nil || e.Profile == nil {
+		return nil
+	}
+	paths := largest(e.Profile, pathsInKill)
+	if len(paths) == 0 {
+		return ranked(useful, p.sentence("Code", render.Text(e.Profile.Message)))
+	}
+	var where string
+	if e.Workload != nil && (kill.Workload == nil || kill.Workload.Cgroup != e.Workload.Cgroup) {
+		where = " of " + render.Elide(render.Name(e.Workload), narrowest)
+	}
+	// The process goes without saying if it is the one that was killed.
+	named := slices.ContainsFunc(paths, func(path *codePath) bool { return len(kill.Victims) == 0 || path.comm != kill.Victims[0].Comm })
+	heading := p.sentence("Code", fmt.Sprintf("Who first touched %s%s in %s, not who keeps it (event %d):",
+		event.FormatBytes(e.Profile.TotalBytes), where, sampled(e.Profile), e.Seq))
+	rows := ranked(essential, append(heading, p.pathLine(e.Profile, paths[0], named)))
+	for _, path := range paths[1:] {
+		rows = append(rows, ranked(major, []string{p.pathLine(e.Profile, path, named)})...)
+	}
+	for _, note := range e.Profile.Notes[:min(len(e.Profile.Notes), notesInKill)] {
+		rows = append(rows, ranked(major, p.sentence("", render.Text(note)))...)
+	}
+	return rows
+}
+
+// pathLine gives a path's share, its innermost function, and as many callers as there is room for.
+func (p page) pathLine(profile *event.Profile, code *codePath, withProcess bool) string {
+	start := strings.Repeat(" ", labelWidth) + percent(profile, code.bytes) + "  "
+	var text, end string
+	if code.cutShort {
+		end = " " + cutShort
+	}
+	if withProcess {
+		text = render.Text(code.comm) + ": "
+	}
+	if len(code.calls) == 0 {
+		text += "(no stack)"
+	}
+	room := p.width - render.Width(start+end)
+	located := slices.IndexFunc(code.calls, func(c call) bool { return c.source != "" })
+	for i, c := range code.calls {
+		const more = " < …"
+		// A build id would fill the line, and the profile's own report has it.
+		name, _, _ := strings.Cut(render.Text(c.function), " (build id ")
+		if i == located {
+			name += " (" + render.Text(path.Base(c.source)) + ")"
+		}
+		needed := render.Width(text + " < " + name)
+		if i < len(code.calls)-1 {
+			needed += render.Width(more)
+		}
+		if i == 0 {
+			text += name
+		} else if needed <= room {
+			text += " < " + name
+		} else {
+			text = render.Elide(text, room-render.Width(more)) + more
+			break
+		}
+	}
+	return start + render.Elide(text, room) + end
+}
+
+// profile is the report on an event of that kind. It is as long as it needs to be.
+func (p page) profile(e *event.Event) []string {
+	profile := e.Profile
+	lines := p.heading(e)
+	paths := largest(profile, pathsInProfile)
+	if len(paths) == 0 {
+		lines = append(lines, p.prose("", render.Text(profile.Message))...)
+	} else {
+		lines = append(lines, p.prose("", fmt.Sprintf("Who first touched %s of new memory in %s, not who keeps it:", event.FormatBytes(profile.TotalBytes), sampled(profile)))...)
+	}
+	rest := profile.TotalBytes
+	for _, path := range paths {
+		rest -= min(rest, path.bytes)
+		lines = append(append(lines, ""), p.pathBlock(profile, path)...)
+	}
+	var after []string
+	if len(paths) > 0 && share(profile, rest) >= leastShare {
+		after = p.prose("", fmt.Sprintf("Smaller stacks took the other %s.", strings.TrimSpace(percent(profile, rest))))
+	}
+	after = append(after, p.prose("", notable("Page cache took %s besides, which is in no stack.", &profile.CacheBytes))...)
+	for _, note := range profile.Notes[:min(len(profile.Notes), notesInProfile)] {
+		after = append(after, p.prose("", render.Text(note))...)
+	}
+	if len(after) == 0 {
+		return lines
+	}
+	return slices.Concat(lines, []string{""}, after)
+}
+
+func (p page) pathBlock(profile *event.Profile, path *codePath) []string {
+	const indent = "      "
+	who := render.Process(event.Process{PID: path.pids[0], Comm: path.comm})
+	if len(path.pids) > 1 {
+		who = fmt.Sprintf("%s (%d processes)", render.Text(path.comm), len(path.pids))
+	}
+	lines := []string{p.style.Paint(render.Bold, render.Elide(percent(profile, path.bytes)+"  "+event.FormatBytes(path.bytes)+" in "+who, p.width))}
+	shown := path.calls[:min(len(path.calls), callsInProfile)]
+	for _, c := range shown {
+		lines = append(lines, indent+render.Elide(render.Text(strings.TrimSpace(c.function+" "+c.source)), p.width-len(indent)))
+	}
+	var end []string
+	if more := len(path.calls) - len(shown); more > 0 {
+		end = append(end, fmt.Sprintf("and %d more", more))
+	}
+	if path.cutShort {
+		end = append(end, cutShort)
+	}
+	if len(end) > 0 {
+		lines = append(lines, indent+p.style.Paint(render.Dim, strings.Join(end, " ")))
+	}
+	return lines
+}
+
+// largest returns at most that many paths. The first is given however small it is.
+func largest(profile *event.Profile, most int) []*codePath {
+	paths := codePaths(profile)
+	paths = paths[:min(len(paths), most)]
+	for len(paths) > 1 && share(profile, paths[len(paths)-1].bytes) < leastShare {
+		paths = paths[:len(paths)-1]
+	}
+	return paths
+}
+
+func share(profile *event.Profile, bytes uint64) float64 {
+	return float64(bytes) / float64(max(profile.TotalBytes, bytes, 1))
+}
+
+func percent(profile *event.Profile, bytes uint64) string {
+	return fmt.Sprintf("%3.0f%%", 100*share(profile, bytes))
+}
+
+func sampled(profile *event.Profile) string {
+	return seconds(time.Duration(profile.Seconds * float64(time.Second)))
+}

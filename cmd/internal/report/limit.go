@@ -1,0 +1,54 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// defaultMaxBytes is the size of a daemon's journal, whose events are larger than their rows.
+const defaultMaxBytes = 64 << 20
+
+// These are what a row, one of its causes and one of its nodes take with their
+// entries in a map, and without their text. BenchmarkManyWorkloads checks them.
+const (
+	groupBytes = 860
+	causeBytes = 400
+	nodeBytes  = 80
+)
+
+func (b *Builder) checkSize() error {
+	limit := cmp.Or(b.MaxBytes, defaultMaxBytes)
+	if b.held <= limit {
+		return nil
+	}
+	return fmt.Errorf("too many different workloads, causes and nodes for one report: its rows passed the limit of %s at %s; "+
+		"ask for fewer with --since, --until, --namespace or --workload, or list the events with tail",
+		event.FormatBytes(uint64(limit)), event.FormatCount(len(b.groups), "workload", "workloads"))
+}
+
+// keep stores a copy of text and counts it. The text itself may be a part of a long line, which it would keep in memory.
+func (b *Builder) keep(kept *string, text string) {
+	if *kept != text {
+		b.held += len(text) - len(*kept)
+		*kept = strings.Clone(text)
+	}
+}
+
+func (b *Builder) keepWorkload(kept *event.Workload, w event.Workload) {
+	before := textsOf(kept)
+	for i, text := range textsOf(&w) {
+		b.keep(before[i], *text)
+		*text = *before[i]
+	}
+	*kept = w
+}
+
+func textsOf(w *event.Workload) []*string {
+	return []*string{
+		&w.Cgroup, &w.Runtime, &w.ContainerID, &w.Name, &w.Image, &w.Namespace, &w.Pod, &w.PodUID, (*string)(&w.QoS),
+		&w.Unit, &w.Job, &w.Owner, &w.OwnerKind, &w.Series,
+	}
+}

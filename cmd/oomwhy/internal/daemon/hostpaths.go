@@ -1,0 +1,30 @@
+package daemon
+
+import (
+	"fmt"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+)
+
+// This file opens what the --path flags name, and names the flag that mends a failure.
+
+// OpenCgroups is cgroupfs.Open.
+func OpenCgroups(dir, procfs string) (*cgroupfs.Hierarchy, error) {
+	hierarchy, err := cgroupfs.Open(dir, procfs)
+	if err == nil {
+		return hierarchy, nil
+	}
+	flag := "--path.cgroupfs"
+	if _, mountsErr := cgroupfs.ReadMounts(procfs); dir == "" && mountsErr != nil {
+		flag = "--path.procfs"
+	}
+	return nil, fmt.Errorf("%w (%s)", err, flag)
+}
+
+// PartialTree says that only a subtree of the cgroups is mounted, or is nil. The whole tree of a node that is a container is no such part.
+func PartialTree(h *cgroupfs.Hierarchy) error {
+	if !h.Partial || h.Container {
+		return nil
+	}
+	return fmt.Errorf("%s is only a part of the cgroup tree, so other cgroups are unseen; mount the host's and name it with --path.cgroupfs", h.Dir)
+}

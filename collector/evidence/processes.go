@@ -1,0 +1,127 @@
+package evidence
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/host"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+const (
+	maxProcesses = 10
+	maxGroups    = 8
+	// scanWait is how long an event that has no list of processes waits for one from /proc.
+	scanWait = 200 * time.Millisecond
+)
+
+// addProcesses lists the domain's largest processes, and masks every command line in the event.
+func (b *Gatherer) addProcesses(e *event.Event, seen *source.Kill) {
+	tasks, groups := seen.Tasks, seen.Groups
+	e.ProcessCount = seen.TaskCount
+	if b.Processes != nil && Recent(e.Time) && e.Domain != nil {
+		switch {
+		case len(tasks) > 0 && seen.Certainty != event.Observed:
+			b.Processes.AwaitProcesses(pidsOf(tasks), b.mayWait(nameWait))
+		case len(tasks) == 0:
+			tasks, groups, e.ProcessCount = b.scan(e)
+		}
+	}
+	pathOf := func(id uint64) string {
+		if id != 0 && id == seen.CgroupID {
+			return seen.Victims[0].Cgroup
+		}
+		return b.cgroups.PathOf(id)
+	}
+	for _, task := range tasks {
+		p := task.ProcessUsage
+		p.Cgroup = cmp.Or(p.Cgroup, pathOf(task.CgroupID))
+		if i := slices.IndexFunc(e.Victims, func(v event.Victim) bool { return v.PID == p.PID }); i >= 0 {
+			p.Cgroup, p.Cmdline = cmp.Or(p.Cgroup, e.Victims[i].Cgroup), cmp.Or(p.Cmdline, e.Victims[i].Cmdline)
+		}
+		earlier := b.earlier(p.Process)
+		p.Cgroup, p.Cmdline = cmp.Or(p.Cgroup, earlier.Cgroup), b.Cmdlines.Text(cmp.Or(p.Cmdline, earlier.Cmdline))
+		e.Processes = append(e.Processes, p)
+	}
+	for _, group := range groups {
+		group.Cgroup = cmp.Or(group.Cgroup, pathOf(group.CgroupID))
+		e.ProcessGroups = append(e.ProcessGroups, group.ProcessGroup)
+	}
+	slices.SortStableFunc(e.Processes, func(a, b event.ProcessUsage) int { return cmp.Compare(badness(b), badness(a)) })
+	slices.SortStableFunc(e.ProcessGroups, func(a, b event.ProcessGroup) int { return cmp.Compare(b.Bytes, a.Bytes) })
+	e.Processes, e.ProcessGroups = e.Processes[:min(len(e.Processes), maxProcesses)], e.ProcessGroups[:min(len(e.ProcessGroups), maxGroups)]
+	b.completeVictims(e.Victims)
+}
+
+// badness is what the kernel weighs, before oom_score_adj.
+func badness(p event.ProcessUsage) uint64 {
+	return p.RSSBytes + known(p.SwapBytes) + known(p.PageTableBytes)
+}
+
+func pidsOf(tasks []source.Task) (pids []int) {
+	for _, task := range tasks {
+		pids = append(pids, task.PID)
+	}
+	return pids
+}
+
+// scan reads a domain's processes from /proc, and adds the victims that have left it since.
+func (b *Gatherer) scan(e *event.Event) (tasks []source.Task, groups []source.Group, count int) {
+	if e.Limitation != nil && e.Limitation.Certainty != event.Observed {
+		// Without the log's report, what the victims held is not known well enough: the
+		// survivors would look like the culprits. And the log is silent in storms, when there is no time to wait.
+		return nil, nil, 0
+	}
+	reading := b.Processes.Await(e.Domain.Cgroup, b.mayWait(scanWait))
+	if reading == nil || !Recent(reading.At) {
+		return nil, nil, 0
+	}
+	tasks, groups, count = slices.Clone(reading.Tasks), slices.Clone(reading.Groups), reading.Count
+	for _, v := range e.Victims {
+		if v.RSSBytes == nil || slices.ContainsFunc(tasks, func(t source.Task) bool { return t.PID == v.PID }) {
+			continue
+		}
+		tasks = append(tasks, source.Task{ProcessUsage: event.ProcessUsage{Process: v.Process, RSSBytes: *v.RSSBytes, OOMScoreAdj: v.OOMScoreAdj, Footprint: v.Footprint}})
+		i := slices.IndexFunc(groups, func(g source.Group) bool { return g.Comm == v.Comm && g.Cgroup == v.Cgroup })
+		if i < 0 {
+			i, groups = len(groups), append(groups, source.Group{ProcessGroup: event.ProcessGroup{Comm: v.Comm, Cgroup: v.Cgroup}})
+		}
+		groups[i].Count++
+		groups[i].Bytes += known(v.AnonBytes) + known(v.SwapBytes)
+		count++
+	}
+	return tasks, groups, count
+}
+
+// earlier is what a scan of /proc has seen of a process, or nothing.
+func (b *Gatherer) earlier(p event.Process) (seen host.SeenProcess) {
+	if b.Processes == nil || p.PID == 0 {
+		return seen
+	}
+	// Another name means another program, or another process with that pid.
+	if process, ok := b.Processes.Known(p.PID); ok && process.Comm == p.Comm {
+		return process
+	}
+	return seen
+}
+
+// completeVictims fills in what their source could not read, and masks their command lines.
+func (b *Gatherer) completeVictims(victims []event.Victim) {
+	for i := range victims {
+		v := &victims[i]
+		earlier := b.earlier(v.Process)
+		v.Cmdline = b.Cmdlines.Text(cmp.Or(v.Cmdline, earlier.Cmdline))
+		if v.PPID == 0 && earlier.PPID != 0 {
+			v.PPID, v.ParentComm, v.StartTime = earlier.PPID, earlier.ParentComm, source.TimeAt(earlier.Started).UTC()
+		}
+	}
+}
+
+// Close ends the reading of /proc.
+func (b *Gatherer) Close() {
+	if b.Processes != nil {
+		b.Processes.Close()
+	}
+}

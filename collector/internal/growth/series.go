@@ -1,0 +1,104 @@
+package growth
+
+import "time"
+
+// A series is kept at several time scales, each twice as coarse as the one before.
+// The finest spans 12 s and the coarsest over a day.
+const (
+	scales         = 14
+	steps          = 4
+	finestInterval = 3 * time.Second
+	unknown        = -1
+)
+
+// Series is a size over time, in constant space. It keeps the lowest value of each
+// interval, because garbage and spikes come and go while a leak raises the floor.
+// The zero value is empty.
+type Series struct {
+	// floors holds, for each scale, the last few intervals, oldest first. The last one is still open.
+	floors  [scales][steps + 1]float32
+	last    uint64
+	at      time.Duration
+	started bool
+}
+
+func intervalOf(scale int) time.Duration { return finestInterval << scale }
+
+// Add takes the next sample. The size is taken to have stood still since the one before.
+func (s *Series) Add(at time.Duration, size uint64) {
+	for scale := range s.floors {
+		floors, interval := &s.floors[scale], intervalOf(scale)
+		passed, between := int(min(at/interval-s.at/interval, steps+1)), float32(s.last)
+		if !s.started {
+			passed, between = steps+1, unknown
+		}
+		for range passed {
+			copy(floors[:], floors[1:])
+			floors[steps] = between
+		}
+		if passed > 0 || float32(size) < floors[steps] {
+			floors[steps] = float32(size)
+		}
+	}
+	s.last, s.at, s.started = size, at, true
+}
+
+// Growth is by how much the floor rose in about the span before now, or since the first sample. A fall is 0.
+func (s *Series) Growth(now, span time.Duration) uint64 {
+	scale := 0
+	for scale < scales-1 && steps*intervalOf(scale) < span {
+		scale++
+	}
+	upToNow := *s
+	upToNow.Add(now, s.last)
+	floors := upToNow.floors[scale]
+	for _, floor := range floors {
+		if floor != unknown {
+			return uint64(max(floors[steps]-floor, 0))
+		}
+	}
+	return 0
+}
+
+// floor is the lowest value so far in the open interval of a scale.
+func (s *Series) floor(scale int) uint64 { return uint64(s.floors[scale][steps]) }
+
+// rises returns how much the floor rose in each step of a scale. It is false until the series is that old.
+func (s *Series) rises(scale int) (rises [steps]float64, ok bool) {
+	floors := s.floors[scale]
+	for i := range rises {
+		rises[i] = float64(floors[i+1] - floors[i])
+	}
+	return rises, s.started && floors[0] != unknown
+}
+
+// steadyRate is the growth each second at a scale, or 0 unless every step has had its share and it still goes on.
+func (s *Series) steadyRate(scale int) float64 {
+	rises, ok := s.rises(scale)
+	floors, interval := s.floors[scale], intervalOf(scale)
+	mean := float64(floors[steps]-floors[0]) / steps
+	for _, rise := range rises {
+		if !ok || rise <= 0 || rise < mean/3 {
+			return 0
+		}
+	}
+	rate := mean / interval.Seconds()
+	if float64(float32(s.last)-floors[steps]) < rate*(s.at%interval-finestInterval).Seconds()/2 {
+		return 0
+	}
+	return rate
+}
+
+// levellingOff says whether, at some scale, each step rose clearly less than the one before, as in a warm-up.
+func (s *Series) levellingOff() bool {
+	for scale := range scales {
+		rises, slowing := s.rises(scale)
+		for i := 1; i < steps; i++ {
+			slowing = slowing && rises[i] > 0 && rises[i] < rises[i-1]*0.85
+		}
+		if slowing {
+			return true
+		}
+	}
+	return false
+}

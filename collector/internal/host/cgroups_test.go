@@ -1,0 +1,49 @@
+package host
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+)
+
+func TestAnExitingTaskIsNotBelievedToBeInTheRootOfV1(t *testing.T) {
+	for name, test := range map[string]struct {
+		layout             cgroupfs.Layout
+		cgroup, stat, want string
+	}{
+		"running":                           {cgroupfs.V1, "4:memory:/\n", statLine("dd", running), "/"},
+		"exiting":                           {cgroupfs.V1, "4:memory:/\n", statLine("dd", exiting), ""},
+		"reaped since its cgroup was read":  {cgroupfs.V1, "4:memory:/\n", "", ""},
+		"exiting since its cgroup was read": {cgroupfs.V1, "4:memory:/a\n", statLine("dd", exiting), "/a"},
+		"exiting on v2":                     {cgroupfs.V2, "0::/\n", statLine("dd", exiting), "/"},
+	} {
+		// The clock of a bubble stands still during the read, however busy the machine is.
+		synctest.Test(t, func(t *testing.T) {
+			dir := t.TempDir()
+			write(t, dir, "7/cgroup", test.cgroup)
+			write(t, dir, "7/stat", test.stat)
+			if got := newCgroups(procDir(dir), &cgroupfs.Hierarchy{Layout: test.layout}).of(7); got != test.want {
+				t.Errorf("%s: the cgroup is %q, want %q", name, got, test.want)
+			}
+		})
+	}
+}
+
+func TestATaskWhoseStatBlocksIsBelievedToBeInTheRoot(t *testing.T) {
+	dir := t.TempDir()
+	write(t, dir, "7/cgroup", "4:memory:/\n")
+	pipe := filepath.Join(dir, "7/stat")
+	must(t, unix.Mkfifo(pipe, 0o600))
+	writer, err := os.OpenFile(pipe, os.O_RDWR, 0)
+	must(t, err)
+	defer writer.Close()
+	c := newCgroups(procDir(dir), &cgroupfs.Hierarchy{Layout: cgroupfs.V1})
+	if first, second := c.of(7), c.of(7); first != "/" || second != "/" {
+		t.Errorf("got %q and %q", first, second)
+	}
+}

@@ -1,0 +1,132 @@
+package host
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/oomwhy/oomwhy/internal/proc"
+)
+
+const (
+	maxKnown = 512
+	// After readPatience the next read starts. A scan gives its slow reads lastPatience more, together.
+	readPatience = 5 * time.Millisecond
+	lastPatience = 200 * time.Millisecond
+)
+
+// SeenProcess is what a scan saw of a process. A value that could not be read is zero.
+type SeenProcess struct {
+	// Cmdline is not masked, and has NUL after each argument.
+	Comm, Cmdline, Cgroup, ParentComm string
+	PPID                              int
+	// Started is the time since boot.
+	Started time.Duration
+}
+
+type knownProcess struct {
+	SeenProcess
+	seen time.Time
+}
+
+// Known returns what was seen of a process in the past minute, even if it has since ended.
+// It has the largest processes of each scan, and those given to AwaitProcesses.
+func (s *Scanner) Known(pid int) (SeenProcess, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.known[pid]
+	if p == nil || time.Since(p.seen) > keepFor {
+		return SeenProcess{}, false
+	}
+	return p.SeenProcess, true
+}
+
+// AwaitProcesses reads live processes so that Known has them, and waits at most limit.
+func (s *Scanner) AwaitProcesses(pids []int, limit time.Duration) {
+	if len(pids) == 0 || s.ctx.Err() != nil {
+		return
+	}
+	pids = slices.Clone(pids[:min(len(pids), maxKnown)])
+	done := s.locked.start(&pids, func() {
+		var list []status
+		for _, pid := range pids {
+			if p, ok := s.dir.status(pid); ok {
+				p.cgroup = s.cgroups.of(pid)
+				list = append(list, p)
+			}
+		}
+		s.learn(list)
+	})
+	if done != nil {
+		wait(s.ctx, limit, done)
+	}
+}
+
+// learn reads the rest of what Known tells. A read that ends late still counts.
+func (s *Scanner) learn(list []status) {
+	var slow []<-chan struct{}
+	read := func(pid int, file string, do func()) {
+		if done := s.locked.start(lockedFile{pid, file}, do); done != nil && !wait(s.ctx, readPatience, done) {
+			slow = append(slow, done)
+		}
+	}
+	for _, seen := range list {
+		if s.ctx.Err() != nil {
+			return
+		}
+		p := s.remember(seen)
+		read(seen.pid, "stat", func() {
+			if stat, ok := ReadStat(string(s.dir), seen.pid); ok {
+				s.setStarted(p, stat.Started())
+			}
+		})
+		if !s.cmdlines {
+			continue
+		}
+		read(seen.pid, "cmdline", func() {
+			raw := proc.ReadCmdline(string(s.dir), seen.pid, maxCmdline, s.reserveFor(p))
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			// The one from before stands if the process is dying, or the node is short of memory.
+			p.Cmdline = cmp.Or(raw, p.Cmdline)
+		})
+	}
+	wait(s.ctx, lastPatience, slow...)
+}
+
+func (s *Scanner) reserveFor(p *knownProcess) proc.Reserve {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p.Cmdline != "" {
+		return proc.Reread
+	}
+	return proc.FirstRead
+}
+
+func (s *Scanner) remember(seen status) *knownProcess {
+	parent, _ := s.dir.status(seen.ppid)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	p := s.known[seen.pid]
+	if p == nil || p.Comm != seen.comm || time.Since(p.seen) > keepFor {
+		p = &knownProcess{}
+		s.known[seen.pid] = p
+	}
+	p.seen, p.Comm, p.PPID, p.ParentComm = time.Now(), seen.comm, seen.ppid, parent.comm
+	// The check for an exiting process gives up if it is slow, and one without memory is exiting.
+	if seen.cgroup != "/" || seen.hasMemory {
+		p.Cgroup = cmp.Or(seen.cgroup, p.Cgroup)
+	}
+	prune(s.known, maxKnown, func(p *knownProcess) time.Time { return p.seen })
+	return p
+}
+
+func (s *Scanner) setStarted(p *knownProcess, started time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if p.Started != 0 && p.Started != started {
+		// Another process of the same name has the pid now.
+		p.Cmdline = ""
+	}
+	p.Started = started
+}

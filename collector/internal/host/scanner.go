@@ -1,0 +1,175 @@
+package host
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/source"
+)
+
+// This file reads processes from /proc, off the collector's loop. It runs
+// goroutines only while there is work, and all that it keeps is bounded.
+
+const (
+	keepFor     = time.Minute
+	maxReadings = 64
+	maxQueued   = 64
+)
+
+// ProcessList is the processes at or below a cgroup.
+type ProcessList struct {
+	At time.Time
+	// Tasks are the 10 largest by RSS, swap and page tables, largest first. Their command lines are not masked.
+	Tasks []source.Task
+	// Groups are the 8 largest, largest first.
+	Groups []source.Group
+	// Count is how many processes there were.
+	Count int
+}
+
+// Scanner scans in the background. Its methods may be called from any goroutine.
+type Scanner struct {
+	dir      procDir
+	cgroups  *cgroups
+	cmdlines bool
+	locked   lockedReads
+	ctx      context.Context
+	cancel   context.CancelFunc
+
+	mu       sync.Mutex
+	queue    []request
+	working  bool
+	readings map[string]*ProcessList
+	known    map[int]*knownProcess
+}
+
+type request struct {
+	cgroup string
+	done   chan struct{}
+}
+
+// NewScanner returns a Scanner of the proc that is mounted at procfs. It reads nothing yet, and without cmdlines it never reads a command line.
+func NewScanner(procfs string, hierarchy *cgroupfs.Hierarchy, cmdlines bool) *Scanner {
+	s := &Scanner{
+		dir: procDir(procfs), cgroups: newCgroups(procDir(procfs), hierarchy), cmdlines: cmdlines,
+		readings: map[string]*ProcessList{}, known: map[int]*knownProcess{},
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	return s
+}
+
+// Want starts a scan of a cgroup, or of the node for "/". It never blocks.
+func (s *Scanner) Want(cgroupPath string) { s.enqueue(cgroupPath) }
+
+// Last returns a copy of the latest reading of the past minute, or nil.
+func (s *Scanner) Last(cgroupPath string) *ProcessList {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	kept := s.readings[cgroupPath]
+	if kept == nil || time.Since(kept.At) > keepFor {
+		return nil
+	}
+	reading := &ProcessList{kept.At, slices.Clone(kept.Tasks), slices.Clone(kept.Groups), kept.Count}
+	// Command lines come in one by one, so that a blocked one holds up nothing else.
+	for i := range reading.Tasks {
+		task := &reading.Tasks[i]
+		if p := s.known[task.PID]; p != nil && p.Comm == task.Comm {
+			task.Cmdline = p.Cmdline
+		}
+	}
+	return reading
+}
+
+// Await returns a fresh reading, or Last if that takes longer than limit.
+func (s *Scanner) Await(cgroupPath string, limit time.Duration) *ProcessList {
+	if done := s.enqueue(cgroupPath); done != nil {
+		wait(s.ctx, limit, done)
+	}
+	return s.Last(cgroupPath)
+}
+
+// Close stops the scans. It does not wait, because a read may never return.
+func (s *Scanner) Close() { s.cancel() }
+
+// enqueue returns a channel that closes after the scan, or nil if there will be none.
+func (s *Scanner) enqueue(cgroupPath string) <-chan struct{} {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, queued := range s.queue {
+		if queued.cgroup == cgroupPath {
+			return queued.done
+		}
+	}
+	if len(s.queue) == maxQueued || s.ctx.Err() != nil {
+		return nil
+	}
+	done := make(chan struct{})
+	s.queue = append(s.queue, request{cgroupPath, done})
+	if !s.working {
+		s.working = true
+		go s.work()
+	}
+	return done
+}
+
+func (s *Scanner) work() {
+	for next, ok := s.dequeue(); ok; next, ok = s.dequeue() {
+		reading, largest := s.scan(next.cgroup)
+		if reading != nil {
+			s.keep(next.cgroup, reading)
+		}
+		s.learn(largest)
+		close(next.done)
+	}
+}
+
+func (s *Scanner) dequeue() (request, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.queue) == 0 || s.ctx.Err() != nil {
+		s.queue, s.working = nil, false
+		return request{}, false
+	}
+	next := s.queue[0]
+	s.queue = s.queue[1:]
+	return next, true
+}
+
+func (s *Scanner) keep(cgroupPath string, reading *ProcessList) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// A cgroup that a kill has emptied is better described by the reading from before.
+	if old := s.readings[cgroupPath]; reading.Count == 0 && old != nil && time.Since(old.At) <= keepFor {
+		return
+	}
+	s.readings[cgroupPath] = reading
+	prune(s.readings, maxReadings, func(r *ProcessList) time.Time { return r.At })
+}
+
+// prune drops what has expired, and then the oldest entry if there are more than limit.
+func prune[K comparable, V any](entries map[K]V, limit int, at func(V) time.Time) {
+	maps.DeleteFunc(entries, func(_ K, v V) bool { return time.Since(at(v)) > keepFor })
+	if len(entries) > limit {
+		delete(entries, slices.MinFunc(slices.Collect(maps.Keys(entries)), func(a, b K) int {
+			return at(entries[a]).Compare(at(entries[b]))
+		}))
+	}
+}
+
+// wait says whether all the channels closed within limit.
+func wait(ctx context.Context, limit time.Duration, channels ...<-chan struct{}) bool {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	for _, done := range channels {
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,81 @@
+// Package proc reads /proc/PID/status, which takes none of the locks that a stuck process holds.
+// It finds only the fields that are asked for, since a scan reads a few fields of thousands of processes.
+package proc
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+)
+
+// Status is the text of the file. It is empty for a process that has gone.
+type Status string
+
+// ReadStatus reads the status of a process in a mount of proc.
+func ReadStatus(procfs string, pid int) Status { return read(procfs, strconv.Itoa(pid)) }
+
+// OwnStatus reads the status of this process.
+func OwnStatus(procfs string) Status { return read(procfs, "self") }
+
+func read(procfs, process string) Status {
+	text, _ := os.ReadFile(filepath.Join(procfs, process, "status"))
+	return Status(text)
+}
+
+// Field is a value as the kernel wrote it, or "".
+func (s Status) Field(key string) string {
+	rest, first := strings.CutPrefix(string(s), key+":\t")
+	if !first {
+		_, rest, _ = strings.Cut(string(s), "\n"+key+":\t")
+	}
+	value, _, _ := strings.Cut(rest, "\n")
+	return value
+}
+
+var unescapeName = strings.NewReplacer(`\n`, "\n", `\\`, `\`)
+
+// Name is the process's comm. It is a copy, so keeping it does not keep the whole text.
+func (s Status) Name() string { return strings.Clone(unescapeName.Replace(s.Field("Name"))) }
+
+// PID reads a field such as Tgid or PPid, and is 0 if there is none.
+func (s Status) PID(key string) int {
+	pid, _ := strconv.Atoi(s.Field(key))
+	return pid
+}
+
+// Namespaces counts the pid namespaces from the mount's down to the process's, and gives its pid in that last one.
+func (s Status) Namespaces() (count, innermostPID int) {
+	pids := strings.Fields(s.Field("NStgid"))
+	if len(pids) > 0 {
+		innermostPID, _ = strconv.Atoi(pids[len(pids)-1])
+	}
+	return len(pids), innermostPID
+}
+
+// RSS is nil for a kernel thread, and for a process that has given up its memory.
+func (s Status) RSS() *uint64 { return s.bytes("VmRSS") }
+
+// Footprint is what the process's memory is made of.
+func (s Status) Footprint() event.Footprint {
+	return event.Footprint{AnonBytes: s.bytes("RssAnon"), ShmemBytes: s.bytes("RssShmem"), SwapBytes: s.bytes("VmSwap"), PageTableBytes: s.bytes("VmPTE")}
+}
+
+func (s Status) bytes(key string) *uint64 {
+	kib, err := strconv.ParseUint(strings.Trim(s.Field(key), " kB"), 10, 54)
+	if err != nil {
+		return nil
+	}
+	return new(kib << 10)
+}
+
+// Dying says that the process has no memory left, or that SIGKILL is pending.
+func (s Status) Dying() bool {
+	thread, _ := strconv.ParseUint(s.Field("SigPnd"), 16, 64)
+	shared, _ := strconv.ParseUint(s.Field("ShdPnd"), 16, 64)
+	return s.RSS() == nil || (thread|shared)&(1<<(unix.SIGKILL-1)) != 0
+}
