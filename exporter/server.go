@@ -16,7 +16,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/setting"
 	"github.com/oomwhy/oomwhy/exporter/internal/httpd"
 )
 
@@ -54,15 +53,15 @@ type Server struct {
 // wraps its errno: syscall.EADDRNOTAVAIL where the loopback interface is down.
 func Listen(options Options, daemon Daemon) (*Server, error) {
 	if err := web.Validate(options.WebConfigFile); err != nil {
-		return nil, setting.About(fmt.Errorf("the web configuration %s: %w", options.WebConfigFile, err), setting.WebConfigFile)
+		return nil, fmt.Errorf("the web configuration %s: %w (--web.config.file)", options.WebConfigFile, err)
 	}
 	// net.Listen would take an empty address as any port on every interface.
 	if _, port, err := net.SplitHostPort(options.Address); err != nil || port == "" {
-		return nil, setting.About(fmt.Errorf("the address %q is not HOST:PORT, such as 127.0.0.1:9733 or :9733", options.Address), setting.WebAddress)
+		return nil, fmt.Errorf("the address %q is not HOST:PORT, such as 127.0.0.1:9733 or :9733 (--web.listen-address)", options.Address)
 	}
 	listener, err := net.Listen("tcp", options.Address)
 	if err != nil {
-		return nil, setting.About(fmt.Errorf("%w: %s", err, bindAdvice(err)), setting.WebAddress)
+		return nil, fmt.Errorf("%w: %s (--web.listen-address)", err, bindAdvice(err))
 	}
 	return &Server{options: options, listener: listener, handler: routes(options, daemon)}, nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/exporter/render"
 )
@@ -72,7 +71,7 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdout, st
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return interrupted
 	}
-	message := source.OneLine(explainStrayWord(cmd, args, flaghint.Add(err)))
+	message := source.OneLine(explainStrayWord(cmd, args, err))
 	if cmd == root { // Cobra lays out its "Did you mean" over several lines.
 		message = strings.Join(strings.Fields(err.Error()), " ")
 	}

@@ -17,8 +17,6 @@ import (
 	"os"
 	"strings"
 	"time"
-
-	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 const (
@@ -77,15 +75,15 @@ func (c Config) complete(account string) (Config, error) {
 	if c.Server == "" {
 		host := os.Getenv("KUBERNETES_SERVICE_HOST")
 		if host == "" {
-			return c, setting.About(errors.New("no Kubernetes credentials: this is not a pod (KUBERNETES_SERVICE_HOST is unset); "+
-				"give the API server, a token and its CA"), setting.KubernetesServer, setting.KubernetesTokenFile, setting.KubernetesCAFile)
+			return c, errors.New("no Kubernetes credentials: this is not a pod (KUBERNETES_SERVICE_HOST is unset); " +
+				"give the API server, a token and its CA (--kubernetes.server, --kubernetes.token-file, --kubernetes.ca-file)")
 		}
 		c.Server = "https://" + net.JoinHostPort(host, cmp.Or(os.Getenv("KUBERNETES_SERVICE_PORT"), "443"))
 		c.TokenFile, c.CAFile = cmp.Or(c.TokenFile, account+"/token"), cmp.Or(c.CAFile, account+"/ca.crt")
 	}
 	server, err := url.Parse(c.Server)
 	if err != nil || server.Host == "" || server.Scheme != "https" && server.Scheme != "http" {
-		return c, setting.About(fmt.Errorf("the API server %q is not a URL such as https://10.0.0.1:6443", c.Server), setting.KubernetesServer)
+		return c, fmt.Errorf("the API server %q is not a URL such as https://10.0.0.1:6443 (--kubernetes.server)", c.Server)
 	}
 	c.Server = strings.TrimRight(c.Server, "/")
 	if server.Scheme == "https" { // the pod's token never travels in the clear
@@ -94,7 +92,7 @@ func (c Config) complete(account string) (Config, error) {
 	if c.Node == "" {
 		c.Node, err = os.Hostname()
 		if err != nil {
-			return c, setting.About(fmt.Errorf("find the node's name: %w; give it yourself", err), setting.Node)
+			return c, fmt.Errorf("find the node's name: %w; give it yourself (--node-name)", err)
 		}
 	}
 	c.Node = strings.ToLower(c.Node) // as the kubelet does
@@ -114,11 +112,11 @@ func readRoots(path string) (*x509.CertPool, error) {
 	}
 	pem, err := os.ReadFile(path)
 	if err != nil {
-		return nil, setting.About(fmt.Errorf("read the Kubernetes CA: %w; mount the service account or name another file", err), setting.KubernetesCAFile)
+		return nil, fmt.Errorf("read the Kubernetes CA: %w; mount the service account or name another file (--kubernetes.ca-file)", err)
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(pem) {
-		return nil, setting.About(fmt.Errorf("%s holds no PEM certificate; give the cluster's CA", path), setting.KubernetesCAFile)
+		return nil, fmt.Errorf("%s holds no PEM certificate; give the cluster's CA (--kubernetes.ca-file)", path)
 	}
 	return roots, nil
 }
@@ -134,7 +132,7 @@ func (c *Client) token() (string, error) {
 		err = fmt.Errorf("%s is empty", c.config.TokenFile)
 	}
 	if err != nil {
-		return "", setting.About(fmt.Errorf("read the Kubernetes token: %w; mount the service account or name another file", err), setting.KubernetesTokenFile)
+		return "", fmt.Errorf("read the Kubernetes token: %w; mount the service account or name another file (--kubernetes.token-file)", err)
 	}
 	return token, nil
 }

@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 const (
@@ -42,7 +40,7 @@ func (e *StatusError) Error() string {
 	// A watch gets a 410 when it has fallen behind, and starts again by itself.
 	case e.AboutObject(), e.Transient(), e.Code == http.StatusGone:
 	case e.Code == http.StatusUnauthorized:
-		text += "; check the service account or the token file"
+		text += "; check the service account or the token file (--kubernetes.token-file)"
 	case e.Code == http.StatusForbidden:
 		text += "; grant the rules in deploy/kubernetes/rbac.yaml"
 	default:
@@ -71,14 +69,6 @@ func (e *StatusError) AboutObject() bool {
 			func(words string) bool { return strings.Contains(e.message, words) })
 	}
 	return e.Code == http.StatusNotFound && e.namespaceGone
-}
-
-// Settings makes it a setting.Error.
-func (e *StatusError) Settings() []setting.Name {
-	if e.Code == http.StatusUnauthorized {
-		return []setting.Name{setting.KubernetesTokenFile}
-	}
-	return nil
 }
 
 func readStatus(response *http.Response) *StatusError {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-
-	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 // maxObjectBytes is above the largest object that an API server accepts.
@@ -55,7 +53,7 @@ func (s stream) list(each func(*podObject)) (string, error) {
 		})
 	})
 	if err == nil && metadata.ResourceVersion == "" {
-		err = setting.About(errors.New("it has no resourceVersion; check that the URL is an API server's"), setting.KubernetesServer)
+		err = errors.New("it has no resourceVersion; check that the URL is an API server's (--kubernetes.server)")
 	}
 	return metadata.ResourceVersion, err
 }

@@ -3,13 +3,12 @@ package workload
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 	"sync"
 
 	"github.com/rs/zerolog"
-
-	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 // maxNameBytes bounds each string kept from a state file.
@@ -111,7 +110,7 @@ func (d *disk) report(err error) {
 	}
 	level := zerolog.DebugLevel
 	d.warned.Do(func() { level = zerolog.WarnLevel })
-	d.log.WithLevel(level).Err(setting.About(err, setting.Rootfs)).
+	d.log.WithLevel(level).Err(fmt.Errorf("%w (--path.rootfs)", err)).
 		Msg("cannot read a runtime's state, so containers may go by their ids; check where the host's root is, and that oomwhy may read it")
 }
 

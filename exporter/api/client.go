@@ -11,7 +11,6 @@ import (
 	"strconv"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/setting"
 	"github.com/oomwhy/oomwhy/exporter/internal/httpd"
 )
 
@@ -105,7 +104,7 @@ func fetch[T any](ctx context.Context, c *Client, method, target, what string) (
 func (c *Client) readHead(header http.Header) (streamID string, lastSeq uint64, err error) {
 	lastSeq, err = strconv.ParseUint(header.Get(lastSeqHeader), 10, 64)
 	if err != nil {
-		return "", 0, setting.About(fmt.Errorf("the reply from %s has no valid %s: check that the socket is an oomwhy daemon's", c.socket, lastSeqHeader), setting.Socket)
+		return "", 0, fmt.Errorf("the reply from %s has no valid %s: check that the socket is an oomwhy daemon's (--socket)", c.socket, lastSeqHeader)
 	}
 	return header.Get(streamIDHeader), lastSeq, nil
 }

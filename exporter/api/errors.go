@@ -10,7 +10,6 @@ import (
 	"syscall"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 // The client's errors wrap these, and add the socket's path and what to do.
@@ -32,9 +31,9 @@ func (e passingError) Unwrap() error { return e.error }
 func connectError(socket string, err error) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED), errors.Is(err, syscall.ENOTDIR):
-		err = setting.About(fmt.Errorf("%w on %s: start one with `sudo oomwhy run`, or name its socket", ErrNoDaemon, socket), setting.Socket)
+		err = fmt.Errorf("%w on %s: start one with `sudo oomwhy run`, or name its socket (--socket)", ErrNoDaemon, socket)
 	case errors.Is(err, fs.ErrPermission):
-		err = setting.About(fmt.Errorf("%w on %s: use sudo, or join the group that the daemon shares its socket with", ErrPermission, socket), setting.SocketGroup)
+		err = fmt.Errorf("%w on %s: use sudo, or join the group that the daemon shares its socket with (--socket-group)", ErrPermission, socket)
 	default:
 		err = fmt.Errorf("the daemon on %s did not answer: %w", socket, err)
 	}
@@ -56,7 +55,7 @@ func replyError(socket string, reply *http.Response) error {
 	case http.StatusTooManyRequests:
 		return passingError{fmt.Errorf("the daemon on %s has %s", socket, cause)}
 	}
-	err := setting.About(fmt.Errorf("%s answered %s %q: check that the socket is that of an oomwhy daemon of this version", socket, reply.Status, cause), setting.Socket)
+	err := fmt.Errorf("%s answered %s %q: check that the socket is that of an oomwhy daemon of this version (--socket)", socket, reply.Status, cause)
 	if reply.StatusCode == http.StatusNotFound {
 		return noRouteError{err}
 	}

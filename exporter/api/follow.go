@@ -23,24 +23,8 @@ var errNewStream = errors.New("the stream changed")
 // stream's first event. It says these things through notice, which may be nil.
 // ErrPermission ends it only if it has never connected.
 func (c *Client) Follow(ctx context.Context, after uint64, yield func(*event.Event) error, notice func(string)) error {
-	return c.FollowWith(ctx, after, yield, FollowOptions{Notice: notice})
-}
-
-// FollowOptions say how FollowWith talks to its user. Each may be nil.
-type FollowOptions struct {
-	Notice func(string)
-	// Describe words an error for a notice, in place of its Error method.
-	Describe func(error) string
-}
-
-// FollowWith is Follow with more say over its notices.
-func (c *Client) FollowWith(ctx context.Context, after uint64, yield func(*event.Event) error, options FollowOptions) error {
-	notice, describe := options.Notice, options.Describe
 	if notice == nil {
 		notice = func(string) {}
-	}
-	if describe == nil {
-		describe = error.Error
 	}
 	f := follower{client: c, after: after, yield: yield, notice: notice, pause: firstPause}
 	for {
@@ -52,7 +36,7 @@ func (c *Client) FollowWith(ctx context.Context, after uint64, yield func(*event
 			return err
 		case !f.waiting:
 			f.waiting = true
-			notice(describe(err) + "; waiting for the daemon")
+			notice(err.Error() + "; waiting for the daemon")
 		}
 		select {
 		case <-ctx.Done():

@@ -9,8 +9,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
-
-	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 // share opens the socket to a group.
@@ -35,10 +33,10 @@ func groupID(group string, lookup func(string) (*user.Group, error)) (int, error
 	}
 	found, err := lookup(group)
 	if errors.As(err, new(user.UnknownGroupError)) {
-		return 0, setting.About(fmt.Errorf("there is no group %q in /etc/group: add it, or give its number", group), setting.SocketGroup)
+		return 0, fmt.Errorf("there is no group %q in /etc/group: add it, or give its number (--socket-group)", group)
 	}
 	if err != nil {
-		return 0, setting.About(fmt.Errorf("look up group %q: %w; give its number instead", group, err), setting.SocketGroup)
+		return 0, fmt.Errorf("look up group %q: %w; give its number instead (--socket-group)", group, err)
 	}
 	return strconv.Atoi(found.Gid)
 }
@@ -55,7 +53,7 @@ func checkPassable(dir string, gid int) error {
 		class, bit = "g", syscall.S_IXGRP
 	}
 	if stat.Mode&bit == 0 {
-		return setting.About(fmt.Errorf("group %d cannot enter the directory: run chmod %s+x %s, or choose another socket", gid, class, dir), setting.Socket)
+		return fmt.Errorf("group %d cannot enter the directory: run chmod %s+x %s, or choose another socket (--socket)", gid, class, dir)
 	}
 	return nil
 }

@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
-
-	"github.com/oomwhy/oomwhy/collector/setting"
 )
 
 // maxSocketPath is the size of sockaddr_un's path, less its NUL.
@@ -52,9 +50,9 @@ func listen(path, group string) (net.Listener, error) {
 func checkPath(path string) error {
 	switch {
 	case path == "" || path[0] == '@' || path[0] == 0:
-		return setting.About(errors.New("an abstract socket is open to every user: give the path of a file"), setting.Socket)
+		return errors.New("an abstract socket is open to every user: give the path of a file (--socket)")
 	case len(path) > maxSocketPath:
-		return setting.About(fmt.Errorf("the path is longer than the kernel's limit of %d bytes: give a shorter one", maxSocketPath), setting.Socket)
+		return fmt.Errorf("the path is longer than the kernel's limit of %d bytes: give a shorter one (--socket)", maxSocketPath)
 	}
 	return nil
 }
@@ -83,7 +81,7 @@ func removeStale(path string) error {
 	case err != nil:
 		return err
 	case info.Mode().Type() != fs.ModeSocket:
-		return setting.About(errors.New("something that is not a socket is there: move it, or choose another path"), setting.Socket)
+		return errors.New("something that is not a socket is there: move it, or choose another path (--socket)")
 	}
 	conn, err := net.Dial("unix", path)
 	switch {
@@ -93,7 +91,7 @@ func removeStale(path string) error {
 		return fmt.Errorf("cannot tell whether it is in use: %w", err)
 	}
 	conn.Close()
-	return setting.About(errors.New("another daemon is listening there: stop it, or choose another path"), setting.Socket)
+	return errors.New("another daemon is listening there: stop it, or choose another path (--socket)")
 }
 
 // restrictToOwner runs before bind, which gives the file the socket's own mode.

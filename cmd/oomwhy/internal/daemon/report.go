@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
@@ -21,7 +20,7 @@ func (d *daemon) Status(ctx context.Context) (*event.Status, error) {
 func (d *daemon) healthProblems() (healthProblems []string) {
 	warn := func(subject string, err error) {
 		if err != nil {
-			healthProblems = append(healthProblems, subject+": "+source.OneLine(flaghint.Add(err)))
+			healthProblems = append(healthProblems, subject+": "+source.OneLine(err))
 		}
 	}
 	warn("cgroups", d.hostErr)

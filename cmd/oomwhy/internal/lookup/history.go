@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/exporter/api"
@@ -51,7 +50,7 @@ func (h *Finder) open(ctx context.Context) (s stream, err error) {
 		s.noJournal = errors.Is(err, fs.ErrNotExist)
 		return s, fmt.Errorf("%w; %w", s.down, err)
 	}
-	why := flaghint.Text(s.down)
+	why := s.down.Error()
 	if errors.Is(s.down, api.ErrNoDaemon) {
 		why = "the daemon is not running"
 	}

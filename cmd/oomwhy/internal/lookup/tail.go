@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/cmd/internal/pick"
-	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/flaghint"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/exporter/api"
@@ -109,7 +108,7 @@ func (s stream) follow(ctx context.Context, after uint64, yield func(*event.Even
 }
 
 func (h *Finder) followDaemon(ctx context.Context, after uint64, yield func(*event.Event) error) error {
-	return h.Client.FollowWith(ctx, after, yield, api.FollowOptions{Notice: h.Notice, Describe: flaghint.Text})
+	return h.Client.Follow(ctx, after, yield, h.Notice)
 }
 
 // awaitDaemon returns the daemon's stream id once something listens, or "" on

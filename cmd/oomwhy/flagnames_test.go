@@ -1,22 +1,19 @@
-package flaghint
+package main
 
 import (
-	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/oomwhy/oomwhy/collector/kube"
-	"github.com/oomwhy/oomwhy/collector/setting"
 	"github.com/oomwhy/oomwhy/exporter"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
 
 func errOf[T any](_ T, err error) error { return err }
 
-func TestLibrariesNameNoFlagAndTheHintDoes(t *testing.T) {
+func TestAnErrorEndsWithTheFlagsThatMendIt(t *testing.T) {
 	t.Setenv("KUBERNETES_SERVICE_HOST", "")
 	t.Chdir(t.TempDir())
 	if err := os.WriteFile("file", nil, 0o600); err != nil {
@@ -42,19 +39,8 @@ func TestLibrariesNameNoFlagAndTheHintDoes(t *testing.T) {
 		{errOf(kube.NewClient(kube.Config{Server: server, TokenFile: "none"})), "--kubernetes.token-file"},
 		{&kube.StatusError{Code: 401}, "--kubernetes.token-file"},
 	} {
-		if c.err == nil || strings.Contains(c.err.Error(), "--") || !strings.HasSuffix(Text(c.err), " ("+c.want+")") {
-			t.Errorf("got %v, which reads as %v; want the hint %s", c.err, Add(c.err), c.want)
+		if c.err == nil || !strings.HasSuffix(c.err.Error(), " ("+c.want+")") {
+			t.Errorf("got %v, want it to end with %s", c.err, c.want)
 		}
-	}
-}
-
-func TestTheHintFollowsItsCauseOnce(t *testing.T) {
-	cause := setting.About(errors.New("no daemon"), setting.Socket)
-	err := Add(fmt.Errorf("%w; no journal", Add(cause)))
-	if err.Error() != "no daemon (--socket); no journal" || !errors.Is(err, cause) {
-		t.Errorf("got %v", err)
-	}
-	if refusal := (&kube.StatusError{Code: 500}); Text(refusal) != refusal.Error() || Add(nil) != nil {
-		t.Errorf("got %s and %v", Text(refusal), Add(nil))
 	}
 }
