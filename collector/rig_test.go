@@ -192,7 +192,7 @@ func (r *rig) kill(cgroupPath string) {
 }
 
 func (r *rig) stored() (events []*event.Event) {
-	r.must(journal.ReadDir(r.dir+"/state", 0, func(e *event.Event) error {
+	r.must(journal.SearchDir(context.Background(), r.dir+"/state", 0, journal.Sieve{}, func(e *event.Event) error {
 		events = append(events, e)
 		return nil
 	}))

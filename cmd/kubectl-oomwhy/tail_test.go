@@ -84,8 +84,6 @@ func TestTailNamesTheCulpritAndAHiddenGap(t *testing.T) {
 
 func TestEachWayForANodeToFail(t *testing.T) {
 	c := newStandIn(t)
-	const terminated = "\ncommand terminated with exit code 1"
-	c.add("old", kill("shop", "api-x", 4)).reply = failing(`oomwhy: unknown command "answer" for "oomwhy"`+terminated, "exec")
 	crashed := c.add("crashed", kill("shop", "api-y", 3))
 	crashed.reply = failing(`error: unable to upgrade connection: container not found ("oomwhy")`, "exec")
 	fmt.Fprint(crashed.log, crashed.log.String()) // It printed its events again.
@@ -95,15 +93,14 @@ func TestEachWayForANodeToFail(t *testing.T) {
 	c.addEmpty("unwatched").pod = ""
 	c.addEmpty("dead-1").reply, c.addEmpty("dead-2").reply = unreachable(1), unreachable(2)
 	c.run("tail --json").check(t, incomplete,
-		"old: the pod's log is read instead: the daemon is older than this plugin",
 		"crashed: the pod's log is read instead: unable to upgrade connection",
 		"stopped: the daemon is not running; reading the journal",
 		"1 node has no oomwhy pod: unwatched",
-		"4 of 7 nodes did not answer", "cut: the answer was cut short", "pending: the pod has not started",
+		"4 of 6 nodes did not answer", "cut: the answer was cut short", "pending: the pod has not started",
 		"dead-1, dead-2: Error from server: error dialing backend: dial tcp …: connect: no route to host",
-	).lists(t, "old/1 crashed/1 stopped/1")
-	if asked := c.count("logs"); asked != 2 {
-		t.Errorf("%d logs were read, want those of old and crashed", asked)
+	).lists(t, "crashed/1 stopped/1")
+	if asked := c.count("logs"); asked != 1 {
+		t.Errorf("%d logs were read, want that of crashed", asked)
 	}
 	c.change(func() {
 		c.addEmpty("hung").reply = hanging

@@ -133,7 +133,7 @@ func (a *answer) follow(ctx context.Context, query lookup.Query) error {
 }
 
 func (a *answer) history(ctx context.Context) error {
-	stored, _, err := storedNeeds(ctx, a.node, a.Filter)
+	stored, err := storedNeeds(ctx, a.node, a.Filter)
 	for _, series := range stored {
 		err = a.out.Series(series)
 	}

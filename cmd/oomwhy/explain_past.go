@@ -2,13 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/oomwhy/oomwhy/cmd/internal/explain"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/history"
-	"github.com/oomwhy/oomwhy/exporter/api"
 )
 
 // pastOnNode returns what the node remembers of the time before an event. The event is worth showing without it, so a failure is only a notice.
@@ -25,7 +23,7 @@ func pastOnNode(ctx context.Context, node *lookup.Finder, e *event.Event) (past 
 			past.Points = stored.Series[0].Points
 		}
 	}
-	if err != nil && ctx.Err() == nil && !errors.Is(err, api.ErrOldDaemon) {
+	if err != nil && ctx.Err() == nil {
 		node.Notice("what came before the event is left out: " + err.Error())
 	}
 	return past

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rs/zerolog"
+
 	"github.com/oomwhy/oomwhy/collector/kube"
 	"github.com/oomwhy/oomwhy/exporter"
 	"github.com/oomwhy/oomwhy/exporter/api"
@@ -25,10 +27,10 @@ func TestAnErrorEndsWithTheFlagsThatMendIt(t *testing.T) {
 		want string
 	}{
 		{errOf(api.NewClient("none").Status(t.Context())), "--socket"},
-		{errOf(api.Listen("file", "")), "--socket"},
-		{errOf(api.Listen("@abstract", "")), "--socket"},
-		{errOf(api.Listen(strings.Repeat("x", 200), "")), "--socket"},
-		{errOf(api.Listen(filepath.Join("run", "sock"), "no such group")), "--socket-group"},
+		{errOf(api.OpenSocket("file", "", zerolog.Nop())), "--socket"},
+		{errOf(api.OpenSocket("@abstract", "", zerolog.Nop())), "--socket"},
+		{errOf(api.OpenSocket(strings.Repeat("x", 200), "", zerolog.Nop())), "--socket"},
+		{errOf(api.OpenSocket(filepath.Join("run", "sock"), "no such group", zerolog.Nop())), "--socket-group"},
 		{errOf(exporter.Listen(exporter.Options{Address: "9733"}, nil)), "--web.listen-address"},
 		{errOf(exporter.Listen(exporter.Options{Address: "127.0.0.1:99999"}, nil)), "--web.listen-address"},
 		{errOf(exporter.Listen(exporter.Options{Address: address, WebConfigFile: "none"}, nil)), "--web.config.file"},

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/history"
-	"github.com/oomwhy/oomwhy/exporter/api"
 	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
@@ -81,22 +79,18 @@ func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter lo
 	if err := node.Tail(cmd.Context(), lookup.Query{Filter: filter, Last: lookup.All}, b.Add); err != nil {
 		return err
 	}
-	stored, kept, err := storedNeeds(cmd.Context(), node, filter)
-	if kept {
+	stored, err := storedNeeds(cmd.Context(), node, filter)
+	if err == nil {
 		b.AddHistory(stored)
 	}
 	return err
 }
 
-// storedNeeds returns the history of the workloads that pass the filter, and says whether the daemon keeps any.
-func storedNeeds(ctx context.Context, node *lookup.Finder, filter lookup.Filter) (series []*history.Series, kept bool, err error) {
+// storedNeeds returns the history of the workloads that pass the filter.
+func storedNeeds(ctx context.Context, node *lookup.Finder, filter lookup.Filter) ([]*history.Series, error) {
 	stored, err := node.Needs(ctx, history.Behind(filter.Since, filter.Until, time.Now()))
-	if errors.Is(err, api.ErrOldDaemon) {
-		node.Notice(err.Error())
-		return nil, false, nil
-	}
 	if err != nil {
-		return nil, false, err
+		return nil, err
 	}
 	if stored.Damaged+stored.Unnamed > 0 {
 		node.Notice(fmt.Sprintf("the history has %s, and %s without a name; the rest is used",
@@ -105,5 +99,5 @@ func storedNeeds(ctx context.Context, node *lookup.Finder, filter lookup.Filter)
 	if stored.Newer > 0 {
 		node.Notice("a part of the history is in a newer format and is left out: use the daemon's own version of oomwhy")
 	}
-	return slices.DeleteFunc(stored.Series, func(s *history.Series) bool { return !filter.MatchWorkload(&s.Workload) }), true, nil
+	return slices.DeleteFunc(stored.Series, func(s *history.Series) bool { return !filter.MatchWorkload(&s.Workload) }), nil
 }

@@ -158,7 +158,7 @@ func read(t testing.TB, j *Journal, after uint64) (s stream) {
 
 func readDir(t testing.TB, dir string, after uint64) (s stream) {
 	t.Helper()
-	must(t, ReadDir(dir, after, s.take))
+	must(t, SearchDir(t.Context(), dir, after, Sieve{}, s.take))
 	return s
 }
 

@@ -109,7 +109,7 @@ func TestANewerFormatIsRefusedAndLeftAlone(t *testing.T) {
 		errs := []error{err}
 		if name != checkpointName {
 			_, err = LastSeq(options.Dir)
-			errs = append(errs, err, ReadDir(options.Dir, 0, new(stream).take))
+			errs = append(errs, err, SearchDir(t.Context(), options.Dir, 0, Sieve{}, new(stream).take))
 		}
 		for _, err := range errs {
 			if err == nil || !strings.Contains(err.Error(), path+" has journal format 2") {
@@ -138,7 +138,7 @@ func TestNoJournalIsNotExist(t *testing.T) {
 	for _, dir := range []string{t.TempDir(), filepath.Join(t.TempDir(), "absent")} {
 		_, err := LastSeq(dir)
 		equal(t, "LastSeq", errors.Is(err, fs.ErrNotExist), true)
-		equal(t, "ReadDir", errors.Is(ReadDir(dir, 0, new(stream).take), fs.ErrNotExist), true)
+		equal(t, "SearchDir", errors.Is(SearchDir(t.Context(), dir, 0, Sieve{}, new(stream).take), fs.ErrNotExist), true)
 	}
 }
 

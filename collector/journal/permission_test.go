@@ -21,7 +21,7 @@ func TestNoPermissionSaysWhatToDo(t *testing.T) {
 		// opens files as nobody. For any other user the call changes nothing.
 		runtime.LockOSThread()
 		_ = unix.Setfsuid(65534)
-		result <- ReadDir(dir, 0, new(stream).take)
+		result <- SearchDir(t.Context(), dir, 0, Sieve{}, new(stream).take)
 	}()
 	if err := <-result; !errors.Is(err, fs.ErrPermission) || !strings.Contains(err.Error(), "run as root") {
 		t.Errorf("got %v, want a permission error with the fix", err)

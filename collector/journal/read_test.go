@@ -99,7 +99,7 @@ func TestSegmentsPrunedUnderAReaderOfTheDisk(t *testing.T) {
 		j, _ := openQuick(t, options)
 		addKills(t, j, 15)
 		var got stream
-		must(t, ReadDir(options.Dir, 0, func(e *event.Event) error {
+		must(t, SearchDir(t.Context(), options.Dir, 0, Sieve{}, func(e *event.Event) error {
 			if e.Seq == 1 {
 				addKills(t, j, 85)
 				synctest.Wait()
@@ -119,7 +119,7 @@ func TestReadStopsAtTheConsumersWord(t *testing.T) {
 		// This error must not be taken for a segment that was pruned.
 		refuse := func(*event.Event) error { calls++; return os.ErrNotExist }
 		equal(t, "Read", j.Read(t.Context(), 0, true, refuse), os.ErrNotExist)
-		equal(t, "ReadDir", ReadDir(options.Dir, 0, refuse), os.ErrNotExist)
+		equal(t, "SearchDir", SearchDir(t.Context(), options.Dir, 0, Sieve{}, refuse), os.ErrNotExist)
 		equal(t, "calls", calls, 2)
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()

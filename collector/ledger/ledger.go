@@ -129,17 +129,6 @@ func (l *Ledger) Record(labels event.Labels) (Record, bool) {
 	return s.record(), true
 }
 
-// Dead returns the records that no live workload holds, oldest first.
-func (l *Ledger) Dead() []Record {
-	records := make([]Record, 0, l.dead.Len())
-	for element := l.dead.Front(); element != nil; element = element.Next() {
-		if s := element.Value.(*series); s.Latest != nil {
-			records = append(records, s.record())
-		}
-	}
-	return records
-}
-
 func (l *Ledger) seriesFor(labels event.Labels) *series {
 	s := l.series.entries[labels]
 	if s == nil {

@@ -78,7 +78,7 @@ func TestApply(t *testing.T) {
 	}
 	record := Record{Workload: *group.Workload, OOMEvents: 2, Limitation: group.Limitation, LastKillSeq: 7, LastKillTime: later}
 	for _, l := range []*Ledger{l, restart(t, l), l} {
-		totals, series, dead := l.Totals(), l.Series(), l.Dead()
+		totals, series, dead := l.Totals(), l.Series(), deadRecords(l)
 		same(t, "totals", totals, event.Totals{
 			OOMEvents:      map[event.Reason]uint64{event.ReasonLimitExceeded: 2, event.ReasonUnknown: 1},
 			UserspaceKills: 2, Lost: map[event.GapCause]uint64{event.GapRingFull: 4},
@@ -238,4 +238,15 @@ func TestAStepOfTheClockNeitherEndsNorProlongsARetention(t *testing.T) {
 		same(t, "the end of a gone cgroup's row", member.Until, m.Now().Time)
 		same(t, "the time of its kill", member.LastKillTime, start)
 	}
+}
+
+// deadRecords returns the records that no live workload holds, oldest first.
+func deadRecords(l *Ledger) []Record {
+	records := make([]Record, 0, l.dead.Len())
+	for element := l.dead.Front(); element != nil; element = element.Next() {
+		if s := element.Value.(*series); s.Latest != nil {
+			records = append(records, s.record())
+		}
+	}
+	return records
 }

@@ -44,7 +44,7 @@ func TestSumsAndCapsHold(t *testing.T) {
 			if events != kills || victims != kills || total != kills {
 				t.Fatalf("seed %d: %d events, %d victims and a total of %d from %d kills", seed, events, victims, total, kills)
 			}
-			if len(l.Dead()) > limits.MaxDead || len(l.Series()) > len(holds)+limits.MaxDead+1 {
+			if len(deadRecords(l)) > limits.MaxDead || len(l.Series()) > len(holds)+limits.MaxDead+1 {
 				t.Fatalf("seed %d: a cap was passed: %s", seed, names(l))
 			}
 		}

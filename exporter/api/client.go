@@ -121,7 +121,7 @@ func (c *Client) readEvents(ctx context.Context, body io.Reader, follow bool, yi
 		case errors.Is(err, io.EOF) && !follow:
 			return nil
 		case err != nil:
-			return passingError{fmt.Errorf("the event stream from %s broke off (%w): the daemon stopped, or its log says why", c.socket, err)}
+			return transientError{fmt.Errorf("the event stream from %s broke off (%w): the daemon stopped, or its log says why", c.socket, err)}
 		}
 		e := new(event.Event)
 		if err := json.Unmarshal(line, e); err != nil {

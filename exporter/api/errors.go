@@ -22,10 +22,10 @@ var (
 	ErrNotReady = errors.New("the daemon is not ready")
 )
 
-// passingError marks a failure that a later connection may not meet.
-type passingError struct{ error }
+// transientError marks a failure that a later connection may not meet.
+type transientError struct{ error }
 
-func (e passingError) Unwrap() error { return e.error }
+func (e transientError) Unwrap() error { return e.error }
 
 // connectError explains a request that got no reply.
 func connectError(socket string, err error) error {
@@ -37,7 +37,7 @@ func connectError(socket string, err error) error {
 	default:
 		err = fmt.Errorf("the daemon on %s did not answer: %w", socket, err)
 	}
-	return passingError{err}
+	return transientError{err}
 }
 
 // replyError explains a reply other than 200.
@@ -49,20 +49,11 @@ func replyError(socket string, reply *http.Response) error {
 	}
 	switch reply.StatusCode {
 	case http.StatusServiceUnavailable:
-		return passingError{fmt.Errorf("%w (%s): try again in a moment, and read its log if this lasts", ErrNotReady, cause)}
+		return transientError{fmt.Errorf("%w (%s): try again in a moment, and read its log if this lasts", ErrNotReady, cause)}
 	case http.StatusGone:
 		return event.ErrNoWorkload
 	case http.StatusTooManyRequests:
-		return passingError{fmt.Errorf("the daemon on %s has %s", socket, cause)}
+		return transientError{fmt.Errorf("the daemon on %s has %s", socket, cause)}
 	}
-	err := fmt.Errorf("%s answered %s %q: check that the socket is that of an oomwhy daemon of this version (--socket)", socket, reply.Status, cause)
-	if reply.StatusCode == http.StatusNotFound {
-		return noRouteError{err}
-	}
-	return err
+	return fmt.Errorf("%s answered %s %q: check that the socket is that of an oomwhy daemon of this version (--socket)", socket, reply.Status, cause)
 }
-
-// noRouteError is how a daemon answers for a route that came after its version.
-type noRouteError struct{ error }
-
-func (e noRouteError) Unwrap() error { return e.error }

@@ -105,5 +105,5 @@ func (f *follower) deliver(e *event.Event) error {
 func (f *follower) hopeless(err error) bool {
 	// A restarting daemon's socket is root's for a moment before it is the group's.
 	denied := errors.Is(err, ErrPermission) && !f.connected
-	return denied || f.yieldFailed || !errors.As(err, new(passingError))
+	return denied || f.yieldFailed || !errors.As(err, new(transientError))
 }

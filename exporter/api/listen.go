@@ -14,18 +14,7 @@ import (
 // maxSocketPath is the size of sockaddr_un's path, less its NUL.
 const maxSocketPath = len(syscall.RawSockaddrUnix{}.Path) - 1
 
-// Listen makes the socket at path, and its directory. Only the daemon's own
-// user can connect, and the members of group (a name or a number) if one is
-// given. A socket left by a dead daemon is replaced; a live one, or any other
-// file, is refused. Closing the listener removes the socket.
-func Listen(path, group string) (net.Listener, error) {
-	listener, err := listen(path, group)
-	if err != nil {
-		return nil, fmt.Errorf("socket %s: %w", path, err)
-	}
-	return listener, nil
-}
-
+// listen binds the socket once. A socket left by a dead daemon is replaced; a live one, or any other file, is refused.
 func listen(path, group string) (net.Listener, error) {
 	if err := checkPath(path); err != nil {
 		return nil, err

@@ -62,7 +62,7 @@ func TestADirectoryThatKeepsTheGroupOutIsRefused(t *testing.T) {
 	path := socketPath(t)
 	must(t, os.Mkdir(filepath.Dir(path), 0o700))
 	for gid, advice := range map[int]string{os.Getgid(): "chmod g+x", os.Getgid() + 1: "chmod o+x"} {
-		_, err := Listen(path, strconv.Itoa(gid))
+		_, err := listen(path, strconv.Itoa(gid))
 		expectError(t, err, advice)
 	}
 	expectMode(t, filepath.Dir(path), 0o700)
@@ -95,7 +95,7 @@ func TestGroupNames(t *testing.T) {
 func TestOnlyAStaleSocketIsReplaced(t *testing.T) {
 	path := socketPath(t)
 	first := mustListen(t, path, "").(*net.UnixListener)
-	_, err := Listen(path, "")
+	_, err := listen(path, "")
 	expectError(t, err, "another daemon is listening")
 
 	first.SetUnlinkOnClose(false)
@@ -103,7 +103,7 @@ func TestOnlyAStaleSocketIsReplaced(t *testing.T) {
 	must(t, mustListen(t, path, "").Close())
 
 	must(t, os.WriteFile(path, []byte("precious"), 0o600))
-	_, err = Listen(path, "")
+	_, err = listen(path, "")
 	expectError(t, err, "not a socket")
 	if content, err := os.ReadFile(path); string(content) != "precious" {
 		t.Errorf("the file now holds %q, %v", content, err)
@@ -116,7 +116,7 @@ func TestBadPathsAreRefusedByServerAndClient(t *testing.T) {
 		"@oomwhy-test":                           "the path of a file",
 		socketPath(t) + strings.Repeat("x", 108): "107 bytes",
 	} {
-		_, err := Listen(path, "")
+		_, err := listen(path, "")
 		expectError(t, err, text)
 		_, err = NewClient(path).Status(t.Context())
 		expectError(t, err, text)

@@ -12,13 +12,20 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/journal"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-type daemonFunc func() (*event.Status, error)
+// statusOnly is a Daemon that is asked for nothing but its status.
+type statusOnly struct {
+	Daemon
+	status func() (*event.Status, error)
+}
 
-func (f daemonFunc) Status(context.Context) (*event.Status, error) { return f() }
+func daemonFunc(status func() (*event.Status, error)) Daemon { return statusOnly{status: status} }
+
+func (d statusOnly) Status(context.Context) (*event.Status, error) { return d.status() }
 
 // fakeStream holds the events 1 to last.
 type fakeStream struct {
@@ -55,6 +62,10 @@ func (s *fakeStream) Released() uint64 {
 	return last
 }
 
+func (s *fakeStream) Search(ctx context.Context, after uint64, _ journal.Sieve, yield func(*event.Event) error) error {
+	return s.Read(ctx, after, false, yield)
+}
+
 func (s *fakeStream) Read(ctx context.Context, after uint64, follow bool, yield func(*event.Event) error) error {
 	for {
 		last, grew := s.state()
@@ -85,7 +96,7 @@ func socketPath(t *testing.T) string {
 
 func mustListen(t *testing.T, path, group string) net.Listener {
 	t.Helper()
-	listener, err := Listen(path, group)
+	listener, err := listen(path, group)
 	must(t, err)
 	t.Cleanup(func() { _ = listener.Close() }) // it may be closed already
 	return listener

@@ -3,7 +3,6 @@ package api
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -24,22 +23,7 @@ const (
 	historyPath = "/v1/history"
 )
 
-// ErrOldDaemon means that the daemon is of a version without what was asked for.
-var ErrOldDaemon = errors.New("the daemon is older than this command")
-
-// Searcher is a Stream that /v1/search is served from.
-type Searcher interface {
-	// Search is Read, without following, that may leave out what the sieve stops.
-	Search(ctx context.Context, after uint64, sieve journal.Sieve, yield func(*event.Event) error) error
-}
-
-// Historian is a Daemon that /v1/history is served from.
-type Historian interface {
-	// ExportHistory writes the lines that needs.Read takes, for at least the time since then.
-	ExportHistory(ctx context.Context, w io.Writer, since time.Time) error
-}
-
-// Search is Events, without following, that may leave out what the sieve stops. An older daemon leaves out nothing.
+// Search is Events, without following, that may leave out what the sieve stops.
 func (c *Client) Search(ctx context.Context, after uint64, sieve journal.Sieve, yield func(*event.Event) error) error {
 	if sieve.IsZero() {
 		return c.Events(ctx, after, false, yield)
@@ -51,9 +35,6 @@ func (c *Client) Search(ctx context.Context, after uint64, sieve journal.Sieve, 
 		query.Add("kind", string(kind))
 	}
 	reply, err := c.request(ctx, http.MethodGet, searchPath+"?"+query.Encode())
-	if errors.As(err, new(noRouteError)) {
-		return c.Events(ctx, after, false, yield)
-	}
 	if err != nil {
 		return err
 	}
@@ -61,14 +42,11 @@ func (c *Client) Search(ctx context.Context, after uint64, sieve journal.Sieve, 
 	return c.readEvents(ctx, reply.Body, false, yield)
 }
 
-// History returns the workloads' stored need, up to this moment. From a daemon that stores none, the error wraps ErrOldDaemon.
+// History returns the workloads' stored need, up to this moment.
 func (c *Client) History(ctx context.Context, q history.Query) (*history.Stored, error) {
 	query := url.Values{}
 	setTime(query, "since", q.Since)
 	reply, err := c.request(ctx, http.MethodGet, historyPath+"?"+query.Encode())
-	if errors.As(err, new(noRouteError)) {
-		return nil, fmt.Errorf("%w, and keeps no history: restart it with this version", ErrOldDaemon)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -113,18 +91,16 @@ func parseSieve(raw string, names ...string) (after uint64, sieve journal.Sieve,
 	return after, sieve, err
 }
 
-func (h *eventsHandler) search(searcher Searcher) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		after, sieve, err := parseSieve(r.URL.RawQuery, "after", "since", "until", "kind", "mention")
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusBadRequest)
-			return
-		}
-		h.serve(w, r, false, func(yield func(*event.Event) error) error { return searcher.Search(r.Context(), after, sieve, yield) })
+func (h *eventsHandler) search(w http.ResponseWriter, r *http.Request) {
+	after, sieve, err := parseSieve(r.URL.RawQuery, "after", "since", "until", "kind", "mention")
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusBadRequest)
+		return
 	}
+	h.serve(w, r, false, func(yield func(*event.Event) error) error { return h.stream.Search(r.Context(), after, sieve, yield) })
 }
 
-func (h *eventsHandler) history(historian Historian) http.HandlerFunc {
+func (h *eventsHandler) history(daemon Daemon) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		_, sieve, err := parseSieve(r.URL.RawQuery, "since")
 		if err != nil {
@@ -138,7 +114,7 @@ func (h *eventsHandler) history(historian Historian) http.HandlerFunc {
 		defer h.reads.Release()
 		body := &patientWriter{Writer: w, control: http.NewResponseController(w)}
 		out := bufio.NewWriterSize(body, 32<<10)
-		err = historian.ExportHistory(r.Context(), out, sieve.Since)
+		err = daemon.ExportHistory(r.Context(), out, sieve.Since)
 		if err != nil && !body.began {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)
 			return

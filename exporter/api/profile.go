@@ -24,25 +24,14 @@ const (
 // ErrNotRoot means that someone other than root asked for a profile.
 var ErrNotRoot = errors.New("only root may ask for a profile, since it makes the daemon act: use sudo")
 
-// Profiler is a Daemon that /v1/profile is served from.
-type Profiler interface {
-	// Profile samples the live workload at a cgroup for that long. It bounds the requests that run at once.
-	// Its errors wrap event.ErrNoWorkload, event.ErrNoProfiles or event.ErrProfilerBusy where those apply.
-	Profile(ctx context.Context, cgroup string, duration time.Duration) (*event.Event, error)
-}
-
 // Profile samples the live workload at a cgroup for that long, up to event.MaxProfileTime, and returns
-// an event of kind profile that is in no stream. Its errors wrap ErrNotRoot, ErrOldDaemon,
+// an event of kind profile that is in no stream. Its errors wrap ErrNotRoot,
 // event.ErrNoWorkload, event.ErrNoProfiles or event.ErrProfilerBusy where those apply.
 func (c *Client) Profile(ctx context.Context, cgroup string, duration time.Duration) (*event.Event, error) {
 	patient := Client{socket: c.socket, transport: c.transport.Clone()}
 	patient.transport.ResponseHeaderTimeout += duration + namingTime
 	query := url.Values{"cgroup": {cgroup}, "seconds": {strconv.FormatFloat(duration.Seconds(), 'f', -1, 64)}}
-	e, err := fetch[event.Event](ctx, &patient, http.MethodPost, profilePath+"?"+query.Encode(), "a profile")
-	if errors.As(err, new(noRouteError)) {
-		return nil, fmt.Errorf("%w, and takes no profiles: restart it with this version", ErrOldDaemon)
-	}
-	return e, err
+	return fetch[event.Event](ctx, &patient, http.MethodPost, profilePath+"?"+query.Encode(), "a profile")
 }
 
 // profileErrors are the refusals that keep their identity across the socket, by their status.
@@ -62,7 +51,7 @@ func profileError(status int, cause string) error {
 }
 
 type profileHandler struct {
-	daemon Profiler
+	daemon Daemon
 }
 
 func (h *profileHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -2,6 +2,7 @@ package api
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"os"
@@ -16,7 +17,7 @@ import (
 const socketCheck = 5 * time.Second
 
 // Socket is a listener that makes its file again, and the file's directory,
-// when they have been removed. It does so by Listen's rules, so it leaves alone
+// when they have been removed. It leaves alone
 // a socket that another daemon serves, and any file that is no socket.
 // One goroutine at a time may call Accept, which does the checking.
 type Socket struct {
@@ -35,7 +36,8 @@ type Socket struct {
 	closed bool
 }
 
-// OpenSocket is Listen for a daemon that runs for long.
+// OpenSocket makes the socket at path, and its directory. Only the daemon's own user
+// can connect, and the members of group (a name or a number) if one is given.
 func OpenSocket(path, group string, log zerolog.Logger) (*Socket, error) {
 	return openSocket(path, group, log, socketCheck)
 }
@@ -50,9 +52,9 @@ func openSocket(path, group string, log zerolog.Logger, interval time.Duration) 
 
 // bind replaces the listener. The connections that the old one accepted go on.
 func (s *Socket) bind() error {
-	made, err := Listen(s.path, s.group)
+	made, err := listen(s.path, s.group)
 	if err != nil {
-		return err
+		return fmt.Errorf("socket %s: %w", s.path, err)
 	}
 	listener := made.(*net.UnixListener)
 	// By the time it is closed, the path may be another daemon's.

@@ -13,14 +13,8 @@ import (
 
 const workloadPath = "/v1/workload"
 
-// Inspector is a Daemon that /v1/workload is served from.
-type Inspector interface {
-	// Inspect fails with event.ErrNoWorkload unless a live workload has that cgroup.
-	Inspect(ctx context.Context, cgroup string) (*event.WorkloadDetail, error)
-}
-
 type workloadHandler struct {
-	daemon Inspector
+	daemon Daemon
 	slots  httpd.Slots
 }
 
@@ -39,7 +33,7 @@ func (h *workloadHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	detail, err := h.daemon.Inspect(ctx, cgroup)
 	switch {
 	case errors.Is(err, event.ErrNoWorkload):
-		// A 404 is what a daemon without this route answers.
+		// A 404 would read as a mistaken route.
 		http.Error(w, err.Error(), http.StatusGone)
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)

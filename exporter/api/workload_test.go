@@ -10,12 +10,13 @@ import (
 )
 
 // oneWorkload is a daemon whose only workload has this cgroup.
-type oneWorkload string
-
-func (oneWorkload) Status(context.Context) (*event.Status, error) { return &event.Status{}, nil }
+type oneWorkload struct {
+	Daemon
+	cgroup string
+}
 
 func (w oneWorkload) Inspect(_ context.Context, cgroup string) (*event.WorkloadDetail, error) {
-	if cgroup != string(w) {
+	if cgroup != w.cgroup {
 		return nil, event.ErrNoWorkload
 	}
 	return &event.WorkloadDetail{Workload: event.Workload{Cgroup: cgroup}, ProcessCount: 2}, nil
@@ -23,7 +24,7 @@ func (w oneWorkload) Inspect(_ context.Context, cgroup string) (*event.WorkloadD
 
 func TestInspect(t *testing.T) {
 	const cgroup = `/system.slice/a\x2db +&#?;%.service`
-	client := clientOf(t, oneWorkload(cgroup), streamOf("a", 0))
+	client := clientOf(t, oneWorkload{cgroup: cgroup}, streamOf("a", 0))
 	if got, err := client.Inspect(t.Context(), cgroup); err != nil || got.Workload.Cgroup != cgroup || got.ProcessCount != 2 {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -32,9 +33,5 @@ func TestInspect(t *testing.T) {
 	}
 	if _, err := client.Inspect(t.Context(), ""); err == nil || !strings.Contains(err.Error(), "?cgroup=") {
 		t.Errorf("no cgroup: %v", err)
-	}
-	older := clientOf(t, daemonFunc(nil), streamOf("a", 0))
-	if _, err := older.Inspect(t.Context(), cgroup); err == nil || !strings.Contains(err.Error(), "this version") {
-		t.Errorf("a daemon without the route: %v", err)
 	}
 }

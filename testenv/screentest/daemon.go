@@ -52,7 +52,7 @@ func (d *Daemon) Start(events ...*event.Event) *Daemon {
 	must(d.t, err)
 	d.journal = j
 	d.Append(events...)
-	listener, err := api.Listen(d.Socket, "")
+	listener, err := api.OpenSocket(d.Socket, "", zerolog.Nop())
 	must(d.t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
@@ -80,9 +80,19 @@ func (d *Daemon) AppendTogether(events ...*event.Event) {
 	}
 }
 
-// ExportHistory implements api.Historian.
+// ExportHistory implements api.Daemon.
 func (d *Daemon) ExportHistory(_ context.Context, w io.Writer, since time.Time) error {
 	return history.In(d.StateDir).Export(w, since)
+}
+
+// Inspect implements api.Daemon. It knows no workload's details.
+func (d *Daemon) Inspect(context.Context, string) (*event.WorkloadDetail, error) {
+	return nil, event.ErrNoWorkload
+}
+
+// Profile implements api.Daemon. It takes none.
+func (d *Daemon) Profile(context.Context, string, time.Duration) (*event.Event, error) {
+	return nil, event.ErrNoProfiles
 }
 
 // Status implements api.Daemon.

@@ -27,7 +27,6 @@ func TestTheNamesInARequestDoNotChange(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(diff, err)
 	}
-	// The plugin knows an older node by these words.
 	if _, err := ParseRequest(`{"images":["api"]}`); err == nil || !strings.Contains(err.Error(), "does not understand") {
 		t.Errorf("a filter that the node would ignore gives %v", err)
 	}

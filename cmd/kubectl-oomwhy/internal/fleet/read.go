@@ -16,11 +16,10 @@ import (
 const mostNotices = 100
 
 var (
-	errPending   = errors.New("the pod has not started")
-	errCutShort  = errors.New("the answer was cut short")
-	errMayNot    = errors.New("you may not exec in the pods")
-	errOldDaemon = errors.New("the daemon is older than this plugin")
-	errTurnOver  = errors.New("followed for long enough")
+	errPending  = errors.New("the pod has not started")
+	errCutShort = errors.New("the answer was cut short")
+	errMayNot   = errors.New("you may not exec in the pods")
+	errTurnOver = errors.New("followed for long enough")
 )
 
 // reading is one request to one node. It starts from the Answer's place, and moves that on.
@@ -56,8 +55,6 @@ func (r *reading) read(ctx context.Context) error {
 	case Forbidden(err):
 		r.execForbidden.Store(true)
 		err = errMayNot
-	case Says(err, `unknown command "answer"`, "does not understand"):
-		err = errOldDaemon
 	}
 	r.whyLog = err
 	return r.readLog(ctx)

@@ -18,7 +18,7 @@ import (
 // Needs returns the workloads' stored need: from the daemon if it answers, else from its state directory.
 func (h *Finder) Needs(ctx context.Context, q history.Query) (*history.Stored, error) {
 	found, down := h.Client.History(ctx, q)
-	if down == nil || ctx.Err() != nil || errors.Is(down, api.ErrPermission) || errors.Is(down, api.ErrOldDaemon) {
+	if down == nil || ctx.Err() != nil || errors.Is(down, api.ErrPermission) {
 		return found, down
 	}
 	found, err := history.In(h.StateDir).Read(q)

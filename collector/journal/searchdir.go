@@ -11,14 +11,9 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
-// ReadDir is Journal.Read, without following, for another process. It takes no
-// lock and works whether or not a daemon has the journal open. If dir holds no
-// journal, the error wraps fs.ErrNotExist.
-func ReadDir(dir string, after uint64, yield func(*event.Event) error) error {
-	return SearchDir(context.Background(), dir, after, Sieve{}, yield)
-}
-
-// SearchDir is ReadDir that may leave out what the sieve stops.
+// SearchDir is Journal.Search for another process. It takes no lock and works
+// whether or not a daemon has the journal open. If dir holds no journal, the
+// error wraps fs.ErrNotExist.
 func SearchDir(ctx context.Context, dir string, after uint64, sieve Sieve, yield func(*event.Event) error) error {
 	found, err := find(dir)
 	if err != nil {
@@ -36,7 +31,7 @@ func SearchDir(ctx context.Context, dir string, after uint64, sieve Sieve, yield
 }
 
 // LastSeq returns the last seq in the journal in dir, or 0 if there has been no
-// event. Its errors are those of ReadDir.
+// event. Its errors are those of SearchDir.
 func LastSeq(dir string) (uint64, error) {
 	found, err := find(dir)
 	if err != nil {
