@@ -32,14 +32,10 @@ func TestMistypedFlags(t *testing.T) {
 		"tail --after 99999999999999999999": "too many digits",
 		"tail -n ten":                       `--lines cannot be "ten": use a whole number`,
 		"run --pressure=maybe":              "use true or false",
-		"run --pressure false":              "write --pressure=false",
-		"run --kubernetes.events Yes":       "write --kubernetes.events=true",
-		"tail -f off":                       "write --follow=false",
-		"tail -f web":                       `oomwhy tail takes no arguments: leave out "web"`,
-		"resize build --force true":         "write --force=true",
+		"run --pressure false":              `unknown command "false" for "oomwhy run"`,
+		"tail -f web":                       `unknown command "web" for "oomwhy tail"`,
 		"resize --force build other":        "the name of one job",
 		"resize build --cpus half":          "0.5 or 500m",
-		"explain 3 --json false":            "write --json=false",
 	} {
 		invoke(t.Context(), parseOnly(), strings.Fields(line)...).refused(t, want)
 	}
@@ -49,10 +45,6 @@ func TestAWordAfterABooleanFlagCanBeAnArgument(t *testing.T) {
 	d := screentest.NewDaemon(t).Start(screentest.Events()...)
 	if got := ask(t.Context(), d, "explain --json 1").seqs(t); got != "1" {
 		t.Errorf("got event %s", got)
-	}
-	ask(t.Context(), d, "explain --json false").refused(t, "to set the flag, write --json=false")
-	if got := ask(t.Context(), d, "explain --json 99"); strings.Contains(got.stderr, "--json") {
-		t.Errorf("got %+v", got)
 	}
 }
 
@@ -73,7 +65,7 @@ func TestEveryDurationAndListHasTheSharedType(t *testing.T) {
 		_, isDuration := flag.Value.(*cli.Duration)
 		_, isList := flag.Value.(*cli.List)
 		if kind := flag.Value.Type(); (kind == "duration") != isDuration || (kind == "stringSlice") != isList {
-			t.Errorf("%s --%s is a %T: use package flagvalue", command, flag.Name, flag.Value)
+			t.Errorf("%s --%s is a %T: use package cli", command, flag.Name, flag.Value)
 		}
 	})
 }

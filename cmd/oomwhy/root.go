@@ -71,7 +71,7 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdout, st
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return interrupted
 	}
-	message := source.OneLine(explainStrayWord(cmd, args, err))
+	message := source.OneLine(err)
 	if cmd == root { // Cobra lays out its "Did you mean" over several lines.
 		message = strings.Join(strings.Fields(err.Error()), " ")
 	}

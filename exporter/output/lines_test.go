@@ -2,8 +2,6 @@ package output
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -48,20 +46,6 @@ func TestATornLineIsEndedBeforeTheNext(t *testing.T) {
 		}
 		if got := out.text.String(); got != c.want {
 			t.Errorf("with room for %v: got %q, want %q", c.room, got, c.want)
-		}
-	}
-}
-
-func TestAnEarlierRunsTornLineIsEnded(t *testing.T) {
-	for before, want := range map[string]string{"": "<1>\n", "<0>\n": "<0>\n<1>\n", "<0": "<0\n<1>\n"} {
-		path := filepath.Join(t.TempDir(), "out")
-		must(t, os.WriteFile(path, []byte(before), 0o600))
-		out, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
-		must(t, err)
-		must(t, NewLines(out, encodeSeq).Deliver(t.Context(), &event.Event{Seq: 1}))
-		must(t, out.Close())
-		if got, _ := os.ReadFile(path); string(got) != want {
-			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -17,39 +17,11 @@ import (
 // idleTimeout keeps a connection through a backlog, and not between one kill and the next.
 const idleTimeout = 10 * time.Second
 
-// transport makes one request at a time. It starts by trusting no authority, and
-// takes from the node's those that its receiver turns out to need. Every
-// handshake is verified in the ordinary way, so the first one fails.
-type transport struct{ current *http.Transport }
-
-func newTransport() *transport { return &transport{trusting(x509.NewCertPool())} }
-
-// RoundTrip needs a request with GetBody.
-func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	for {
-		response, err := t.current.RoundTrip(request)
-		unverified, ok := errors.AsType[*tls.CertificateVerificationError](err)
-		if !ok {
-			return response, err
-		}
-		pool := withAuthoritiesOf(unverified.UnverifiedCertificates, t.current.TLSClientConfig.RootCAs)
-		if pool == nil {
-			return nil, err
-		}
-		t.current = trusting(pool)
-		request = request.Clone(request.Context())
-		request.Body, err = request.GetBody()
-		if err != nil {
-			return nil, err
-		}
-	}
-}
-
-// trusting speaks HTTP/1.1 only, since one request at a time has no use for the buffers of HTTP/2.
-func trusting(authorities *x509.CertPool) *http.Transport {
+// newTransport trusts the system's authorities, which Go reads once. It speaks HTTP/1.1
+// only, since one request at a time has no use for the buffers of HTTP/2.
+func newTransport() *http.Transport {
 	return &http.Transport{
-		TLSClientConfig: &tls.Config{RootCAs: authorities},
-		Proxy:           http.ProxyFromEnvironment,
+		Proxy: http.ProxyFromEnvironment,
 		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
 			if response.StatusCode != http.StatusOK {
 				return proxyRefusal(response.StatusCode)
@@ -105,7 +77,7 @@ func cause(err error) string {
 	case isLookup:
 		return "the lookup of its host name failed"
 	case is[x509.UnknownAuthorityError](err):
-		return "its certificate is from no authority that is trusted here; install the CA certificates, or name them in SSL_CERT_FILE or SSL_CERT_DIR"
+		return "its certificate is from no authority that is trusted here; install the CA certificates, or name them in SSL_CERT_FILE or SSL_CERT_DIR, and restart the daemon"
 	case is[x509.HostnameError](err):
 		return "its certificate is for another host name"
 	case isInvalid && invalid.Reason == x509.Expired:

@@ -59,7 +59,7 @@ func (all *outputs) list() []namedOutput {
 
 // follow starts a follower for each output. One with no stored cursor starts after lastSeq.
 func (d *daemon) follow(tasks *tasks, lastSeq uint64, stdout io.Writer) {
-	printed := namedOutput{name: "stdout", subject: "stdout", sink: output.NewLines(stdout, withPriority(stdout, d.jsonLine))}
+	printed := namedOutput{name: "stdout", subject: "stdout", sink: output.NewLines(stdout, withPriority(d.jsonLine))}
 	all := slices.Concat([]namedOutput{printed}, d.kubernetesEvents(tasks), d.webhook(tasks), d.otlp())
 	for i, o := range all {
 		all[i].follower = output.NewFollower(output.FollowerOptions{

@@ -1,10 +1,7 @@
 package daemon
 
 import (
-	"fmt"
-	"io"
-	"os"
-	"syscall"
+	"github.com/coreos/go-systemd/v22/journal"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 )
@@ -13,8 +10,9 @@ import (
 const warningPrefix = "<4>"
 
 // withPriority has a kill logged as a warning if stdout is systemd's journal. Any other stdout stays pure JSON Lines.
-func withPriority(stdout io.Writer, encode func(*event.Event) ([]byte, error)) func(*event.Event) ([]byte, error) {
-	if !isJournalStream(stdout) {
+func withPriority(encode func(*event.Event) ([]byte, error)) func(*event.Event) ([]byte, error) {
+	// An error means that JOURNAL_STREAM is not what systemd sets.
+	if isJournal, _ := journal.StdoutIsJournalStream(); !isJournal {
 		return encode
 	}
 	return func(e *event.Event) ([]byte, error) {
@@ -24,18 +22,4 @@ func withPriority(stdout io.Writer, encode func(*event.Event) ([]byte, error)) f
 		}
 		return append([]byte(warningPrefix), line...), nil
 	}
-}
-
-// isJournalStream compares the device and the inode, because a process whose stdout was redirected still inherits the variable.
-func isJournalStream(stdout io.Writer) bool {
-	file, ok := stdout.(*os.File)
-	if !ok {
-		return false
-	}
-	info, err := file.Stat()
-	if err != nil {
-		return false
-	}
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	return ok && os.Getenv("JOURNAL_STREAM") == fmt.Sprintf("%d:%d", stat.Dev, stat.Ino)
 }

@@ -12,7 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -77,6 +77,14 @@ func expectAttempt(t *testing.T, r *Receiver, failure string) {
 const loopback = "127.0.0.1"
 
 func TestOnlyTheNodesAuthoritiesAreTrusted(t *testing.T) {
+	// Go reads the system's pool once, so the test needs a process of its own.
+	if os.Getenv("OOMWHY_TEST_ALONE") == "" {
+		t.Setenv("OOMWHY_TEST_ALONE", "1")
+		if out, err := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$").CombinedOutput(); err != nil {
+			t.Fatalf("%v: %s", err, out)
+		}
+		return
+	}
 	root, unused, namesake := issue(t, "root", loopback, nil), issue(t, "unused", loopback, nil), issue(t, "root", loopback, nil)
 	middle := issue(t, "middle", loopback, root)
 	t.Setenv("SSL_CERT_DIR", t.TempDir())
@@ -84,34 +92,7 @@ func TestOnlyTheNodesAuthoritiesAreTrusted(t *testing.T) {
 
 	r := receiverWith(t, issue(t, "leaf", loopback, middle), middle)
 	expectAttempt(t, r, "")
-	needed := x509.NewCertPool()
-	needed.AddCert(root.Certificate)
-	if !r.transport.(*transport).current.TLSClientConfig.RootCAs.Equal(needed) {
-		t.Error("more than the one authority is kept")
-	}
 	expectAttempt(t, receiverWith(t, issue(t, "leaf", loopback, namesake), namesake), "no authority")
 	expectAttempt(t, receiverWith(t, issue(t, "leaf", loopback, nil)), "no authority")
 	expectAttempt(t, receiverWith(t, issue(t, "leaf", "127.0.0.2", root)), "another host name")
-}
-
-func TestAnAuthorityIsFoundAsSoonAsItIsInstalled(t *testing.T) {
-	root, former, dir := issue(t, "root", loopback, nil), issue(t, "root", loopback, nil), t.TempDir()
-	t.Setenv("SSL_CERT_FILE", fileWith(t, former.pem()))
-	t.Setenv("SSL_CERT_DIR", t.TempDir()+"/missing:"+dir)
-	r := receiverWith(t, issue(t, "leaf", loopback, root))
-	expectAttempt(t, r, "no authority")
-	savedOnWindows := "\ufeff" + strings.ReplaceAll(strings.TrimSpace(root.pem()), "\n", "\r\n")
-	if err := os.WriteFile(filepath.Join(dir, "private.crt"), []byte(savedOnWindows), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	expectAttempt(t, r, "")
-}
-
-func TestTheFirstBundleThatExistsIsRead(t *testing.T) {
-	root, before := issue(t, "root", loopback, nil), bundles
-	t.Cleanup(func() { bundles = before })
-	bundles = []string{t.TempDir() + "/missing", fileWith(t, root.pem())}
-	t.Setenv("SSL_CERT_FILE", "")
-	t.Setenv("SSL_CERT_DIR", t.TempDir())
-	expectAttempt(t, receiverWith(t, issue(t, "leaf", loopback, root)), "")
 }
