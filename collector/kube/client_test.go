@@ -77,19 +77,19 @@ func TestBadConfigurationNamesTheFix(t *testing.T) {
 	}
 }
 
-func TestRetryDelay(t *testing.T) {
+func TestTheAPIServersBackoff(t *testing.T) {
 	told := func(after string) error {
 		return readStatus(&http.Response{StatusCode: 429, Header: http.Header{"Retry-After": {after}}, Body: http.NoBody})
 	}
 	for _, test := range []struct {
-		failures int
-		err      error
-		least    time.Duration
+		failures     int
+		err          error
+		pause, asked time.Duration
 	}{
-		{1, errors.New("down"), time.Second}, {4, nil, 8 * time.Second}, {1000, nil, time.Minute},
-		{1, told("30"), 30 * time.Second}, {1, told("99999"), 5 * time.Minute}, {1, told("soon"), time.Second},
+		{1, errors.New("down"), time.Second, 0}, {4, nil, 8 * time.Second, 0}, {1000, nil, time.Minute, 0},
+		{1, told("30"), time.Second, 30 * time.Second}, {1, told("99999"), time.Second, 5 * time.Minute}, {1, told("soon"), time.Second, 0},
 	} {
-		if got := RetryDelay(test.failures, test.err); got < test.least || got > test.least*3/2 {
+		if got := APIBackoff.Pause(test.failures, test.err) - test.asked; got < test.pause/2 || got > test.pause {
 			t.Errorf("%+v: got %v", test, got)
 		}
 	}

@@ -2,10 +2,8 @@ package kube
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
@@ -15,8 +13,6 @@ import (
 
 const (
 	maxStatusBytes = 4096
-	firstDelay     = time.Second
-	longestDelay   = time.Minute
 	// longestRetryAfter bounds how long a server can tell us to stay away.
 	longestRetryAfter = 5 * time.Minute
 )
@@ -71,6 +67,9 @@ func (e *StatusError) AboutObject() bool {
 	return e.Code == http.StatusNotFound && e.namespaceGone
 }
 
+// RetryAfter is how long the server asked not to be called, or 0.
+func (e *StatusError) RetryAfter() time.Duration { return e.retryAfter }
+
 func readStatus(response *http.Response) *StatusError {
 	refusal := &StatusError{Code: response.StatusCode}
 	type cause struct{ Reason string }
@@ -89,16 +88,4 @@ func readStatus(response *http.Response) *StatusError {
 		refusal.retryAfter = min(time.Duration(seconds)*time.Second, longestRetryAfter)
 	}
 	return refusal
-}
-
-// RetryDelay is how long to wait after err, the latest of so many failures in a
-// row. It doubles from a second to a minute, is never less than the server
-// asked for, and is stretched by up to half at random so that the nodes of a
-// cluster do not come back together.
-func RetryDelay(failures int, err error) time.Duration {
-	delay := min(firstDelay<<min(max(failures-1, 0), 10), longestDelay)
-	if refusal, ok := errors.AsType[*StatusError](err); ok {
-		delay = max(delay, refusal.retryAfter)
-	}
-	return delay + rand.N(delay/2)
 }

@@ -52,7 +52,7 @@ func (p *Pods) Run(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(RetryDelay(failures, err)):
+		case <-time.After(APIBackoff.Pause(failures, err)):
 		}
 	}
 }

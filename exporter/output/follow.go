@@ -153,7 +153,7 @@ func (f *Follower) deliver(ctx context.Context, e *event.Event) error {
 
 // deliverUntilTaken fails only when ctx ends. Later events wait in the journal meanwhile.
 func (f *Follower) deliverUntilTaken(ctx context.Context, e *event.Event) error {
-	return Retry(ctx, func() error {
+	return Retry(ctx, deliveryBackoff, func() error {
 		err := f.options.Output.Deliver(ctx, e)
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()

@@ -75,7 +75,7 @@ func NewReceiver(options ReceiverOptions) *Receiver {
 
 // Send returns once the message is taken, or refused and counted. It fails only when ctx ends.
 func (r *Receiver) Send(ctx context.Context, message Message) error {
-	return Retry(ctx, func() error {
+	return Retry(ctx, deliveryBackoff, func() error {
 		err := r.attemptOrStandIn(ctx, message)
 		if err != nil && ctx.Err() != nil {
 			return ctx.Err()

@@ -2,35 +2,22 @@ package output
 
 import (
 	"context"
-	"errors"
-	"math/rand/v2"
 	"time"
+
+	"github.com/oomwhy/oomwhy/collector/kube"
 )
 
-const (
-	firstPause   = 100 * time.Millisecond
-	longestPause = 30 * time.Second
-)
+// deliveryBackoff is for stdout and the receivers.
+var deliveryBackoff = kube.Backoff{First: 100 * time.Millisecond, Longest: 30 * time.Second}
 
-// Postponement is an error with which a receiver asked not to be called for a while.
-type Postponement interface {
-	error
-	RetryAfter() time.Duration
-}
-
-// Retry calls try until it succeeds, with pauses that double, and fails only when ctx ends.
-func Retry(ctx context.Context, try func() error) error {
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+// Retry calls try until it succeeds, and fails only when ctx ends.
+func Retry(ctx context.Context, backoff kube.Backoff, try func() error) error {
+	for failures := 1; ; failures++ {
 		err := try()
 		if err == nil {
 			return nil
 		}
-		// The random part keeps a fleet from returning to a receiver all at once.
-		wait := pause/2 + rand.N(pause/2)
-		if postponement, ok := errors.AsType[Postponement](err); ok {
-			wait += postponement.RetryAfter()
-		}
-		if err := Sleep(ctx, wait); err != nil {
+		if err := Sleep(ctx, backoff.Pause(failures, err)); err != nil {
 			return err
 		}
 	}

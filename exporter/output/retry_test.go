@@ -17,7 +17,7 @@ func (p postponed) RetryAfter() time.Duration { return time.Duration(p) }
 // pauses returns the time after each of so many failures.
 func pauses(t *testing.T, failures int, failure error) (waits []time.Duration) {
 	tries, last := 0, time.Now()
-	must(t, Retry(t.Context(), func() error {
+	must(t, Retry(t.Context(), deliveryBackoff, func() error {
 		if tries > 0 {
 			waits = append(waits, time.Since(last))
 		}
@@ -32,12 +32,12 @@ func pauses(t *testing.T, failures int, failure error) (waits []time.Duration) {
 
 func TestPausesDoubleUpToALimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		most := firstPause
+		most := deliveryBackoff.First
 		for i, wait := range pauses(t, 80, errors.New("down")) {
 			if wait < most/2 || wait > most {
 				t.Errorf("pause %d is %s, want %s to %s", i, wait, most/2, most)
 			}
-			most = min(2*most, longestPause)
+			most = min(2*most, deliveryBackoff.Longest)
 		}
 	})
 }
@@ -56,7 +56,7 @@ func TestAStopEndsAPause(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		err := Retry(ctx, func() error { return postponed(time.Hour) })
+		err := Retry(ctx, deliveryBackoff, func() error { return postponed(time.Hour) })
 		if !errors.Is(err, context.DeadlineExceeded) || time.Since(epoch) != time.Second {
 			t.Errorf("got %v after %s", err, time.Since(epoch))
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/kube"
+	"github.com/oomwhy/oomwhy/exporter/output"
 )
 
 const (
@@ -25,11 +26,11 @@ const (
 // Poster writes Events in the background. While the API server is away,
 // repeats go on adding up, and are written when it is back.
 type Poster struct {
-	client *kube.Client
-	pods   *kube.Pods
-	node   string
-	log    zerolog.Logger
-	// wake tells Run of a new kill. A settled one is told to the caller on progress, and to AwaitRoom on room.
+	client        *kube.Client
+	pods          *kube.Pods
+	node          string
+	log, refusals zerolog.Logger
+	// wake tells Run of a new kill. A settled one is told to the caller on progress, and to Deliver on room.
 	wake, progress, room chan struct{}
 
 	mu      sync.Mutex
@@ -63,13 +64,16 @@ func (t *tally) pending() bool { return t.handled < t.warning.Count }
 func New(client *kube.Client, pods *kube.Pods, node string, log zerolog.Logger) *Poster {
 	return &Poster{
 		client: client, pods: pods, node: node, log: log,
-		wake: make(chan struct{}, 1), progress: make(chan struct{}, 1), room: make(chan struct{}, 1),
+		refusals: log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
+		wake:     make(chan struct{}, 1), progress: make(chan struct{}, 1), room: make(chan struct{}, 1),
 	}
 }
 
-// AwaitRoom returns once the next Offer cannot be dropped for want of room, so
-// that kills wait with the caller while writes fail. It fails only when ctx ends.
-func (p *Poster) AwaitRoom(ctx context.Context) error {
+var _ output.Queue = (*Poster)(nil)
+
+// Deliver offers e once it cannot be dropped for want of room, so that kills
+// wait in the journal while writes fail. It fails only when ctx ends.
+func (p *Poster) Deliver(ctx context.Context, e *event.Event) error {
 	for p.full() {
 		select {
 		case <-ctx.Done():
@@ -77,6 +81,7 @@ func (p *Poster) AwaitRoom(ctx context.Context) error {
 		case <-p.room:
 		}
 	}
+	p.Offer(e)
 	return nil
 }
 

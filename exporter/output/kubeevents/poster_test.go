@@ -207,15 +207,14 @@ func TestAFullPosterMakesItsCallerWait(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
 		defer cancel()
 		offered := 0
-		for ; offered <= maxTallies && poster.AwaitRoom(ctx) == nil; offered++ {
-			poster.Offer(kill(fmt.Sprint(offered)))
+		for offered <= maxTallies && poster.Deliver(ctx, kill(fmt.Sprint(offered))) == nil {
+			offered++
 		}
 		time.AfterFunc(time.Hour, func() {
 			written, sent := poster.next()
 			poster.settle(written, sent, true)
 		})
-		err := poster.AwaitRoom(t.Context())
-		poster.Offer(kill("last"))
+		err := poster.Deliver(t.Context(), kill("last"))
 		if err != nil || offered != maxTallies || poster.Drops() != 0 {
 			t.Errorf("%v, after %d kills and %d drops", err, offered, poster.Drops())
 		}

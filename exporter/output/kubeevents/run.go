@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/oomwhy/oomwhy/collector/kube"
+	"github.com/oomwhy/oomwhy/exporter/output"
 )
 
 // pause between writes keeps a storm of kills from becoming one of API calls.
@@ -16,48 +15,47 @@ const pause = 200 * time.Millisecond
 
 // Run writes Events until ctx ends. Call it once.
 func (p *Poster) Run(ctx context.Context) {
-	refusals := p.log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
-	for failures := 0; ; {
-		t, state := p.next()
-		if t == nil {
-			select {
-			case <-ctx.Done():
-				return
-			case <-p.wake:
-				continue
-			}
-		}
-		err := p.client.PutWarning(ctx, state.warning, state.exists)
-		if ctx.Err() != nil {
-			return
-		}
-		p.noteOutcome(err)
-		delay := pause
-		if err == nil || isFinal(err) {
-			if err != nil {
-				refusals.Warn().Err(err).Msg("a Kubernetes Event was refused and is dropped")
-			}
-			failures = 0
-			p.settle(t, state, err == nil)
-		} else {
-			failures++
-			if failures == 1 {
-				p.log.Warn().Err(err).Msg("cannot write Kubernetes Events; they are kept and tried again")
-			}
-			delay = kube.RetryDelay(failures, err)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(delay):
-		}
+	for ctx.Err() == nil {
+		// Both fail only when ctx ends.
+		_ = output.Retry(ctx, kube.APIBackoff, func() error { return p.writeNext(ctx) })
+		_ = output.Sleep(ctx, pause)
 	}
 }
 
-func (p *Poster) noteOutcome(err error) {
+// writeNext waits for a tally that needs writing, and writes it. After an error the tally is still pending.
+func (p *Poster) writeNext(ctx context.Context) error {
+	t, state := p.next()
+	for ; t == nil; t, state = p.next() {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-p.wake:
+		}
+	}
+	err := p.client.PutWarning(ctx, state.warning, state.exists)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	before := p.swapErr(err)
+	switch {
+	case isFinal(err):
+		p.refusals.Warn().Err(err).Msg("a Kubernetes Event was refused and is dropped")
+	case err != nil:
+		if before == nil || isFinal(before) {
+			p.log.Warn().Err(err).Msg("cannot write Kubernetes Events; they are kept and tried again")
+		}
+		return err
+	}
+	p.settle(t, state, err == nil)
+	return nil
+}
+
+// swapErr keeps how a write ended, and returns how the one before it did.
+func (p *Poster) swapErr(err error) (before error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.lastErr = err
+	before, p.lastErr = p.lastErr, err
+	return before
 }
 
 // Err returns why the latest write failed, or nil.

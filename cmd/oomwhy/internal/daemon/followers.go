@@ -10,7 +10,6 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/exporter/output"
-	"github.com/oomwhy/oomwhy/exporter/output/kubeevents"
 	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
@@ -87,19 +86,6 @@ func (d *daemon) kubernetesEvents(tasks *tasks) []namedOutput {
 	tasks.start(func(ctx context.Context) error { d.poster.Run(ctx); return nil })
 	return []namedOutput{{
 		name: "kubernetes_events", subject: "Kubernetes Events",
-		sink: posterQueue{d.poster}, remote: d.poster,
+		sink: d.poster, remote: d.poster,
 	}}
-}
-
-// posterQueue is a Poster as a follower's output.
-type posterQueue struct{ *kubeevents.Poster }
-
-var _ output.Queue = posterQueue{}
-
-func (q posterQueue) Deliver(ctx context.Context, e *event.Event) error {
-	if err := q.AwaitRoom(ctx); err != nil {
-		return err
-	}
-	q.Offer(e)
-	return nil
 }
