@@ -8,6 +8,7 @@ import (
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/collector/workload"
 	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
@@ -145,7 +146,8 @@ func (r *Recorder) Note(e *event.Event) {
 }
 
 func (r *Recorder) keep(d *Description, p Point, room int) {
-	if isPause(&d.Workload) {
+	// Nobody sizes pause containers, and they would double the history of a Kubernetes node.
+	if workload.IsSandbox(&d.Workload) {
 		return
 	}
 	id := IDOf(&d.Workload)

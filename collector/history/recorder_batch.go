@@ -9,6 +9,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/collector/workload"
 	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
@@ -76,7 +77,7 @@ func (r *Recorder) Unstored() *Batch {
 func (r *Recorder) take(taken entries, c *registry.Cgroup, m *Meter, now time.Time) {
 	p, ok := m.Take(r.cgroups.Now(), now)
 	details := r.cgroups.Describe(c)
-	if !ok || isPause(&details.Workload) {
+	if !ok || workload.IsSandbox(&details.Workload) {
 		return
 	}
 	id := IDOf(&details.Workload)
@@ -87,9 +88,6 @@ func (r *Recorder) take(taken entries, c *registry.Cgroup, m *Meter, now time.Ti
 	}
 	taken[id] = e
 }
-
-// isPause finds a pod's pause container. Nobody sizes those, and they would double the history of a Kubernetes node.
-func isPause(w *event.Workload) bool { return w.Name == "POD" && w.Pod != "" }
 
 // encode leaves out the descriptions that described has, and adds the others to it.
 func (r *Recorder) encode(taken entries, described map[ID]uint64, now time.Time) *Batch {

@@ -18,7 +18,9 @@ func IsPodsRoot(cgroup string) bool {
 }
 
 // IsSandbox reports whether a workload is known to be a pod's pause container.
-func IsSandbox(w *event.Workload) bool { return w.PodUID != "" && w.Name == sandboxName }
+func IsSandbox(w *event.Workload) bool {
+	return w.Name == sandboxName && (w.PodUID != "" || w.Pod != "")
+}
 
 // PodLevelRequest is the request of the container's pod, if the pod makes one as a whole. The
 // pod's usage is then what counts, since its containers may share that request in any way.

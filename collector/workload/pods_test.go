@@ -3,6 +3,8 @@ package workload
 import (
 	"testing"
 	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
 )
 
 func TestAPodIsNamedAfterItsContainersWithoutTheAPI(t *testing.T) {
@@ -40,5 +42,16 @@ func TestAContainerThatSharesItsPodsRequestGetsNoEstimate(t *testing.T) {
 	details := Details{Workload: Identify(podDir + "/" + idA).Workload, podLevelRequest: new(uint64(4 << 30))}
 	if got := Request(details, Evidence{OOMScoreAdj: new(750), NodeBytes: 8 << 30}); got.RequestSource != "" {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOnlyAPodHasAPauseContainer(t *testing.T) {
+	for w, want := range map[event.Workload]bool{
+		{Name: "POD", PodUID: "1"}: true, {Name: "POD", Pod: "api-0"}: true,
+		{Name: "POD"}: false, {Name: "pod", Pod: "api-0", PodUID: "1"}: false,
+	} {
+		if got := IsSandbox(&w); got != want {
+			t.Errorf("%+v: got %t", w, got)
+		}
 	}
 }
