@@ -15,7 +15,7 @@ func TestRetryAfter(t *testing.T) {
 	} {
 		err := Judge(Reply{Status: 429, Header: http.Header{"Retry-After": {value}, "Date": {"Fri, 02 Jan 2026 03:04:05 GMT"}}})
 		var got time.Duration
-		if postponement, ok := errors.AsType[Postponement](err); ok {
+		if postponement, ok := errors.AsType[postponement](err); ok {
 			got = postponement.RetryAfter()
 		}
 		if err == nil || got != want {
