@@ -26,22 +26,29 @@ const (
 	Fatal
 	// Reported is what report counts.
 	Reported
-	// PostedToPod becomes a Kubernetes Event. The kubelet posts its own for an eviction.
-	PostedToPod
+	// Alarming is what people are told of: it goes to chat, and is at least a warning in a log store.
+	// Of an episode, only the start is.
+	Alarming
 )
 
-var kinds = []struct {
+// kindRow is what the screens and the outputs know of a kind.
+type kindRow struct {
 	kind   Kind
 	traits Trait
-}{
-	{KindOOMKill, Kills | Fatal | Reported | PostedToPod},
-	{KindPressure, Reported},
-	{KindUserspaceKill, Kills | Fatal | Reported | PostedToPod},
-	{KindGap, Reported},
-	{KindEviction, Kills | Fatal | Reported},
-	{KindWarning, 0},
-	{KindProfile, 0},
-	{KindOOMPanic, Fatal | Reported},
+	title  string
+	// podReason is the reason of its Kubernetes Event, if it gets one. The kubelet posts its own for an eviction.
+	podReason string
+}
+
+var kinds = []kindRow{
+	{KindOOMKill, Kills | Fatal | Reported | Alarming, "OOM kill", "OOMKilled"},
+	{KindPressure, Reported | Alarming, "Memory pressure", ""},
+	{KindUserspaceKill, Kills | Fatal | Reported | Alarming, "Userspace kill", "MemoryKilled"},
+	{KindGap, Reported | Alarming, "Missing events", ""},
+	{KindEviction, Kills | Fatal | Reported | Alarming, "Eviction", ""},
+	{KindWarning, Alarming, "Memory warning", ""},
+	{KindProfile, 0, "Profile", ""},
+	{KindOOMPanic, Fatal | Reported, "Kernel panic for lack of memory", ""},
 }
 
 // Kinds lists every Kind.
@@ -57,14 +64,28 @@ func KindsWith(traits Trait) (list []Kind) {
 	return list
 }
 
-// Has says whether the kind has all of some traits. One from a later release has none.
-func (k Kind) Has(traits Trait) bool {
+// row gives a kind from a later release no traits, and its own name for a title.
+func (k Kind) row() kindRow {
 	for _, row := range kinds {
 		if row.kind == k {
-			return row.traits&traits == traits
+			return row
 		}
 	}
-	return false
+	return kindRow{kind: k, title: string(k)}
+}
+
+// Has says whether the kind has all of some traits.
+func (k Kind) Has(traits Trait) bool { return k.row().traits&traits == traits }
+
+// Title names the kind for people, at the start of a heading. It is not escaped.
+func (k Kind) Title() string { return k.row().title }
+
+// PodReason is the reason of the Kubernetes Event that is posted to the pod, or "" if none is.
+func (k Kind) PodReason() string { return k.row().podReason }
+
+// IsAlarming says whether people should be told of the event.
+func (e *Event) IsAlarming() bool {
+	return e.Kind.Has(Alarming) && (e.Kind != KindPressure || e.Pressure != nil && e.Pressure.Phase == PhaseStart)
 }
 
 // IsKill says whether a workload lost a process.

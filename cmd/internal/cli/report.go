@@ -7,6 +7,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/cmd/internal/pick"
 	"github.com/oomwhy/oomwhy/cmd/internal/report"
+	"github.com/oomwhy/oomwhy/collector/event"
 )
 
 const defaultReportPeriod = 24 * time.Hour
@@ -29,7 +30,7 @@ func CompleteReport(b *report.Builder, filter *pick.Filter, now time.Time) error
 	}
 	filter.Since = b.Since
 	if len(filter.Kinds) == 0 {
-		filter.Kinds = report.Kinds()
+		filter.Kinds = event.KindsWith(event.Reported)
 	}
 	return nil
 }

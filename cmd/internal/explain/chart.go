@@ -35,11 +35,11 @@ type plot struct {
 // plotOf chooses the culprit's history where that is another workload, and otherwise the event's own.
 func plotOf(e *event.Event, d *event.Diagnosis) plot {
 	end := "event"
-	switch e.Kind {
-	case event.KindOOMKill, event.KindUserspaceKill:
-		end = "kill"
-	case event.KindEviction:
+	switch {
+	case e.Kind == event.KindEviction:
 		end = "eviction"
+	case e.IsKill():
+		end = "kill"
 	}
 	for _, c := range e.Consumers {
 		if render.BlamesAnother(e, d) && c.Workload.Cgroup == d.Culprit.Cgroup && c.History != nil {

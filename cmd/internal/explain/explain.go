@@ -90,15 +90,13 @@ func title(e *event.Event) string {
 	}
 	switch {
 	case e.Kind == event.KindOOMPanic:
-		return "Kernel panic for lack of memory"
-	case e.Kind == event.KindOOMKill && e.Limitation != nil:
-		return render.Text(fmt.Sprintf("OOM kill %s: %s (%s)", place, e.Limitation.Reason, e.Limitation.Certainty))
-	case e.Kind == event.KindOOMKill:
-		return "OOM kill " + place
-	case e.Kind == event.KindUserspaceKill:
-		return "Userspace kill in " + name
+		return e.Kind.Title()
 	case e.Kind == event.KindEviction:
 		return "Eviction of " + name
+	case e.IsKill() && e.Limitation != nil:
+		return render.Text(fmt.Sprintf("%s %s: %s (%s)", e.Kind.Title(), place, e.Limitation.Reason, e.Limitation.Certainty))
+	case e.IsKill():
+		return e.Kind.Title() + " " + place
 	case e.Warning != nil:
 		return "Memory warning for " + name
 	case e.Pressure != nil && e.Domain != nil && e.Domain.Cgroup == "/":
@@ -111,8 +109,10 @@ func title(e *event.Event) string {
 		return "Profile of " + name
 	case e.Kind == event.KindGap:
 		return "Gap in the record"
+	case e.Workload != nil:
+		return render.Text(e.Kind.Title()) + " in " + name
 	}
-	return render.Text(string(e.Kind))
+	return render.Text(e.Kind.Title())
 }
 
 func (p page) prose(color render.Color, text string) []string {
@@ -160,7 +160,7 @@ func formatSize(format string, n *uint64) string {
 	return fmt.Sprintf(format, event.FormatBytes(*n))
 }
 
-// notable is sized for a figure that is left out when it is small.
+// notable is formatSize for a figure that is left out when it is small.
 func notable(format string, n *uint64) string {
 	if n == nil || *n < leastShown {
 		return ""

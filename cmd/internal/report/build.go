@@ -13,11 +13,6 @@ import (
 	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
-// Kinds lists the kinds of event that a report shows.
-func Kinds() []event.Kind {
-	return event.KindsWith(event.Reported)
-}
-
 // Builder takes a period's events in any order, and holds none of them.
 type Builder struct {
 	// Since and Until are the period. Where one is zero, the events' own first or last time stands for it.
@@ -82,7 +77,7 @@ func (b *Builder) Add(e *event.Event) error {
 		b.gaps++
 		return nil
 	}
-	if !slices.Contains(Kinds(), e.Kind) || e.Pressure != nil && e.Pressure.Phase != event.PhaseStart {
+	if !e.Kind.Has(event.Reported) || e.Pressure != nil && e.Pressure.Phase != event.PhaseStart {
 		return nil
 	}
 	b.undated = b.undated || e.Time.IsZero()
@@ -126,12 +121,12 @@ func (b *Builder) Add(e *event.Event) error {
 
 func (b *Builder) count(g *group, e *event.Event, own key) {
 	what := Cause{Kind: e.Kind}
-	switch e.Kind {
-	case event.KindEviction:
+	switch {
+	case e.Kind == event.KindEviction:
 		g.Evictions++
-	case event.KindPressure:
+	case e.Kind == event.KindPressure:
 		g.Episodes++
-	case event.KindOOMKill, event.KindUserspaceKill:
+	case e.IsKill():
 		g.Kills++
 	}
 	if e.Limitation != nil {

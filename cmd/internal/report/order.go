@@ -23,14 +23,14 @@ func worseRow(a, b *Row) int {
 }
 
 func worseCause(a, b *Cause) int {
-	isEpisode := func(c *Cause) int {
-		if c.Kind == event.KindPressure {
+	survived := func(c *Cause) int {
+		if !c.Kind.Has(event.Fatal) {
 			return 1
 		}
 		return 0
 	}
 	return cmp.Or(
-		cmp.Compare(isEpisode(a), isEpisode(b)), cmp.Compare(b.Count, a.Count),
+		cmp.Compare(survived(a), survived(b)), cmp.Compare(b.Count, a.Count),
 		b.LastTime.Compare(a.LastTime), cmp.Compare(b.LastSeq, a.LastSeq), cmp.Compare(a.LastNode, b.LastNode),
 	)
 }

@@ -129,7 +129,7 @@ func (p *page) eventTable() render.Table {
 			}
 			line := cells(row.Name, strconv.Itoa(cause.Count), cause.text(), last, seq)
 			line[2].Color = render.Red
-			if cause.Kind == event.KindPressure {
+			if !cause.Kind.Has(event.Fatal) {
 				line[2].Color = render.Yellow
 			}
 			t.Rows = append(t.Rows, line)

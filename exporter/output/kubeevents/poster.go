@@ -94,7 +94,7 @@ func (p *Poster) full() bool {
 // Offer notes a kill in a pod and ignores any other event. It never blocks,
 // and keeps no reference to e.
 func (p *Poster) Offer(e *event.Event) {
-	if !e.Kind.Has(event.PostedToPod) || e.Workload == nil || e.Workload.PodUID == "" {
+	if e.Kind.PodReason() == "" || e.Workload == nil || e.Workload.PodUID == "" {
 		return
 	}
 	warning := p.warning(e)

@@ -25,18 +25,20 @@ func (p *Poster) warning(e *event.Event) kube.Warning {
 		// For a static pod this is the config hash, not the mirror pod's uid:
 		// the kubelet files its Events under the hash, and kubectl looks there.
 		PodUID: e.Workload.PodUID,
-		Reason: "OOMKilled",
+		Reason: e.Kind.PodReason(),
 	}
 	if pod := p.pods.Find(w.PodUID); pod != nil {
 		w.Namespace, w.Pod = pod.Namespace, pod.Name
 	}
 	name := cmp.Or(e.Workload.Name, e.Workload.DisplayName())
-	verdict := "The kernel killed a process of " + name + " for want of memory."
+	verdict := e.Kind.Title() + " in " + name + "."
 	switch {
 	case e.Kind == event.KindUserspaceKill:
-		w.Reason, verdict = "MemoryKilled", "A memory killer on the node killed a process of "+name+"."
+		verdict = "A memory killer on the node killed a process of " + name + "."
 	case e.Limitation != nil:
 		verdict = string(e.Limitation.Reason) + ": " + e.Limitation.Message
+	case e.Kind == event.KindOOMKill:
+		verdict = "The kernel killed a process of " + name + " for want of memory."
 	}
 	if diagnosis := diagnose.ForTenant(e); diagnosis != "" {
 		verdict += " " + diagnosis

@@ -60,7 +60,7 @@ func severity(e *event.Event) (number int, text string) {
 	switch {
 	case e.IsKill():
 		return 17, "ERROR"
-	case e.Kind == event.KindWarning, e.Kind == event.KindGap, e.Pressure != nil && e.Pressure.Phase == event.PhaseStart:
+	case e.IsAlarming():
 		return 13, "WARN"
 	}
 	return 9, "INFO"

@@ -17,23 +17,10 @@ import (
 // end of an episode, throttling, which memory.high is set to do, and any kind
 // that only adds to an earlier event, as a profile does.
 func title(e *event.Event) string {
-	switch e.Kind {
-	case event.KindOOMKill:
-		return "OOM kill"
-	case event.KindUserspaceKill:
-		return "Userspace kill"
-	case event.KindEviction:
-		return "Eviction"
-	case event.KindWarning:
-		return "Memory warning"
-	case event.KindGap:
-		return "Missing events"
-	case event.KindPressure:
-		if p := e.Pressure; p != nil && p.Phase == event.PhaseStart && p.State != event.Throttled {
-			return "Memory pressure"
-		}
+	if !e.IsAlarming() || e.Pressure != nil && e.Pressure.State == event.Throttled {
+		return ""
 	}
-	return ""
+	return e.Kind.Title()
 }
 
 // verdict is the word for scripts and for the manual, in parentheses after a space, or "".
