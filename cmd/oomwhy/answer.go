@@ -28,7 +28,7 @@ func newAnswerCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a := answer{Request: request, node: flags.history(cmd.ErrOrStderr()), out: pick.NewReplyWriter(cmd.OutOrStdout())}
+			a := answer{Request: request, node: flags.finder(cmd.ErrOrStderr()), out: pick.NewReplyWriter(cmd.OutOrStdout())}
 			return a.send(cmd.Context())
 		},
 	}

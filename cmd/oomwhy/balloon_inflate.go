@@ -12,8 +12,6 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
-// This file grows a process's resident memory a step at a time.
-
 // balloonHost hands out memory, which stays until the process ends.
 type balloonHost interface {
 	HasSwap() bool

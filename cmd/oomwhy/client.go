@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
@@ -19,8 +20,8 @@ func (f *clientFlags) register(cmd *cobra.Command) {
 
 func (f *clientFlags) client() *api.Client { return api.NewClient(f.socket) }
 
-func (f *clientFlags) history(notices io.Writer) *lookup.Finder {
-	return &lookup.Finder{Client: f.client(), StateDir: f.stateDir, Notice: func(text string) { say(notices, text) }}
+func (f *clientFlags) finder(notices io.Writer) *lookup.Finder {
+	return &lookup.Finder{Client: f.client(), StateDir: f.stateDir, Notice: func(text string) { cli.Say(notices, text) }}
 }
 
 // fromFlag names a source of events in place of the daemon.
@@ -31,5 +32,5 @@ func (f *fromFlag) registerFrom(cmd *cobra.Command) {
 }
 
 func savedEvents(cmd *cobra.Command, source string) *lookup.Saved {
-	return &lookup.Saved{Source: source, Stdin: cmd.InOrStdin(), Notice: func(text string) { say(cmd.ErrOrStderr(), text) }}
+	return &lookup.Saved{Source: source, Stdin: cmd.InOrStdin(), Notice: func(text string) { cli.Say(cmd.ErrOrStderr(), text) }}
 }

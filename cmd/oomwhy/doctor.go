@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/daemon"
 	"github.com/oomwhy/oomwhy/exporter/render"
 )
@@ -20,7 +21,7 @@ func newDoctorCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			report, out := daemon.Examine(cgroupfs, procfs), cmd.OutOrStdout()
 			if asJSON {
-				err = printJSON(out, report)
+				err = cli.PrintJSON(out, report)
 			} else {
 				_, err = io.WriteString(out, report.Text(render.StyleOf(out)))
 			}

@@ -31,7 +31,7 @@ func newExecCommand() *cobra.Command {
 	flags.Lookup(job.LaunchFlag).Hidden = true
 
 	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return exitAs(cmd, job.StatusFailed, explainFlagError(cmd, err))
+		return exitAs(cmd, job.StatusFailed, cli.ExplainFlagError(cmd, err))
 	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if len(args) == 0 {
@@ -40,7 +40,7 @@ func newExecCommand() *cobra.Command {
 		if flags.Changed(job.LaunchFlag) {
 			return exitError(job.Launch(cmd.Context(), launchFD, args))
 		}
-		j.Command, j.Resources, j.Say = args, resources(), func(line string) { say(cmd.ErrOrStderr(), line) }
+		j.Command, j.Resources, j.Say = args, resources(), func(line string) { cli.Say(cmd.ErrOrStderr(), line) }
 		status, err := j.Run()
 		return exitAs(cmd, status, err)
 	}
@@ -50,7 +50,7 @@ func newExecCommand() *cobra.Command {
 // exitAs keeps exec's own failures apart from the command's status 1.
 func exitAs(cmd *cobra.Command, status int, err error) error {
 	if err != nil {
-		say(cmd.ErrOrStderr(), source.OneLine(err))
+		cli.Say(cmd.ErrOrStderr(), source.OneLine(err))
 	}
 	return exitError(status)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/internal/explain"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -20,7 +21,7 @@ import (
 type explainOptions struct {
 	clientFlags
 	fromFlag
-	periodFlags
+	period cli.PeriodFlags
 	// past gives what came before an event, from the source that find took it from.
 	past func(*event.Event) explain.Past
 	// profile gives a kill's profile from that source, or nil.
@@ -47,15 +48,15 @@ func newExplainCommand() *cobra.Command {
 	}
 	o.register(cmd)
 	o.registerFrom(cmd)
-	o.registerPeriod(cmd)
+	o.period.Register(cmd)
 	cmd.Flags().StringVar(&o.format, "format", "text", "text, mesos for Apache Mesos's message, or pprof for the kill's profile")
 	cmd.Flags().BoolVar(&o.json, "json", false, "print the whole event as JSON")
-	completeChoices(cmd, "format", explainFormats())
+	cli.CompleteChoices(cmd, "format", explainFormats())
 	return cmd
 }
 
 func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
-	if _, err := checkChoices("format", explainFormats(), o.format); err != nil {
+	if _, err := cli.CheckChoices("format", explainFormats(), o.format); err != nil {
 		return err
 	}
 	if o.json && cmd.Flags().Changed("format") {
@@ -70,7 +71,7 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 	case err != nil:
 		return err
 	case o.json:
-		return printJSON(out, e)
+		return cli.PrintJSON(out, e)
 	case o.format == "mesos":
 		return printMesos(out, cmd.ErrOrStderr(), e)
 	case o.format == "pprof":
@@ -84,7 +85,7 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 var bootLog = saved.Kernel
 
 func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event, error) {
-	within, err := o.period(cmd, time.Now())
+	within, err := o.period.Period(cmd, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +94,7 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 		source.Within = within
 		return o.findSaved(cmd.Context(), source, subject)
 	}
-	node := o.history(cmd.ErrOrStderr())
+	node := o.finder(cmd.ErrOrStderr())
 	node.Within, o.past = within, func(e *event.Event) explain.Past { return pastOnNode(cmd.Context(), node, e) }
 	o.profile = func(e *event.Event) (*event.Event, error) { return node.ProfileOf(cmd.Context(), e) }
 	e, err := node.Find(cmd.Context(), subject)
@@ -108,9 +109,9 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 	if logErr != nil {
 		return nil, fmt.Errorf("%w; %w", err, logErr)
 	}
-	say(cmd.ErrOrStderr(), missing.Why+", so this is read from this boot's kernel log")
+	cli.Say(cmd.ErrOrStderr(), missing.Why+", so this is read from this boot's kernel log")
 	for _, notice := range notices {
-		say(cmd.ErrOrStderr(), notice)
+		cli.Say(cmd.ErrOrStderr(), notice)
 	}
 	return e, nil
 }
@@ -142,7 +143,7 @@ func printMesos(out, notices io.Writer, e *event.Event) error {
 		return err
 	}
 	if e.Limitation != nil && e.Limitation.Reason != event.ReasonLimitExceeded {
-		say(notices, fmt.Sprintf("Mesos words every OOM kill as an exceeded limit; the verdict here is %s", e.Limitation.Reason))
+		cli.Say(notices, fmt.Sprintf("Mesos words every OOM kill as an exceeded limit; the verdict here is %s", e.Limitation.Reason))
 	}
 	_, err = io.WriteString(out, message)
 	return err

@@ -9,15 +9,6 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/internal/pick"
 )
 
-// periodFlags are --since and --until.
-type periodFlags struct{ flags cli.PeriodFlags }
-
-func (f *periodFlags) registerPeriod(cmd *cobra.Command) { f.flags.Register(cmd) }
-
-func (f *periodFlags) period(cmd *cobra.Command, now time.Time) (pick.Filter, error) {
-	return f.flags.Period(cmd, now)
-}
-
 // filterFlags pick events, for tail and report.
 type filterFlags struct {
 	flags      cli.FilterFlags

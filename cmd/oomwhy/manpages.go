@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra/doc"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/internal/version"
 )
 
@@ -18,7 +19,7 @@ func init() {
 	root.InitDefaultCompletionCmd()
 	header := doc.GenManHeader{Source: "oomwhy " + version.Version(), Manual: "oomwhy manual"}
 	if err := doc.GenManTree(root, &header, os.Args[len(os.Args)-1]); err != nil {
-		say(os.Stderr, err.Error())
+		cli.Say(os.Stderr, err.Error())
 		os.Exit(1)
 	}
 	os.Exit(0)

@@ -69,7 +69,7 @@ func (o *profileOptions) run(cmd *cobra.Command, name string) error {
 		return err
 	}
 	if render.Terminal(cmd.ErrOrStderr()) != nil {
-		say(cmd.ErrOrStderr(), fmt.Sprintf("sampling %s for %g s", target.DisplayName(), duration.Seconds()))
+		cli.Say(cmd.ErrOrStderr(), fmt.Sprintf("sampling %s for %g s", target.DisplayName(), duration.Seconds()))
 	}
 	e, err := o.client().Profile(cmd.Context(), target.Cgroup, duration)
 	switch {
@@ -80,7 +80,7 @@ func (o *profileOptions) run(cmd *cobra.Command, name string) error {
 	case o.output == "-":
 		return explain.WritePprof(out, e)
 	case o.json:
-		err = printJSON(out, e)
+		err = cli.PrintJSON(out, e)
 	default:
 		_, err = fmt.Fprintln(out, strings.Join(explain.Lines(e, render.StyleOf(out)), "\n"))
 	}

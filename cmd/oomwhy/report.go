@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/oomwhy/oomwhy/cmd/internal/cli"
+	"github.com/oomwhy/oomwhy/cmd/internal/pick"
 	"github.com/oomwhy/oomwhy/cmd/internal/report"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -63,7 +64,7 @@ func (o *reportOptions) run(cmd *cobra.Command) error {
 	}
 	out := cmd.OutOrStdout()
 	if o.json {
-		return printJSON(out, b.Report())
+		return cli.PrintJSON(out, b.Report())
 	}
 	// Whoever names a workload wants its size, whether or not it should change.
 	_, err = io.WriteString(out, b.Report().Text(render.StyleOf(out), o.all || len(filter.Workloads) > 0))
@@ -71,11 +72,11 @@ func (o *reportOptions) run(cmd *cobra.Command) error {
 }
 
 // addNode adds this node's events and its history.
-func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter lookup.Filter) error {
+func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter pick.Filter) error {
 	if err := cli.CompleteReport(b, &filter, time.Now()); err != nil {
 		return err
 	}
-	node := o.history(cmd.ErrOrStderr())
+	node := o.finder(cmd.ErrOrStderr())
 	if err := node.Tail(cmd.Context(), lookup.Query{Filter: filter, Last: lookup.All}, b.Add); err != nil {
 		return err
 	}
@@ -87,7 +88,7 @@ func (o *reportOptions) addNode(cmd *cobra.Command, b *report.Builder, filter lo
 }
 
 // storedNeeds returns the history of the workloads that pass the filter.
-func storedNeeds(ctx context.Context, node *lookup.Finder, filter lookup.Filter) ([]*history.Series, error) {
+func storedNeeds(ctx context.Context, node *lookup.Finder, filter pick.Filter) ([]*history.Series, error) {
 	stored, err := node.Needs(ctx, history.Behind(filter.Since, filter.Until, time.Now()))
 	if err != nil {
 		return nil, err

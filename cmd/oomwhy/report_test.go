@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/internal/report"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/history"
@@ -125,13 +126,13 @@ func TestPeriods(t *testing.T) {
 		"--since yesterday --until 2026-01-01": "leaves no time",
 		"--until 01/02/2026":                   `--until cannot be "01/02/2026": that date is ambiguous`,
 	} {
-		var flags periodFlags
+		var flags cli.PeriodFlags
 		cmd := &cobra.Command{}
-		flags.registerPeriod(cmd)
+		flags.Register(cmd)
 		if err := cmd.ParseFlags(strings.Fields(args)); err != nil {
 			t.Fatal(err)
 		}
-		f, err := flags.period(cmd, now)
+		f, err := flags.Period(cmd, now)
 		if got := fmt.Sprint(f.Since.Format("02 15:04:05"), " to ", f.Until.Format("02 15:04:05"), err); !strings.Contains(got, want) {
 			t.Errorf("%s gives %s, want %s", args, got, want)
 		}

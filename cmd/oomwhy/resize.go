@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/job"
 )
 
@@ -27,7 +28,7 @@ func newResizeCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&change.Force, "force", false, "set a limit below the job's usage, which may kill it")
 	cmd.Flags().StringVar(&change.Parent, "parent", "", "the `cgroup` that the job is below, where several have its name")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		change.Name, change.Resources, change.Say = args[0], resources(), func(line string) { say(cmd.ErrOrStderr(), line) }
+		change.Name, change.Resources, change.Say = args[0], resources(), func(line string) { cli.Say(cmd.ErrOrStderr(), line) }
 		now, err := change.Apply()
 		if err == nil {
 			fmt.Fprintln(cmd.OutOrStdout(), now)

@@ -3,15 +3,14 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/collector/source"
-	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
 const (
@@ -36,7 +35,7 @@ func newRootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(explainFlagError)
+	root.SetFlagErrorFunc(cli.ExplainFlagError)
 	root.AddCommand(
 		newRunCommand(),
 		newStatusCommand(),
@@ -75,11 +74,6 @@ func execute(ctx context.Context, root *cobra.Command, args []string, stdout, st
 	if cmd == root { // Cobra lays out its "Did you mean" over several lines.
 		message = strings.Join(strings.Fields(err.Error()), " ")
 	}
-	say(stderr, message)
+	cli.Say(stderr, message)
 	return 1
-}
-
-// say writes one line about oomwhy itself, as opposed to a command's output.
-func say(stderr io.Writer, message string) {
-	fmt.Fprintln(stderr, "oomwhy:", render.Text(message))
 }

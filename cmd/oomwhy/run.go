@@ -48,11 +48,11 @@ func newRunCommand() *cobra.Command {
 	}
 	f.register(cmd)
 	f.registerOutputs(cmd)
-	completeChoices(cmd, "source", sourceChoices)
-	completeChoices(cmd, "ebpf.attach", attachChoices)
-	completeChoices(cmd, "cmdline", cmdlineChoices)
-	completeChoices(cmd, "log.level", logLevelChoices)
-	completeChoices(cmd, "log.format", logFormatChoices)
+	cli.CompleteChoices(cmd, "source", sourceChoices)
+	cli.CompleteChoices(cmd, "ebpf.attach", attachChoices)
+	cli.CompleteChoices(cmd, "cmdline", cmdlineChoices)
+	cli.CompleteChoices(cmd, "log.level", logLevelChoices)
+	cli.CompleteChoices(cmd, "log.format", logFormatChoices)
 	return cmd
 }
 
@@ -99,11 +99,11 @@ func registerPaths(cmd *cobra.Command, cgroupfs, procfs *string) {
 
 // complete refuses bad values, and fills in the configuration's derived ones.
 func (f *runFlags) complete() error {
-	_, sourceErr := checkChoices("source", sourceChoices, string(f.Source))
-	_, attachErr := checkChoices("ebpf.attach", attachChoices, string(f.EBPF.Attach))
-	_, cmdlineErr := checkChoices("cmdline", cmdlineChoices, string(f.Cmdlines))
-	_, levelErr := checkChoices("log.level", logLevelChoices, f.logLevel)
-	_, formatErr := checkChoices("log.format", logFormatChoices, f.LogFormat)
+	_, sourceErr := cli.CheckChoices("source", sourceChoices, string(f.Source))
+	_, attachErr := cli.CheckChoices("ebpf.attach", attachChoices, string(f.EBPF.Attach))
+	_, cmdlineErr := cli.CheckChoices("cmdline", cmdlineChoices, string(f.Cmdlines))
+	_, levelErr := cli.CheckChoices("log.level", logLevelChoices, f.logLevel)
+	_, formatErr := cli.CheckChoices("log.format", logFormatChoices, f.LogFormat)
 	if err := cmp.Or(sourceErr, attachErr, cmdlineErr, levelErr, formatErr, f.checkBounds(), f.checkPaths(), f.completeOutputs()); err != nil {
 		return err
 	}

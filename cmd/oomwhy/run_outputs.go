@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/daemon"
 	"github.com/oomwhy/oomwhy/exporter/output/otlp"
 )
@@ -35,7 +36,7 @@ func (f *runFlags) registerOutputs(cmd *cobra.Command) {
 	flags.StringVar(&r.WebhookURLFile, "webhook.url-file", "", "a file that holds that URL, read again as it rotates")
 	flags.StringVar((*string)(&r.WebhookFormat), "webhook.format", string(daemon.WebhookJSON), "json (one event to a POST) or slack (short messages)")
 	flags.Var(givenString{&r.OTLPEndpoint}, "otlp.endpoint", "send events as OTLP/HTTP logs to this base URL (default $OTEL_EXPORTER_OTLP_ENDPOINT)")
-	completeChoices(cmd, "webhook.format", webhookFormatChoices)
+	cli.CompleteChoices(cmd, "webhook.format", webhookFormatChoices)
 }
 
 // completeOutputs refuses a receiver that could never be reached.
@@ -57,7 +58,7 @@ func (f *runFlags) completeOutputs() error {
 
 func checkWebhook(r *daemon.Receivers) error {
 	r.WebhookFormat = cmp.Or(r.WebhookFormat, daemon.WebhookJSON)
-	if _, err := checkChoices("webhook.format", webhookFormatChoices, string(r.WebhookFormat)); err != nil {
+	if _, err := cli.CheckChoices("webhook.format", webhookFormatChoices, string(r.WebhookFormat)); err != nil {
 		return err
 	}
 	flag := "--webhook.url"

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
@@ -27,7 +28,7 @@ func newStatusCommand() *cobra.Command {
 			}
 			out := cmd.OutOrStdout()
 			if asJSON {
-				return printJSON(out, status)
+				return cli.PrintJSON(out, status)
 			}
 			screen := render.Status
 			if all {

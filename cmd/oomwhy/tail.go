@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/exporter/render"
@@ -56,10 +57,10 @@ func (o *tailOptions) run(cmd *cobra.Command) error {
 		return o.runSaved(cmd)
 	}
 	out, printed := cmd.OutOrStdout(), false
-	err := o.history(cmd.ErrOrStderr()).Tail(cmd.Context(), o.query, func(e *event.Event) error {
+	err := o.finder(cmd.ErrOrStderr()).Tail(cmd.Context(), o.query, func(e *event.Event) error {
 		printed = true
 		if o.json {
-			return printJSON(out, e)
+			return cli.PrintJSON(out, e)
 		}
 		_, err := io.WriteString(out, render.Event(e, render.StyleOf(out)))
 		return err
@@ -68,7 +69,7 @@ func (o *tailOptions) run(cmd *cobra.Command) error {
 		return nil // An interrupt is how following ends.
 	}
 	if err == nil && !printed && !o.json && o.query.Last != 0 {
-		say(cmd.ErrOrStderr(), "no events to show")
+		cli.Say(cmd.ErrOrStderr(), "no events to show")
 	}
 	return err
 }
@@ -79,7 +80,7 @@ func (o *tailOptions) runSaved(cmd *cobra.Command) error {
 	}
 	source, out := savedEvents(cmd, o.from), cmd.OutOrStdout()
 	if o.json {
-		return source.Tail(cmd.Context(), o.query, func(e *event.Event) error { return printJSON(out, e) })
+		return source.Tail(cmd.Context(), o.query, func(e *event.Event) error { return cli.PrintJSON(out, e) })
 	}
 	list := render.NewList(out, render.StyleOf(out))
 	err := source.Tail(cmd.Context(), o.query, list.Add)

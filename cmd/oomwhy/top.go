@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/top"
 	"github.com/oomwhy/oomwhy/exporter/render"
 )
@@ -20,11 +21,11 @@ func newTopCommand() *cobra.Command {
 			"time to the limit at the present growth. Off a terminal, the table prints once.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if _, err := checkChoices("sort", top.Orders(), order); err != nil {
+			if _, err := cli.CheckChoices("sort", top.Orders(), order); err != nil {
 				return err
 			}
 			// A notice on stderr would land in the middle of the screen.
-			past := where.history(io.Discard)
+			past := where.finder(io.Discard)
 			view := top.Top{
 				Status: past.Client.Status, LastEvent: past.LastOf, Inspect: past.Client.Inspect,
 				Order: top.Order(order), Filter: filter, All: all,
@@ -36,6 +37,6 @@ func newTopCommand() *cobra.Command {
 	cmd.Flags().StringVar(&order, "sort", string(top.ByRisk), render.Choices(top.Orders()))
 	cmd.Flags().StringVar(&filter, "filter", "", "only workloads with this `text` in their name or cgroup")
 	cmd.Flags().BoolVar(&all, "all", false, allUsage)
-	completeChoices(cmd, "sort", top.Orders())
+	cli.CompleteChoices(cmd, "sort", top.Orders())
 	return cmd
 }

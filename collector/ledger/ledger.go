@@ -1,5 +1,6 @@
-// Package ledger keeps oomwhy's counters as a fold over events, so that
-// replaying the journal restores them. It has no clock, I/O or logging.
+// Package ledger keeps oomwhy's counters. A Ledger is a fold over events, with no
+// clock, I/O or logging, so that replaying the journal restores it. A Tally ties
+// it to the live cgroups.
 package ledger
 
 import (

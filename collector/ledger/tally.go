@@ -9,9 +9,6 @@ import (
 	"github.com/oomwhy/oomwhy/internal/age"
 )
 
-// This file ties the ledger's counters to the live cgroups. A live workload
-// holds the series of its labels, so that the series does not expire.
-
 const (
 	// Names arrive after their cgroups, so a new workload's labels are checked in each of its first ticks.
 	newTicks = 5
@@ -20,7 +17,8 @@ const (
 	ticksPerExpiry = 5
 )
 
-// Tally is used by the collector's loop only.
+// Tally has each live workload hold the series of its labels, so that the series
+// does not expire. Only the collector's loop uses it.
 type Tally struct {
 	ledger  *Ledger
 	cgroups *registry.Registry

@@ -51,7 +51,7 @@ func TestABadRequestThatIsAboutTheSetup(t *testing.T) {
 
 func TestAProxysRefusalBlocksAndItsOutageDoesNot(t *testing.T) {
 	for status, want := range map[int]string{403: "blocked", 407: "blocked", 502: "again"} {
-		if err := describe(proxyRefusal(status)); outcome(err) != want || !strings.Contains(err.Error(), "HTTPS_PROXY") {
+		if err := describeNoReply(proxyRefusal(status)); outcome(err) != want || !strings.Contains(err.Error(), "HTTPS_PROXY") {
 			t.Errorf("%d is %s (%v), want %s", status, outcome(err), err, want)
 		}
 	}

@@ -16,11 +16,6 @@ import (
 	"github.com/oomwhy/oomwhy/internal/version"
 )
 
-// This file sends JSON to a receiver over HTTP until it is taken, or refused for what it holds.
-//
-// Any part of a URL can be its secret, the host name too, and a reply can echo
-// the request. So no error or log line here quotes a URL, a header or a reply.
-
 const (
 	// timeout covers one attempt, from the name's lookup to the reply's end.
 	timeout = 30 * time.Second
@@ -51,7 +46,11 @@ type Message struct {
 	StandIn func() []byte
 }
 
-// Receiver is the other end of an output. One goroutine may send while others ask for its state.
+// Receiver sends JSON over HTTP until it is taken, or refused for what it holds.
+// One goroutine may send while others ask for its state.
+//
+// Any part of a URL can be its secret, the host name too, and a reply can echo
+// the request. So no error or log line here quotes a URL, a header or a reply.
 type Receiver struct {
 	options ReceiverOptions
 	// transport is used without a client, which would follow redirects and put the URL in its errors.
@@ -115,11 +114,11 @@ func (r *Receiver) attempt(ctx context.Context, message Message) error {
 	defer cancel()
 	request, err := newRequest(ctx, target, message)
 	if err != nil {
-		return describe(err)
+		return describeNoReply(err)
 	}
 	response, err := r.transport.RoundTrip(request)
 	if err != nil {
-		return describe(err)
+		return describeNoReply(err)
 	}
 	defer response.Body.Close()
 	// The status has decided, even if the body breaks off.

@@ -264,7 +264,7 @@ func TestErrorsThatNameTheHostAreReworded(t *testing.T) {
 		"proxy answered 403":          proxyRefusal(403),
 		"within 30s":                  context.DeadlineExceeded,
 	} {
-		if got := describe(err).Error(); !strings.Contains(got, want) || strings.Contains(got, secret) {
+		if got := describeNoReply(err).Error(); !strings.Contains(got, want) || strings.Contains(got, secret) {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -51,8 +51,8 @@ type proxyOutage string
 
 func (o proxyOutage) Error() string { return string(o) }
 
-// describe says in words of its own why a request got no reply.
-func describe(err error) error {
+// describeNoReply says in words of its own why a request got no reply.
+func describeNoReply(err error) error {
 	if wrong, ok := errors.AsType[Misconfiguration](err); ok {
 		return wrong
 	}
@@ -60,12 +60,12 @@ func describe(err error) error {
 		return outage
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "proxyconnect" {
-		return fmt.Errorf("cannot reach the proxy: %s", cause(err))
+		return fmt.Errorf("cannot reach the proxy: %s", networkCause(err))
 	}
-	return fmt.Errorf("cannot reach the receiver: %s", cause(err))
+	return fmt.Errorf("cannot reach the receiver: %s", networkCause(err))
 }
 
-func cause(err error) string {
+func networkCause(err error) string {
 	lookup, isLookup := errors.AsType[*net.DNSError](err)
 	invalid, isInvalid := errors.AsType[x509.CertificateInvalidError](err)
 	errno, isErrno := errors.AsType[syscall.Errno](err)

@@ -53,13 +53,13 @@ func Idle(w *event.WorkloadStatus) bool {
 	}
 	var held uint64
 	if m := w.Memory; m != nil && m.UsageBytes != nil {
-		held = *m.UsageBytes + Swap(w)
+		held = *m.UsageBytes + swapOf(w)
 	}
 	return !w.Gone && w.OOMEvents == 0 && held < idleBytes
 }
 
-// Swap is the swap that a workload is known to use.
-func Swap(w *event.WorkloadStatus) uint64 {
+// swapOf is the swap that a workload is known to use.
+func swapOf(w *event.WorkloadStatus) uint64 {
 	if w.Memory == nil || w.Memory.SwapBytes == nil {
 		return 0
 	}
@@ -71,7 +71,7 @@ func HasSwap(s *event.Status) bool {
 	if m := s.Memory; m != nil && m.SwapTotalBytes != nil {
 		return *m.SwapTotalBytes > 0
 	}
-	return slices.ContainsFunc(s.Workloads, func(w event.WorkloadStatus) bool { return Swap(&w) > 0 })
+	return slices.ContainsFunc(s.Workloads, func(w event.WorkloadStatus) bool { return swapOf(&w) > 0 })
 }
 
 // Fate is what stands in a table for the memory of a workload whose cgroup is gone.

@@ -1,4 +1,8 @@
 // Package cli holds the flags and the messages that oomwhy and its kubectl plugin share.
+//
+// Its flag types read sizes, durations, times, lists and amounts of CPU as people
+// type them. Each is a pflag.Value, whose errors say what to write instead and
+// leave it to the caller to name the flag and quote the text.
 package cli
 
 import (

@@ -10,10 +10,6 @@ import (
 	"github.com/prometheus/common/model"
 )
 
-// This file reads durations, times, lists and amounts of CPU as people type
-// them. Each type is a pflag.Value, whose errors say what to write instead and
-// leave it to the caller to name the flag and quote the text.
-
 // spacedUnit matches a unit with the spaces around it. A space between two
 // digits stays, so that "1 5m" is not taken for 15 minutes.
 var spacedUnit = regexp.MustCompile(`\s*(\pL+)\s*`)

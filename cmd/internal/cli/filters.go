@@ -21,15 +21,15 @@ func (f *PeriodFlags) Register(cmd *cobra.Command) {
 
 // Period returns a filter with only the times that were given.
 func (f *PeriodFlags) Period(cmd *cobra.Command, now time.Time) (pick.Filter, error) {
-	var since, until Moment
+	var since, until typedMoment
 	for _, flag := range []struct {
 		name, text string
-		moment     *Moment
+		moment     *typedMoment
 	}{{"since", f.since, &since}, {"until", f.until, &until}} {
 		if !cmd.Flags().Changed(flag.name) {
 			continue
 		}
-		moment, err := ParseTime(flag.text, now)
+		moment, err := parseTime(flag.text, now)
 		if err != nil {
 			return pick.Filter{}, fmt.Errorf("--%s cannot be %q: %w", flag.name, flag.text, err)
 		}

@@ -9,8 +9,6 @@ import (
 	"strings"
 )
 
-// This file reads memory sizes as people write them.
-
 const prefixes = "kmgt"
 
 var errForm = errors.New("write a number and a unit, such as 64M, 512MiB or 1.5G")

@@ -20,8 +20,8 @@ var (
 	article = regexp.MustCompile(`^(?i:an?|last) `)
 )
 
-// Moment is a time as it was typed.
-type Moment struct {
+// typedMoment is a time as it was typed.
+type typedMoment struct {
 	time.Time
 	// Last is the end of the second that was named, so that a period up to an event's printed time includes the event.
 	Last time.Time
@@ -29,13 +29,13 @@ type Moment struct {
 	Dayless bool
 }
 
-// ParseTime reads a time in the past: a duration before now, a day, a time of
+// parseTime reads a time in the past: a duration before now, a day, a time of
 // day, or both. Without a zone it is in now's. A day alone is its midnight.
-func ParseTime(text string, now time.Time) (Moment, error) {
+func parseTime(text string, now time.Time) (typedMoment, error) {
 	text = strings.Join(strings.Fields(text), " ")
 	lower := strings.ToLower(text)
 	if lower == "now" {
-		return Moment{Time: now, Last: now}, nil
+		return typedMoment{Time: now, Last: now}, nil
 	}
 	length := text
 	if strings.HasSuffix(lower, " ago") {
@@ -44,13 +44,13 @@ func ParseTime(text string, now time.Time) (Moment, error) {
 	ago, err := ParseDuration(article.ReplaceAllString(length, "1 "))
 	switch {
 	case err == nil && ago >= 0:
-		return Moment{Time: now.Add(-ago), Last: now.Add(-ago)}, nil
+		return typedMoment{Time: now.Add(-ago), Last: now.Add(-ago)}, nil
 	case errors.Is(err, errMinutesOrMonths):
-		return Moment{}, err
+		return typedMoment{}, err
 	}
 	parts := regexp.MustCompile(moment).FindStringSubmatch(lower)
 	if parts == nil {
-		return Moment{}, errTime
+		return typedMoment{}, errTime
 	}
 	return typed{day: parts[1], hour: parts[2], minute: parts[3], second: parts[4], fraction: parts[5], half: parts[6], zone: parts[7]}.resolve(now)
 }
@@ -58,10 +58,10 @@ func ParseTime(text string, now time.Time) (Moment, error) {
 // typed is the parts of a moment. Those that were left out are empty.
 type typed struct{ day, hour, minute, second, fraction, half, zone string }
 
-func (t typed) resolve(now time.Time) (Moment, error) {
+func (t typed) resolve(now time.Time) (typedMoment, error) {
 	clock, ok := t.clock()
 	if !ok || t.day == "" && t.hour == "" {
-		return Moment{}, errTime
+		return typedMoment{}, errTime
 	}
 	zone := t.fixedZone()
 	if zone != nil {
@@ -69,7 +69,7 @@ func (t typed) resolve(now time.Time) (Moment, error) {
 	}
 	date, err := t.date(now)
 	if err != nil {
-		return Moment{}, err
+		return typedMoment{}, err
 	}
 	if t.day == "" && date.Add(clock).After(wallOf(now)) {
 		date = date.AddDate(0, 0, -1)
@@ -78,13 +78,13 @@ func (t typed) resolve(now time.Time) (Moment, error) {
 	if zone == nil && t.zone != "" {
 		times = slices.DeleteFunc(times, func(at time.Time) bool { return !strings.EqualFold(at.Format("MST"), t.zone) })
 		if len(times) == 0 {
-			return Moment{}, fmt.Errorf("the zone %s is ambiguous, since it is not this machine's at that time: write UTC or an offset such as +02:00", strings.ToUpper(t.zone))
+			return typedMoment{}, fmt.Errorf("the zone %s is ambiguous, since it is not this machine's at that time: write UTC or an offset such as +02:00", strings.ToUpper(t.zone))
 		}
 	}
 	if len(times) > 1 && t.hour != "" {
-		return Moment{}, fmt.Errorf("that time is ambiguous, since the clocks were set back: add %s or %s", times[0].Format("-07:00"), times[1].Format("-07:00"))
+		return typedMoment{}, fmt.Errorf("that time is ambiguous, since the clocks were set back: add %s or %s", times[0].Format("-07:00"), times[1].Format("-07:00"))
 	}
-	m := Moment{Time: times[0], Last: times[0], Dayless: t.day == ""}
+	m := typedMoment{Time: times[0], Last: times[0], Dayless: t.day == ""}
 	if t.second != "" && t.fraction == "" {
 		m.Last = m.Add(time.Second - 1)
 	}

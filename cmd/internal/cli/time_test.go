@@ -38,7 +38,7 @@ func TestTimesAsPeopleTypeThem(t *testing.T) {
 		"2026-03-29T03:30:00+02:00":    {"2026-03-29 02:30"},
 	} {
 		for _, text := range texts {
-			got, err := ParseTime(text, now)
+			got, err := parseTime(text, now)
 			if err != nil || got.In(now.Location()).Format(time.RFC3339Nano) != want {
 				t.Errorf("%q gives %v, %v; want %s", text, got.Time, err, want)
 			}
@@ -58,7 +58,7 @@ func TestDoubtfulTimesSayWhy(t *testing.T) {
 		"2026-02-30":           "no such date",
 		"25:00":                "such as 90s", "13pm": "such as 90s", "5": "such as 90s", "": "such as 90s", "-1h": "such as 90s", "soon": "such as 90s",
 	} {
-		if got, err := ParseTime(text, now); err == nil || !strings.Contains(err.Error(), want) {
+		if got, err := parseTime(text, now); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gives %v, %v; want %q", text, got.Time, err, want)
 		}
 	}
@@ -66,7 +66,7 @@ func TestDoubtfulTimesSayWhy(t *testing.T) {
 
 func TestASecondLastsToItsEnd(t *testing.T) {
 	for text, want := range map[string]time.Duration{"03:04:05": time.Second - 1, "03:04": 0, "03:04:05.5": 0, "yesterday": 0, "1h": 0} {
-		if got, err := ParseTime(text, berlinMorning(t)); err != nil || got.Last.Sub(got.Time) != want {
+		if got, err := parseTime(text, berlinMorning(t)); err != nil || got.Last.Sub(got.Time) != want {
 			t.Errorf("%q lasts %v, %v; want %v", text, got.Last.Sub(got.Time), err, want)
 		}
 	}

@@ -1,4 +1,6 @@
-// Package explain turns one event into a post-mortem.
+// Package explain shows one event: as a post-mortem that fits one screen, as
+// Mesos's message, or, for a profile, as stacks and in the format of pprof.
+// It also shows a live workload in the same layout.
 package explain
 
 import (

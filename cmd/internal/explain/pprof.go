@@ -12,12 +12,8 @@ import (
 	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
-// This file writes a profile event in the format of `go tool pprof`.
-//
-// It encodes the few fields of profile.proto itself, because importing google/pprof/profile
-// would have every daemon compile 150 KiB of regular expressions as it starts.
-
-// The numbers of the fields of profile.proto, message by message.
+// The numbers of the fields of profile.proto, message by message. They are encoded here, because
+// importing google/pprof/profile would have every daemon compile 150 KiB of regular expressions as it starts.
 const (
 	profileSampleType, profileSample, profileMapping, profileLocation, profileFunction = 1, 2, 3, 4, 5
 	profileString, profileTime, profileDuration, profileComment                        = 6, 9, 10, 13

@@ -1,4 +1,9 @@
 // Package pick chooses among events, wherever they were read: by filter, by name, and by what came before a kill.
+//
+// It also holds the relay: the request with which the kubectl plugin has a node
+// choose, and the reply of `oomwhy answer`. The two are upgraded apart, so a JSON
+// name there never changes. A node refuses a request that it does not wholly
+// understand, and the plugin passes over such a part of a reply.
 package pick
 
 import (

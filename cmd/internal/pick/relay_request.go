@@ -9,10 +9,6 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
-// This file is what the kubectl plugin and `oomwhy answer` say to each other through kubectl exec.
-// The two are upgraded apart, so a name here never changes. A node refuses a
-// request that it does not wholly understand, and the plugin passes over such a part of an answer.
-
 const (
 	// LongestFollow ends every request. A runtime does not stop a command whose kubectl has gone, so it must stop by itself.
 	LongestFollow = 5 * time.Minute

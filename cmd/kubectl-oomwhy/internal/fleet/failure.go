@@ -11,19 +11,19 @@ import (
 // keptComplaints is how much of the end of kubectl's stderr is kept.
 const keptComplaints = 8 << 10
 
-// Failure is the reason that kubectl gave for failing. It is not escaped.
-type Failure string
+// kubectlError is the reason that kubectl gave for failing. It is not escaped.
+type kubectlError string
 
-func (f Failure) Error() string { return string(f) }
+func (f kubectlError) Error() string { return string(f) }
 
-// Says reports whether err is a Failure with one of the phrases, in any case. kubectl's exit status is 1 for everything.
-func Says(err error, phrases ...string) bool {
-	failure, _ := errors.AsType[Failure](err)
+// kubectlSaid reports whether err is a kubectlError with one of the phrases, in any case. kubectl's exit status is 1 for everything.
+func kubectlSaid(err error, phrases ...string) bool {
+	failure, _ := errors.AsType[kubectlError](err)
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(strings.ToLower(string(failure)), phrase) })
 }
 
-// Forbidden says whether the cluster refused the user. A kubelet that refuses the API server words it otherwise.
-func Forbidden(err error) bool { return Says(err, "is forbidden") }
+// isForbidden says whether the cluster refused the user. A kubelet that refuses the API server words it otherwise.
+func isForbidden(err error) bool { return kubectlSaid(err, "is forbidden") }
 
 // complaints collects kubectl's stderr.
 type complaints struct {

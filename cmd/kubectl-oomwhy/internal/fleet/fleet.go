@@ -1,4 +1,5 @@
-// Package fleet asks the daemons of a Kubernetes cluster for their events, through kubectl.
+// Package fleet asks the daemons of a Kubernetes cluster for their events. It runs
+// the user's own kubectl, so that their credentials, proxies and login plugins all apply.
 package fleet
 
 import (

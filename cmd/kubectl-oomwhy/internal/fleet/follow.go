@@ -58,7 +58,7 @@ func (f *Fleet) Follow(ctx context.Context, nodes []Node, following Following) e
 	defer fo.update(ctx, nil)
 	for {
 		fo.update(ctx, nodes)
-		if !rest(ctx, fo.Relist) {
+		if !sleep(ctx, fo.Relist) {
 			return context.Cause(ctx)
 		}
 		listed, err := f.Nodes(ctx)
@@ -102,7 +102,7 @@ func (fo *follower) update(ctx context.Context, nodes []Node) {
 }
 
 func (fo *follower) watch(ctx context.Context, w *watch, pause time.Duration) {
-	for w.live || rest(ctx, pause) {
+	for w.live || sleep(ctx, pause) {
 		select {
 		case <-ctx.Done():
 			return
@@ -114,7 +114,7 @@ func (fo *follower) watch(ctx context.Context, w *watch, pause time.Duration) {
 			w.missing = true
 			fo.say(fmt.Sprintf("%s does not answer, and will be asked again: %s", w.node.Name, reasonOf(w.node, err)))
 		}
-		if w.live && !rest(ctx, pause) {
+		if w.live && !sleep(ctx, pause) {
 			return
 		}
 	}
@@ -159,8 +159,8 @@ func (fo *follower) ask(ctx context.Context, w *watch) error {
 	return err
 }
 
-// rest says whether the time passed before ctx ended.
-func rest(ctx context.Context, d time.Duration) bool {
+// sleep says whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

@@ -13,8 +13,6 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
-// This file runs the user's own kubectl, so that their credentials, proxies and login plugins all apply.
-
 const (
 	// waitDelay is how long a login plugin or a wrapper's child may keep kubectl's pipes open after it.
 	waitDelay = time.Second
@@ -31,10 +29,10 @@ type Kubectl struct {
 	Stderr io.Writer
 }
 
-// Silence is the error of a command that printed nothing for so long.
-type Silence time.Duration
+// silenceError is the error of a command that printed nothing for so long.
+type silenceError time.Duration
 
-func (s Silence) Error() string { return fmt.Sprintf("silent for %v", time.Duration(s)) }
+func (s silenceError) Error() string { return fmt.Sprintf("silent for %v", time.Duration(s)) }
 
 func (k *Kubectl) command(ctx context.Context, args []string, stderr *complaints) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, k.Path, slices.Concat(k.Flags, args)...)
@@ -45,11 +43,11 @@ func (k *Kubectl) command(ctx context.Context, args []string, stderr *complaints
 // Output runs a command to its end.
 func (k *Kubectl) Output(ctx context.Context, args ...string) ([]byte, error) {
 	unattended := Kubectl{Path: k.Path, Flags: k.Flags}
-	return unattended.Attended(ctx, args...)
+	return unattended.attendedOutput(ctx, args...)
 }
 
-// Attended is Output for the first command that reaches the cluster. The user can answer a login plugin meanwhile.
-func (k *Kubectl) Attended(ctx context.Context, args ...string) ([]byte, error) {
+// attendedOutput is Output for the first command that reaches the cluster. The user can answer a login plugin meanwhile.
+func (k *Kubectl) attendedOutput(ctx context.Context, args ...string) ([]byte, error) {
 	var stdout bytes.Buffer
 	var stderr complaints
 	cmd := k.command(ctx, args, &stderr)
@@ -79,7 +77,7 @@ func (k *Kubectl) Lines(ctx context.Context, patience time.Duration, args []stri
 	if patience == 0 {
 		patience = 1<<63 - 1
 	}
-	silence := time.AfterFunc(patience, func() { cancel(Silence(patience)) })
+	silence := time.AfterFunc(patience, func() { cancel(silenceError(patience)) })
 	defer silence.Stop()
 	lines := event.NewLineScanner(stdout, &overlong)
 	for lines.Scan() && ctx.Err() == nil {
@@ -107,7 +105,7 @@ func (k *Kubectl) failure(ctx context.Context, err error, stderr *complaints) er
 		return fmt.Errorf("cannot run kubectl (%w): put it on the PATH, or name it with --kubectl", err)
 	}
 	if reason := stderr.reason(); reason != "" {
-		return Failure(reason)
+		return kubectlError(reason)
 	}
-	return Failure("kubectl failed with " + err.Error())
+	return kubectlError("kubectl failed with " + err.Error())
 }

@@ -21,7 +21,7 @@ func TestTheReasonIsTheLastLineThatSaysSomething(t *testing.T) {
 		strings.Repeat("noise\n", keptComplaints) + "the end":                        "the end",
 		"": "kubectl failed with exit status 1",
 	} {
-		if _, err := shell(`printf %s "$0" >&2; exit 1`).Output(t.Context(), stderr); !errors.Is(err, Failure(want)) {
+		if _, err := shell(`printf %s "$0" >&2; exit 1`).Output(t.Context(), stderr); !errors.Is(err, kubectlError(want)) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -45,7 +45,7 @@ func TestALoginPromptReachesTheUser(t *testing.T) {
 		prompt, _ := bufio.NewReader(screen).ReadString('\n')
 		_, _ = io.WriteString(keyboard, "saw "+prompt)
 	}()
-	if got, err := k.Attended(t.Context()); string(got) != "saw Code:" || err != nil {
+	if got, err := k.attendedOutput(t.Context()); string(got) != "saw Code:" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 }

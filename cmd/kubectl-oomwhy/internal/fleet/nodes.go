@@ -107,9 +107,9 @@ func (f *Fleet) wanted(node string) bool {
 func (f *Fleet) daemonPods(ctx context.Context) ([]pod, error) {
 	namespace := cmp.Or(f.Namespace, usualNamespace)
 	pods, err := f.listPods(ctx, "--namespace="+namespace)
-	if f.Namespace == "" && len(pods) == 0 && (err == nil || Forbidden(err)) {
+	if f.Namespace == "" && len(pods) == 0 && (err == nil || isForbidden(err)) {
 		pods, err = f.listPods(ctx, "--all-namespaces")
-		if Forbidden(err) {
+		if isForbidden(err) {
 			return nil, errors.New("found no oomwhy pod that you may list in the namespace oomwhy, and you may not search the others: " +
 				"name the daemon's with --daemon-namespace, and ask for get and list on pods and get on pods/log there")
 		}
@@ -137,7 +137,7 @@ func (f *Fleet) daemonPods(ctx context.Context) ([]pod, error) {
 }
 
 func (f *Fleet) listPods(ctx context.Context, where string) ([]pod, error) {
-	text, err := f.Kubectl.Attended(ctx, "get", "pods", where, "--selector="+selector, "--output=json")
+	text, err := f.Kubectl.attendedOutput(ctx, "get", "pods", where, "--selector="+selector, "--output=json")
 	if err != nil {
 		return nil, err
 	}

@@ -47,12 +47,12 @@ func (r *reading) read(ctx context.Context) error {
 		err = r.exec(ctx)
 	}
 	// The log is behind the same kubelet, so a node that cannot be reached is not waited for twice.
-	_, refused := errors.AsType[Failure](err)
+	_, refused := errors.AsType[kubectlError](err)
 	switch {
 	case errors.Is(err, errMayNot):
-	case !refused || r.began || r.Via == Exec || Says(err, "error dialing backend", "dial tcp"):
+	case !refused || r.began || r.Via == Exec || kubectlSaid(err, "error dialing backend", "dial tcp"):
 		return err
-	case Forbidden(err):
+	case isForbidden(err):
 		r.execForbidden.Store(true)
 		err = errMayNot
 	}

@@ -1,5 +1,6 @@
 // Package daemon wires `oomwhy run` together: sources into the collector, the
 // collector into the journal, and the journal into everything that follows it.
+// It also holds `oomwhy doctor`, which finds out what a host supports by trying the same steps.
 package daemon
 
 import (
@@ -81,12 +82,12 @@ type stream struct{ *journal.Journal }
 func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 	d := &daemon{config: config, log: newLogger(stderr, config.LogLevel, config.LogFormat)}
 	defer d.log.close()
-	hierarchy, err := OpenCgroups(config.Cgroupfs, config.Procfs)
+	hierarchy, err := openCgroups(config.Cgroupfs, config.Procfs)
 	if err != nil {
 		return err
 	}
 	defer hierarchy.Close()
-	d.hostErr = PartialTree(hierarchy)
+	d.hostErr = partialTree(hierarchy)
 	d.config.Journal.BootID, err = readBootID(config.Procfs)
 	if err != nil {
 		return err

@@ -16,8 +16,6 @@ import (
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
-// This file finds out what a host supports by trying it.
-
 // Checkup is the result of all checks. Its JSON names are API.
 type Checkup struct {
 	KillsVisible bool `json:"kills_visible"`
@@ -83,7 +81,7 @@ func (r *Checkup) checkKernel() {
 }
 
 func (r *Checkup) checkCgroups(dir, procfs string) bool {
-	h, err := OpenCgroups(dir, procfs)
+	h, err := openCgroups(dir, procfs)
 	if err != nil {
 		return r.add("cgroup layout", "", err)
 	}
@@ -105,7 +103,7 @@ func (r *Checkup) checkCgroups(dir, procfs string) bool {
 		namespace = "private, with the host's tree mounted"
 	}
 	r.add("cgroup mount", flags, readOnly)
-	r.add("cgroup namespace", namespace, PartialTree(h))
+	r.add("cgroup namespace", namespace, partialTree(h))
 	if h.Container {
 		r.add("lost kills", "counted for this node alone", h.CheckKillCount())
 	}

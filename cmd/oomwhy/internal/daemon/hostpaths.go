@@ -6,10 +6,8 @@ import (
 	"github.com/oomwhy/oomwhy/cgroupfs"
 )
 
-// This file opens what the --path flags name, and names the flag that mends a failure.
-
-// OpenCgroups is cgroupfs.Open.
-func OpenCgroups(dir, procfs string) (*cgroupfs.Hierarchy, error) {
+// openCgroups is cgroupfs.Open, with the flag that mends a failure.
+func openCgroups(dir, procfs string) (*cgroupfs.Hierarchy, error) {
 	hierarchy, err := cgroupfs.Open(dir, procfs)
 	if err == nil {
 		return hierarchy, nil
@@ -21,8 +19,8 @@ func OpenCgroups(dir, procfs string) (*cgroupfs.Hierarchy, error) {
 	return nil, fmt.Errorf("%w (%s)", err, flag)
 }
 
-// PartialTree says that only a subtree of the cgroups is mounted, or is nil. The whole tree of a node that is a container is no such part.
-func PartialTree(h *cgroupfs.Hierarchy) error {
+// partialTree says that only a subtree of the cgroups is mounted, or is nil. The whole tree of a node that is a container is no such part.
+func partialTree(h *cgroupfs.Hierarchy) error {
 	if !h.Partial || h.Container {
 		return nil
 	}

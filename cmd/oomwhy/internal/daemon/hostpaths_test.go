@@ -8,7 +8,7 @@ import (
 func TestAFailureNamesTheFlagThatMendsIt(t *testing.T) {
 	empty := t.TempDir()
 	for dir, flag := range map[string]string{"": "--path.procfs", empty: "--path.cgroupfs"} {
-		if _, err := OpenCgroups(dir, empty); err == nil || !strings.Contains(err.Error(), flag) {
+		if _, err := openCgroups(dir, empty); err == nil || !strings.Contains(err.Error(), flag) {
 			t.Errorf("%q: got %v, want it to name %s", dir, err, flag)
 		}
 	}

@@ -60,7 +60,7 @@ func (h *Finder) KillsBefore(ctx context.Context, e *event.Event) (kills []*even
 	return kills[max(len(kills)-pick.MostEarlier, 0):], len(kills) > pick.MostEarlier, err
 }
 
-// KillsBefore is History.KillsBefore, among what Find has read.
+// KillsBefore is Finder.KillsBefore, among what Find has read.
 func (s *Saved) KillsBefore(e *event.Event) (kills []*event.Event, more bool) {
 	kills, more = pick.KillsBefore(e, s.kills)
 	return kills, more || s.forgotKills

@@ -44,7 +44,7 @@ func (h *Finder) reopen(ctx context.Context) (stream, error) {
 	return quiet.open(ctx)
 }
 
-// ProfileOf is History.ProfileOf, for the event that Find returned.
+// ProfileOf is Finder.ProfileOf, for the event that Find returned.
 func (s *Saved) ProfileOf(kill *event.Event) *event.Event {
 	if i := slices.IndexFunc(s.profiles, func(e *event.Event) bool { return pick.IsProfileOf(e, kill) }); i >= 0 {
 		return s.profiles[i]

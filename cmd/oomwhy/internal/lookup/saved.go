@@ -22,7 +22,7 @@ type Saved struct {
 	Stdin  io.Reader
 	// Notice and Within are as in History.
 	Notice func(string)
-	Within Filter
+	Within pick.Filter
 
 	// kills are those that Find has read.
 	kills       []*event.Event

@@ -4,12 +4,13 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/pick"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
 )
 
 // sieveOf lets the journal pass over most of what the filter would refuse, without decoding it.
-func sieveOf(f *Filter) journal.Sieve {
+func sieveOf(f *pick.Filter) journal.Sieve {
 	s := journal.Sieve{Since: f.Since, Until: f.Until, Kinds: f.Kinds, Mentions: mentions(f.Workloads...)}
 	if len(s.Mentions) == 0 {
 		s.Mentions = mentions(f.Namespaces...)

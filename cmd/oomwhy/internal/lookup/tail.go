@@ -13,15 +13,12 @@ import (
 	"github.com/oomwhy/oomwhy/exporter/api"
 )
 
-// Filter picks events.
-type Filter = pick.Filter
-
 // All is the Query.Last that sets no bound.
 const All = -1
 
 // Query says which events Tail yields.
 type Query struct {
-	Filter
+	pick.Filter
 	After uint64
 	// Last keeps only so many of the past events that match.
 	Last int

@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/pick"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/exporter/api"
 	"github.com/oomwhy/oomwhy/testenv/screentest"
@@ -68,7 +69,7 @@ func checkLastFew(t *testing.T, h *Finder) {
 	t.Helper()
 	for _, names := range [][]string{nil, {"every-7"}, {"every-250"}} {
 		for _, after := range []uint64{0, 590, 700} {
-			q := Query{Filter: Filter{Workloads: names}, After: after, Last: All}
+			q := Query{Filter: pick.Filter{Workloads: names}, After: after, Last: All}
 			all := seqs(t, h, q)
 			for _, q.Last = range []int{0, 1, 10, 41} {
 				if got, want := seqs(t, h, q), all[max(len(all)-q.Last, 0):]; !slices.Equal(got, want) {

@@ -1,5 +1,7 @@
-// Package output carries the journal's events to one output, and stores how far
-// it has come, so that the next run of the daemon goes on from there.
+// Package output is what every output shares. A Follower carries the journal's
+// events to one output, and stores how far it has come, so that the next run of
+// the daemon goes on from there. Lines prints them, a Receiver posts them over
+// HTTP, and Retry is the one loop that tries again.
 //
 // Delivery is at least once. The cursor is stored after the events that it
 // covers were delivered, so a crash can repeat the last few, and an orderly stop

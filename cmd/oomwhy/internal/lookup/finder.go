@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/oomwhy/oomwhy/cmd/internal/pick"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/exporter/api"
@@ -19,7 +20,7 @@ type Finder struct {
 	// Notice is told what the user should know and is no event. It is not escaped.
 	Notice func(string)
 	// Within is the period in which Find looks for the latest event. Only its times count.
-	Within Filter
+	Within pick.Filter
 }
 
 // stream is the events that had happened when it was opened.
