@@ -89,7 +89,7 @@ func TestTheAPIServersBackoff(t *testing.T) {
 		{1, errors.New("down"), time.Second, 0}, {4, nil, 8 * time.Second, 0}, {1000, nil, time.Minute, 0},
 		{1, told("30"), time.Second, 30 * time.Second}, {1, told("99999"), time.Second, 5 * time.Minute}, {1, told("soon"), time.Second, 0},
 	} {
-		if got := APIBackoff.Pause(test.failures, test.err) - test.asked; got < test.pause/2 || got > test.pause {
+		if got := APIBackoff.Pause(test.failures, test.err) - test.asked; got < test.pause || got > test.pause*3/2 {
 			t.Errorf("%+v: got %v", test, got)
 		}
 	}

@@ -26,7 +26,7 @@ func TestTheBacklogOutlastsARestartAndThenClears(t *testing.T) {
 		r = begin(t, dir, 45, down)
 		r.expectBacklog(5)
 		r.change(func() { r.refusal = nil })
-		time.Sleep(deliveryBackoff.Longest)
+		time.Sleep(longestPause)
 		r.expect(41, 42, 43, 44, 45)
 		r.expectBacklog(0)
 		r.stop(0)

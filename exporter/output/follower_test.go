@@ -108,7 +108,7 @@ func TestAFailedDeliveryIsRepeated(t *testing.T) {
 			t.Errorf("%d failures, and the trouble is %v", r.Failures(), r.Err())
 		}
 		r.change(func() { r.refusal = nil })
-		time.Sleep(deliveryBackoff.Longest)
+		time.Sleep(longestPause)
 		synctest.Wait()
 		r.expect(1, 2)
 		must(t, r.Err())

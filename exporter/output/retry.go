@@ -7,8 +7,8 @@ import (
 	"github.com/oomwhy/oomwhy/collector/kube"
 )
 
-// deliveryBackoff is for stdout and the receivers.
-var deliveryBackoff = kube.Backoff{First: 100 * time.Millisecond, Longest: 30 * time.Second}
+// deliveryBackoff is for stdout and the receivers. With the jitter, a pause is at most 0.1 s at first and 30 s in the end.
+var deliveryBackoff = kube.Backoff{First: 50 * time.Millisecond, Longest: 15 * time.Second, Jitter: 1}
 
 // Retry calls try until it succeeds, and fails only when ctx ends.
 func Retry(ctx context.Context, backoff kube.Backoff, try func() error) error {

@@ -9,6 +9,9 @@ import (
 	"time"
 )
 
+// These are the bounds that docs/outputs.md gives.
+const firstPause, longestPause = 100 * time.Millisecond, 30 * time.Second
+
 type postponed time.Duration
 
 func (postponed) Error() string               { return "later" }
@@ -32,12 +35,12 @@ func pauses(t *testing.T, failures int, failure error) (waits []time.Duration) {
 
 func TestPausesDoubleUpToALimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		most := deliveryBackoff.First
+		most := firstPause
 		for i, wait := range pauses(t, 80, errors.New("down")) {
 			if wait < most/2 || wait > most {
 				t.Errorf("pause %d is %s, want %s to %s", i, wait, most/2, most)
 			}
-			most = min(2*most, deliveryBackoff.Longest)
+			most = min(2*most, longestPause)
 		}
 	})
 }
