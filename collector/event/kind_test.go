@@ -1,6 +1,11 @@
 package event
 
-import "testing"
+import (
+	"encoding/json"
+	"os"
+	"slices"
+	"testing"
+)
 
 func TestEveryKindHasATitleOfItsOwn(t *testing.T) {
 	seen := map[string]bool{"": true}
@@ -24,5 +29,18 @@ func TestOnlyTheStartOfAnEpisodeIsAlarming(t *testing.T) {
 		if got := (&Event{Kind: KindPressure, Pressure: pressure}).IsAlarming(); got != want {
 			t.Errorf("%+v: got %t", pressure, got)
 		}
+	}
+}
+
+func TestTheSchemaListsEveryKind(t *testing.T) {
+	text, err := os.ReadFile("../../docs/event.schema.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var schema struct {
+		Properties struct{ Kind struct{ Enum []Kind } }
+	}
+	if err := json.Unmarshal(text, &schema); err != nil || !slices.Equal(schema.Properties.Kind.Enum, Kinds()) {
+		t.Errorf("the schema has %v, and the table %v: %v", schema.Properties.Kind.Enum, Kinds(), err)
 	}
 }
