@@ -35,7 +35,6 @@ const (
 	releasedFallback = "released fallback"
 )
 
-// newDaemon has everything on that is on by default, which scene's daemons have not.
 func newDaemon(t *testing.T, name string) *scene.Daemon {
 	source := "--source=ebpf"
 	if name == todayFallback || name == releasedFallback {
@@ -43,9 +42,7 @@ func newDaemon(t *testing.T, name string) *scene.Daemon {
 	}
 	d := scene.NewDaemon(t, source)
 	if name == released || name == releasedFallback {
-		d.Program = "oomwhy-released"
-	} else {
-		d.Flags = append(d.Flags, "--warn-before=10m", "--profile")
+		d.Program = scene.Released
 	}
 	return d
 }

@@ -30,7 +30,7 @@ func clockSetter(t *testing.T) func(wrongBy time.Duration) {
 func TestAWrongClockErasesNothing(t *testing.T) {
 	const year = 365 * 24 * time.Hour
 	setClock := clockSetter(t)
-	d := scene.StartDaemon(t, "--pressure=false")
+	d := scene.StartDaemon(t)
 	var ids []string
 	kill := func() {
 		ids = append(ids, scene.KillOne(t))

@@ -15,7 +15,7 @@ import (
 func pinnedOn(t *testing.T, stateDir string) *scene.Daemon {
 	pinDir := "/sys/fs/bpf/" + scene.ContainerID()
 	t.Cleanup(func() { scene.Shell(t, "oomwhy unpin --pin-dir "+pinDir+"; rm -r "+stateDir) })
-	d := scene.NewDaemon(t, "--pin-dir", pinDir, "--pressure=false")
+	d := scene.NewDaemon(t, "--pin-dir", pinDir)
 	d.StateDir = stateDir
 	return d
 }

@@ -25,7 +25,7 @@ func TestNoFlags(t *testing.T) {
 	}
 	expectScreen(t, client(0, "status").Stderr(), "no oomwhy daemon", "oomwhy run")
 
-	daemon := scene.Start(t, exec.Command("sh", "-c", "echo 0 >/proc/self/oom_score_adj; exec oomwhy run --warn-before=0"))
+	daemon := scene.Start(t, exec.Command("sh", "-c", "echo 0 >/proc/self/oom_score_adj; exec oomwhy run"))
 	t.Cleanup(func() { scene.Shell(t, "rm -r /var/lib/oomwhy") })
 	scene.Eventually(t, "status to succeed", func() bool { return client(0, "status").Wait() == 0 })
 	if score := scene.Read(t, fmt.Sprintf("/proc/%d/oom_score_adj", daemon.PID)); score != "-999" {
@@ -34,7 +34,7 @@ func TestNoFlags(t *testing.T) {
 	// The host runs dry, and the daemon is not what is chosen.
 	c, id := scene.NewContainer(t, limits{})
 	c.Start("exec " + scene.Balloon(2048)).WaitKilled()
-	scene.Eventually(t, "the kill", func() bool { return strings.Contains(client(0, "tail").Stdout(), id[:12]) })
+	scene.Eventually(t, "the kill", func() bool { return strings.Contains(client(0, "tail", "--kind=oom_kill").Stdout(), id[:12]) })
 	if text := client(0, "status").Stdout() + client(0, "top").Stdout(); !strings.Contains(text, "MiB") || strings.Contains(text, "\x1b") {
 		t.Errorf("want sizes in MiB and no colour in a pipe:\n%s", text)
 	}
@@ -103,15 +103,20 @@ func TestLongAndDeepPaths(t *testing.T) {
 	top, name := scene.NewCgroup(t, "/"+strings.Repeat("t", 78), limits{Limit: 8}), strings.Repeat("n", 250)
 	dive(top, name, 16)
 	whole := top.Path + strings.Repeat("/"+name, 16)
+	// The top is charged for each cgroup that is made below it, which is growth that can draw a profile.
+	incident := func(d *scene.Daemon, index int) scene.JSON {
+		scene.Eventually(t, "the kill", func() bool { return len(d.Incidents()) > index })
+		return d.Incidents()[index]
+	}
 	for _, d := range []*scene.Daemon{ebpf, fallback} {
-		d.WaitEvent(want{"seq": 1}).Expect(t, want{"victims.0.cgroup": whole, "victims.0.cgroup_cut": nil})
+		incident(d, 0).Expect(t, want{"victims.0.cgroup": whole, "victims.0.cgroup_cut": nil})
 		scene.LintMetrics(t, d.Metrics())
 	}
 
 	container, id := scene.NewContainer(t, limits{Limit: 8})
 	dive(container, "d", 100)
-	ebpf.WaitEvent(want{"seq": 2}).Expect(t, want{"workload.container_id": id, "victims.0.cgroup_cut": true, "limitation.reason": "limit_exceeded"})
-	fallback.WaitEvent(want{"seq": 2}).Expect(t, want{"workload.container_id": id, "victims.0.cgroup_cut": nil, "limitation.reason": "limit_exceeded"})
+	incident(ebpf, 1).Expect(t, want{"workload.container_id": id, "victims.0.cgroup_cut": true, "limitation.reason": "limit_exceeded"})
+	incident(fallback, 1).Expect(t, want{"workload.container_id": id, "victims.0.cgroup_cut": nil, "limitation.reason": "limit_exceeded"})
 }
 
 func TestSeriesAreCapped(t *testing.T) {

@@ -108,7 +108,7 @@ func TestPinsThatCannotBeUsedAreLeftAlone(t *testing.T) {
 	scene.Shell(t, "mkdir -p "+newer)
 	t.Cleanup(func() { scene.Shell(t, "oomwhy unpin --pin-dir "+pinDir) })
 	for dir, cause := range map[string]string{pinDir: "pinned layout 99", t.TempDir(): "not on a BPF file system"} {
-		d := scene.StartDaemon(t, "--pin-dir", dir, "--pressure=false")
+		d := scene.StartDaemon(t, "--pin-dir", dir)
 		expectScreen(t, d.Client("status"), cause)
 		d.WaitEvent(want{"workload.container_id": scene.KillOne(t)})
 		d.Stop(syscall.SIGTERM)
@@ -166,7 +166,7 @@ func TestDiskTrouble(t *testing.T) {
 		{"full", "/tmp/small/state", "dd if=/dev/zero of=/tmp/small/filler bs=4k || true", "rm /tmp/small/filler"},
 	} {
 		t.Run(trouble.name, func(t *testing.T) {
-			d := scene.NewDaemon(t, "--pressure=false")
+			d := scene.NewDaemon(t)
 			d.StateDir = trouble.dir
 			d.Start()
 			scene.Shell(t, trouble.begin)
@@ -188,7 +188,7 @@ func TestDiskTrouble(t *testing.T) {
 	}
 	t.Run("read-only", func(t *testing.T) {
 		scene.Shell(t, "mount -o remount,ro /tmp/small")
-		d := scene.NewDaemon(t, "--pressure=false")
+		d := scene.NewDaemon(t)
 		d.StateDir = "/tmp/small/state"
 		d.Start()
 		d.WaitEvent(want{"workload.container_id": scene.KillOne(t)}).Expect(t, want{"seq": 6})

@@ -79,7 +79,7 @@ func TestEpisodes(t *testing.T) {
 	time.Sleep(2 * time.Second)
 	for _, d := range []*scene.Daemon{ebpf, fallback} {
 		scene.Eventually(t, "the kills", func() bool { return len(d.Events(want{"kind": "oom_kill"})) >= kills })
-		if events := d.Events(nil); len(events) != 2*episodes+kills {
+		if events := d.Incidents(); len(events) != 2*episodes+kills {
 			t.Errorf("%d events, want %d kills, and a start and an end for each of %d episodes:\n%s", len(events), kills, episodes, d.Client("tail", "--after=0"))
 		}
 		scene.ValidateEvents(t, d.Stdout())

@@ -34,7 +34,7 @@ func TestALongGroupKillIsNoGap(t *testing.T) {
 	fallback.WaitEvent(killOf(c))
 	time.Sleep(scene.GapTime)
 	for _, d := range []*scene.Daemon{ebpf, fallback} {
-		if events := d.Events(nil); len(events) != 1 {
+		if events := d.Incidents(); len(events) != 1 {
 			t.Errorf("%d events, want the one kill:\n%s", len(events), d.Client("tail", "--after=0"))
 		}
 	}

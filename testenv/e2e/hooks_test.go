@@ -12,7 +12,7 @@ import (
 )
 
 func TestADaemonOutlivesItsPins(t *testing.T) {
-	d, pinDir := pinnedDaemon(t, "--pressure=false")
+	d, pinDir := pinnedDaemon(t)
 	d.Stop(syscall.SIGTERM)
 	d.Start()
 	pins := scene.Shell(t, "find "+pinDir+" | sort")
@@ -37,7 +37,7 @@ func TestAHookThatMissesAKillIsAttachedAgain(t *testing.T) {
 	debugfs := t.TempDir()
 	scene.Shell(t, "mount -t debugfs none "+debugfs)
 	t.Cleanup(func() { scene.Shell(t, "umount "+debugfs) })
-	d := scene.StartDaemon(t, "--ebpf.attach=kprobe", "--pressure=false")
+	d := scene.StartDaemon(t, "--ebpf.attach=kprobe")
 	scene.Set(t, debugfs+"/kprobes/enabled", 0)
 	scene.KillOne(t)
 	d.WaitEvent(want{"seq": 1}).Expect(t, want{"gap.cause": "unattributed", "gap.lost": 1})

@@ -54,7 +54,7 @@ func TestStdoutGoesOnWhereItStopped(t *testing.T) {
 	dir := "/tmp/cursor"
 	scene.Shell(t, "mkdir "+dir+"; mount -t tmpfs -o size=256k tmpfs "+dir)
 	t.Cleanup(func() { scene.Shell(t, "umount -l "+dir+"; rmdir "+dir) })
-	d := scene.NewDaemon(t, "--pressure=false")
+	d := scene.NewDaemon(t)
 	d.StateDir = dir + "/state"
 	startWithStdout(t, d, "/dev/full")
 	scene.KillOne(t)
@@ -85,7 +85,7 @@ func TestAShortWriteToStdoutSpoilsNoOtherLine(t *testing.T) {
 	// The file's one page has room for the start of an event.
 	scene.Shell(t, "mkdir "+dir+"; mount -t tmpfs -o size=4k tmpfs "+dir+"; printf '%4000s\\n' '' >"+dir+"/out")
 	t.Cleanup(func() { scene.Shell(t, "umount -l "+dir+"; rmdir "+dir) })
-	d := scene.NewDaemon(t, "--pressure=false")
+	d := scene.NewDaemon(t)
 	startWithStdout(t, d, dir+"/out")
 	scene.KillOne(t)
 	awaitFailedPrint(t, d)
@@ -121,7 +121,7 @@ func TestAKubernetesEventThatWasWaitingIsPostedAfterARestart(t *testing.T) {
 		"io.kubernetes.cri.sandbox-name": "api-0", "io.kubernetes.cri.sandbox-namespace": "shop"}}`)
 
 	answer.Store(http.StatusForbidden)
-	d := scene.StartDaemon(t, "--pressure=false", "--path.rootfs", rootfs, "--kubernetes.events", "--kubernetes.server", server.URL)
+	d := scene.StartDaemon(t, "--path.rootfs", rootfs, "--kubernetes.events", "--kubernetes.server", server.URL)
 	pod, _ := scene.PodPath()
 	c := scene.NewCgroup(t, pod+"/"+id, limits{Limit: 4})
 	scene.Eventually(t, "the pod's name", func() bool { return d.Workload(c.Path).Text("workload.pod") == "api-0" })
@@ -145,7 +145,7 @@ func TestAKubernetesEventThatWasWaitingIsPostedAfterARestart(t *testing.T) {
 }
 
 func TestClientsGetThroughACrowdAndALostSocket(t *testing.T) {
-	d := scene.NewDaemon(t, "--pressure=false")
+	d := scene.NewDaemon(t)
 	d.Socket = filepath.Dir(d.Socket) + "/run/sock"
 	d.Start()
 	id := scene.KillOne(t)

@@ -12,7 +12,7 @@ import (
 
 func TestAKillIsAWarningOnlyInSystemdsJournal(t *testing.T) {
 	// systemd names the journal's stream by its device and inode. The other daemon has only inherited the variable.
-	journalled, redirected := scene.NewDaemon(t, "--pressure=false"), scene.NewDaemon(t, "--pressure=false")
+	journalled, redirected := scene.NewDaemon(t), scene.NewDaemon(t)
 	journalled.Wrapper = []string{"sh", "-c", `JOURNAL_STREAM=$(stat -L -c %d:%i /proc/$$/fd/1) exec "$@"`, "sh"}
 	redirected.Wrapper = []string{"sh", "-c", `JOURNAL_STREAM=$(stat -L -c %d:%i /proc/$$/fd/2) exec "$@"`, "sh"}
 	journalled.Launch()

@@ -49,7 +49,7 @@ func TestSiblingNodesReportOnlyTheirOwnKills(t *testing.T) {
 	time.Sleep(scene.GapTime)
 	for _, n := range nodes {
 		for _, d := range []*scene.NodeDaemon{n.ebpf, n.fallback} {
-			if len(d.Events(nil)) != 1 {
+			if len(d.Incidents()) != 1 {
 				t.Errorf("%v reported more than its node's kill:\n%s", d.Flags, d.Client("tail", "--after=0"))
 			}
 			// Cgroup v1 has no count of one node's kills, and status must say so.

@@ -146,11 +146,11 @@ func readUnderLimit(t *testing.T, watchers []*watcher) {
 // expectOnly checks that nothing was reported twice, and that nothing else was reported.
 func (w *watcher) expectOnly(t *testing.T, kills int) {
 	d := w.In(t)
-	events, gaps := d.Events(nil), d.Events(want{"kind": "gap"})
+	events, gaps := d.Incidents(), d.Events(want{"kind": "gap"})
 	if len(events) != kills || len(gaps) > map[bool]int{true: 1}[w.blind] {
 		t.Errorf("%d events, of which %d gaps, want %d kills:\n%s", len(events), len(gaps), kills, d.Client("tail", "--after=0"))
 	}
-	for i, e := range events {
+	for i, e := range d.Events(nil) {
 		e.Expect(t, want{"seq": i + 1})
 	}
 	scene.ValidateEvents(t, d.Stdout())

@@ -50,14 +50,9 @@ func (d *Daemon) In(t testing.TB) *Daemon {
 	return &inner
 }
 
-// Command is the daemon's command line.
+// Command is the daemon's command line. Whatever Flags does not set is as it ships.
 func (d *Daemon) Command() *exec.Cmd {
-	var defaults []string
-	if d.Program == "oomwhy" {
-		// Most tests leak on purpose and count events. Flags can turn warnings and profiles on, and a released program lacks both flags.
-		defaults = []string{"--warn-before=0", "--profile=false"}
-	}
-	args := slices.Concat(d.Wrapper, []string{d.Program, "run", "--socket", d.Socket, "--state-dir", d.StateDir, "--web.listen-address", d.Address}, defaults, d.Flags)
+	args := slices.Concat(d.Wrapper, []string{d.Program, "run", "--socket", d.Socket, "--state-dir", d.StateDir, "--web.listen-address", d.Address}, d.Flags)
 	return exec.Command(args[0], args[1:]...)
 }
 
@@ -160,6 +155,13 @@ func first(values []JSON) JSON { return append(values, JSON{})[0] }
 func (d *Daemon) Events(want Want) []JSON {
 	d.t.Helper()
 	return Select(ParseLines(d.t, d.Stdout()), want)
+}
+
+// Incidents returns this run's events without the warnings and the profiles. Whether a
+// brief leak draws one of those depends on the speed of the guest, so no test can count on it.
+func (d *Daemon) Incidents() []JSON {
+	d.t.Helper()
+	return slices.DeleteFunc(d.Events(nil), func(e JSON) bool { return e.Text("kind") == "warning" || e.Text("kind") == "profile" })
 }
 
 // WaitEvent returns the first matching event on stdout.

@@ -13,11 +13,8 @@ func IsFirstRelease(t testing.TB) bool {
 	return strings.Contains(Shell(t, Released+" version"), "766928e")
 }
 
-// NewReleasedDaemon is NewDaemon for the released binary, which is kept as quiet as today's.
+// NewReleasedDaemon is NewDaemon for the released binary.
 func NewReleasedDaemon(t testing.TB, flags ...string) *Daemon {
-	if !IsFirstRelease(t) {
-		flags = append(flags, "--warn-before=0", "--profile=false")
-	}
 	d := NewDaemon(t, flags...)
 	d.Program = Released
 	return d

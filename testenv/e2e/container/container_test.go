@@ -71,7 +71,7 @@ func TestANodeThatIsAContainer(t *testing.T) {
 	h.early = h.node.Start(h.earlyCgroup, "exec "+scene.Balloon(40))
 	h.earlyCgroup.WaitUsage(40)
 	h.ebpf = h.node.NewPod("--source=ebpf", "--pin-dir=/sys/fs/bpf/oomwhy")
-	h.tracepoint, h.fallback = h.node.NewService("--ebpf.attach=tracepoint", "--pressure=false"), h.node.NewService("--source=fallback")
+	h.tracepoint, h.fallback = h.node.NewService("--ebpf.attach=tracepoint"), h.node.NewService("--source=fallback")
 	for _, d := range h.daemons() {
 		d.Launch()
 	}
@@ -97,7 +97,7 @@ func (h *host) ownLimit(t *testing.T) {
 	}, want{
 		"victims.0.pid": pidOf(t, h.early), "victims.0.cmdline": scene.Balloon(40), "diagnosis.culprit.cgroup": "/early.service",
 	})
-	h.ebpf.In(t).WaitEvent(want{"workload.cgroup": "/early.service"}).Expect(t, h.triggerOf(t, hostPID))
+	h.ebpf.In(t).WaitEvent(want{"kind": "oom_kill", "workload.cgroup": "/early.service"}).Expect(t, h.triggerOf(t, hostPID))
 }
 
 // triggerOf is what an event must say of the task that allocated, going by the kernel's report of a victim's kill.
@@ -134,7 +134,7 @@ func (h *host) sufferFromSibling(t *testing.T, cgroup string, arrange func(), ba
 	greedy.Remove()
 	h.expect(t, cgroup, want{"domain.cgroup": "/", "limitation.reason": "node_exhausted", "diagnosis.culprit": nil},
 		want{"domain.account.outside_bytes": between{64 * mib, 512 * mib}, "processes.0.pid": between{1, 999}, "diagnosis.cause": "unknown"})
-	inCgroup, trigger := want{"workload.cgroup": cgroup}, h.triggerOf(t, hostPID)
+	inCgroup, trigger := want{"kind": "oom_kill", "workload.cgroup": cgroup}, h.triggerOf(t, hostPID)
 	h.fallback.In(t).WaitEvent(inCgroup).Expect(t, want{"trigger": nil})
 	h.tracepoint.In(t).WaitEvent(inCgroup).Expect(t, trigger)
 	kill := h.ebpf.In(t).WaitEvent(inCgroup)
@@ -245,7 +245,7 @@ func expectJournal(t *testing.T, d *scene.Daemon, expected []string) {
 
 func TestAWarningOfTheNodesOwnLimit(t *testing.T) {
 	node := scene.NewNode(t, "/machines/one", limits{Limit: 96})
-	d := node.NewService("--source=fallback", "--warn-before=1m")
+	d := node.NewService("--source=fallback")
 	d.Start()
 	node.Start(node.NewCgroup("/leak.service", limits{}), "exec oomwhy balloon 200M --step 1M --interval 250ms")
 	d.WaitEvent(want{"kind": "warning"}).Expect(t, want{
@@ -261,7 +261,7 @@ func TestAPartOfTheTreeIsNoNode(t *testing.T) {
 		"one slice":         append(scene.InCgroupNamespace(home), scene.After("mount --bind "+scene.MemoryRoot()+"/monitoring "+scene.MemoryRoot())...),
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := scene.NewDaemon(t, "--pressure=false")
+			d := scene.NewDaemon(t)
 			d.Wrapper = wrapper
 			d.Start()
 			if status := d.Client("status"); !strings.Contains(status, "only a part") {

@@ -1,6 +1,6 @@
 //go:build guest
 
-// Package kernels tests what differs among the kernels that people run. testenv/kernels.mk gives each test its machines.
+// Package kernels tests what differs among the kernels that people run. testenv/suites.mk gives each test its machines.
 package kernels
 
 import (
@@ -47,7 +47,7 @@ func expectWords(t *testing.T, screen string, words ...string) {
 func killWithEveryKind(t *testing.T) want {
 	c, id := scene.NewContainer(t, scene.Limits{Limit: 32})
 	c.Start("head -c 4m /dev/zero >" + t.TempDir() + "/shared; exec oomwhy balloon 99M --step 4M --interval 400ms").WaitKilled()
-	return want{"workload.container_id": id}
+	return want{"kind": "oom_kill", "workload.container_id": id}
 }
 
 // withHiddenAddresses returns a daemon that started before the kernel hid its addresses, and one that started after.

@@ -45,7 +45,7 @@ func writeBroken(t *testing.T) (dir string) {
 }
 
 func TestBrokenBinaries(t *testing.T) {
-	d := scene.StartDaemon(t, "--profile")
+	d := scene.StartDaemon(t)
 	// The shell is the container's first process, so the rest end with it.
 	got := leak(t, d, 96, "cd "+writeBroken(t)+"; ./truncated 1.5 & ./oversized 1.5 & ./escapes 1.5 & exec "+programs+"leak-go 2.5")
 	for _, frame := range []string{"main.cacheImage", "[2Jbad", "truncated+0x", "oversized+0x"} {
@@ -65,7 +65,7 @@ func TestBrokenBinaries(t *testing.T) {
 func TestBrokenPerfMaps(t *testing.T) {
 	const file = "/data/tmp/perf-1.map"
 	prepareRuntimes(t, "node -e 0")
-	d := scene.StartDaemon(t, "--profile")
+	d := scene.StartDaemon(t)
 	c, id := scene.NewContainer(t, scene.Limits{})
 	c.Start(inRuntimes + "node --interpreted-frames-native-stack /app/leak.js 3")
 	c.WaitUsage(24)

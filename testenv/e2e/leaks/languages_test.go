@@ -11,7 +11,7 @@ import (
 
 // The screens that this logs are those of docs/profiles.md.
 func TestLanguages(t *testing.T) {
-	d := scene.StartDaemon(t, "--profile")
+	d := scene.StartDaemon(t)
 	t.Run("go", func(t *testing.T) {
 		// Go's heap is in huge pages, each of which is one sample, so it needs more memory for as many.
 		got := leak(t, d, 160, "exec "+programs+"leak-go 10")

@@ -129,7 +129,8 @@ func BenchmarkCost(b *testing.B) {
 
 // BenchmarkResident reports by how much a kill's profile leaves the daemon larger than the same kill does without one.
 func BenchmarkResident(b *testing.B) {
-	with, without := startProfiling(b, nil), scene.StartDaemon(b)
+	// The daemon without profiles is what the other is compared with.
+	with, without := startProfiling(b, nil), scene.StartDaemon(b, "--profile=false")
 	unarmedLinks := links(b, with)
 	resident := func(d *scene.Daemon) float64 {
 		return float64(scene.Field(b, fmt.Sprintf("/proc/%d/status", d.PID), "VmRSS:"))

@@ -1,6 +1,6 @@
 //go:build guest
 
-// Package profile tests which code the built binary blames for a leak. It needs `make leaks` in /payload/leaks.
+// Package profile tests which code the built binary blames for a leak. `make test SUITES=profile` brings the leaks into /payload/leaks.
 package profile
 
 import (
@@ -65,7 +65,7 @@ func execWith(capabilities string, args []string) error {
 
 func startProfiling(t testing.TB, wrapper []string, flags ...string) *scene.Daemon {
 	t.Helper()
-	d := scene.NewDaemon(t, append(flags, "--profile")...)
+	d := scene.NewDaemon(t, flags...)
 	d.Wrapper = wrapper
 	d.Start()
 	return d

@@ -24,7 +24,7 @@ func expectRefusal(t *testing.T, cmd *exec.Cmd, cause string) {
 
 func TestRequests(t *testing.T) {
 	const nobody = 65534
-	d := scene.NewDaemon(t, "--profile", "--socket-group=65534")
+	d := scene.NewDaemon(t, "--socket-group=65534")
 	d.Socket, d.Wrapper = "/tmp/profile-requests/sock", withCapabilities(unitCapabilities)
 	d.Start()
 	unarmedLinks := links(t, d)

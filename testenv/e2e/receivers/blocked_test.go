@@ -15,12 +15,12 @@ func TestAWrongSetupLosesNoEvent(t *testing.T) {
 	webhook, otlp, chat := newReceiver(t), newReceiver(t), newReceiver(t)
 	urlFile := t.TempDir() + "/url"
 	scene.Write(t, urlFile, webhook.url+"/old")
-	d := scene.NewDaemon(t, "--source=ebpf", "--pressure=false", "--webhook.url-file", urlFile, "--otlp.endpoint", otlp.url)
+	d := scene.NewDaemon(t, "--source=ebpf", "--webhook.url-file", urlFile, "--otlp.endpoint", otlp.url)
 	d.Wrapper = []string{"env", "OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20old-" + secret}
 	d.Start()
 	// Some chats answer 400 to a webhook that they do not know.
 	chat.status.Store(http.StatusBadRequest)
-	chatter := scene.StartDaemon(t, "--source=ebpf", "--pressure=false", "--webhook.url", chat.url, "--webhook.format=slack")
+	chatter := scene.StartDaemon(t, "--source=ebpf", "--webhook.url", chat.url, "--webhook.format=slack")
 	ids := []string{scene.KillOne(t), scene.KillOne(t), scene.KillOne(t)}
 	awaitBacklog(t, d, 3)
 	awaitBlock(t, d, "webhook", "404 Not Found; check the URL")

@@ -15,7 +15,7 @@ import (
 func TestKillsOutlastAnOutageAndCrashes(t *testing.T) {
 	const pinDir = "/sys/fs/bpf/outage"
 	t.Cleanup(func() { scene.Shell(t, "oomwhy unpin --pin-dir "+pinDir) })
-	d := scene.StartDaemon(t, "--source=ebpf", "--pressure=false", "--pin-dir", pinDir, "--node-name=n1")
+	d := scene.StartDaemon(t, "--source=ebpf", "--pin-dir", pinDir, "--node-name=n1")
 	// The outputs are new after this kill, so it is not sent.
 	d.WaitEvent(want{"workload.container_id": scene.KillOne(t)})
 	d.Stop(syscall.SIGTERM)

@@ -42,7 +42,7 @@ func init() {
 
 func TestNoSecretOfACommandLineIsStoredOrSent(t *testing.T) {
 	webhook, otlp := newReceiver(t), newReceiver(t)
-	d := scene.NewDaemon(t, "--source=ebpf", "--pressure=false")
+	d := scene.NewDaemon(t, "--source=ebpf")
 	sendTo(t, d, "json", webhook, otlp)
 	d.Start()
 

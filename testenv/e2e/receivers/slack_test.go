@@ -12,7 +12,7 @@ import (
 func TestSlackGetsShortMessagesAndThenASummary(t *testing.T) {
 	chat, store := newReceiver(t), newReceiver(t)
 	store.url += "/wrong"
-	d := scene.NewDaemon(t, "--source=ebpf", "--pressure=false", "--node-name=n1")
+	d := scene.NewDaemon(t, "--source=ebpf", "--node-name=n1")
 	sendTo(t, d, "slack", chat, store)
 	d.Start()
 	c := scene.NewCgroup(t, "/<!channel> @here example.com", scene.Limits{Limit: 8})
@@ -56,7 +56,7 @@ func TestSlackGetsShortMessagesAndThenASummary(t *testing.T) {
 
 func TestAProfileReachesJSONAndOTLPButNotSlack(t *testing.T) {
 	hook, chat, store := newReceiver(t), newReceiver(t), newReceiver(t)
-	json, slack := scene.NewDaemon(t, "--profile"), scene.NewDaemon(t, "--profile")
+	json, slack := scene.NewDaemon(t), scene.NewDaemon(t)
 	sendTo(t, json, "json", hook, newReceiver(t))
 	sendTo(t, slack, "slack", chat, store)
 	json.Start()
@@ -73,7 +73,9 @@ func TestAProfileReachesJSONAndOTLPButNotSlack(t *testing.T) {
 	if len(records) != 1 || !strings.Contains(records[0].Text("attributes.oomwhy_profile_stacks"), ";"+profile.Text("profile.stacks.0.frames.0")+" ") {
 		t.Errorf("OTLP got %v, want the stacks of %s", records, profile)
 	}
-	if messages := chat.taken(); len(messages) != 1 || !strings.Contains(messages[0], "OOM kill") {
-		t.Errorf("Slack got %q, want only the kill", messages)
+	// In a slow guest the leak lasts long enough for a warning, which Slack gets too.
+	warnings := len(slack.Events(want{"kind": "warning"}))
+	if messages := chat.taken(); len(messages) != warnings+1 || !strings.Contains(messages[warnings], "OOM kill") {
+		t.Errorf("Slack got %q, want only %d warnings and the kill", messages, warnings)
 	}
 }

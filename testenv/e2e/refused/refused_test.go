@@ -56,7 +56,7 @@ func expectFallback(t *testing.T, wrapper []string, check, cause string) *scene.
 func expectKill(t *testing.T, d *scene.Daemon) {
 	c, id := scene.NewContainer(t, scene.Limits{Limit: 32})
 	c.Start("exec oomwhy balloon 99M").WaitKilled()
-	d.WaitEvent(want{"workload.container_id": id}).Expect(t, want{"workload.cgroup": c.Path, "domain.cgroup": c.Path, "limitation.reason": "limit_exceeded"})
+	d.WaitEvent(want{"kind": "oom_kill", "workload.container_id": id}).Expect(t, want{"workload.cgroup": c.Path, "domain.cgroup": c.Path, "limitation.reason": "limit_exceeded"})
 	d.Workload(c.Path).Expect(t, want{"oom_events": 1, "memory.limit_bytes": 32 * scene.MiB})
 }
 

@@ -42,10 +42,10 @@ func TestTheMorningAfter(t *testing.T) {
 
 	d.Start()
 	crash()
+	d.Stop(syscall.SIGTERM)
 	d.Program = "oomwhy"
 	expectText(t, d.Client("report", "--workload", "crash"), "1 kill,", "crash.service")
 	stored := d.Client("tail", "--json", "--after=0")
-	d.Stop(syscall.SIGTERM)
 	d.Start()
 	if now := d.Client("tail", "--json", "--after=0"); now != stored {
 		t.Errorf("the released daemon's events were\n%s\nand are now\n%s", stored, now)

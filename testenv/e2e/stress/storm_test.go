@@ -32,7 +32,7 @@ func TestStormWithTheDaemonKilledAtRandom(t *testing.T) {
 	}
 	const pinDir = "/sys/fs/bpf/storm"
 	t.Cleanup(func() { scene.Shell(t, "oomwhy unpin --pin-dir "+pinDir) })
-	d := scene.StartDaemon(t, "--pin-dir", pinDir, "--pressure=false")
+	d := scene.StartDaemon(t, "--pin-dir", pinDir)
 	follower := scene.Start(t, d.ClientCommand("tail", "--json", "-f", "--after=0"))
 	scene.NewCgroup(t, "/docker/first", scene.Limits{})
 
