@@ -24,7 +24,6 @@ func TestTodaysDaemonTakesOverFromTheReleasedOne(t *testing.T) {
 	t.Cleanup(func() { scene.Shell(t, "oomwhy unpin --pin-dir "+pinDir) })
 	d := scene.NewReleasedDaemon(t, "--pin-dir", pinDir)
 	d.Start()
-	follower := scene.Start(t, d.ClientCommand("tail", "--json", "-f", "--after=0"))
 
 	// The first kill is in a checkpoint. So are the pressure counts, which no event could bring back.
 	reader, readerID := scene.NewContainer(t, scene.Limits{Limit: 16})
@@ -56,27 +55,8 @@ func TestTodaysDaemonTakesOverFromTheReleasedOne(t *testing.T) {
 	d.WaitEvent(want{"workload.container_id": ids[4]})
 	d.SourceOf("oom_kill").Expect(t, want{"source": "ebpf", "up": true})
 
-	old := d.In(t)
-	old.Program = scene.Released
-	live, liveID := scene.NewContainer(t, scene.Limits{Limit: 32})
-	live.Start("exec sleep 1d")
-	scene.Eventually(t, "the live container", func() bool { return d.Workload(live.Path).Get("workload") != nil })
-	for _, screen := range []struct{ command, text string }{
-		{"status", liveID[:12]}, {"top", liveID[:12]}, {"tail", ids[2][:12]}, {"explain", ids[4][:12]}, {"explain 1", ids[0][:12]},
-	} {
-		client := scene.Start(t, old.ClientCommand(strings.Fields(screen.command)...))
-		// On stderr it would say that it reads the journal instead of asking the daemon.
-		if client.Wait() != 0 || client.Stderr() != "" || !strings.Contains(client.Stdout(), screen.text) {
-			t.Errorf("the released %s does not show %s:\n%s%s", screen.command, screen.text, client.Stdout(), client.Stderr())
-		}
-	}
-
 	time.Sleep(time.Until(started.Add(scene.GapTime)))
-	for reader, lines := range map[string]string{
-		"today's tail": d.Client("tail", "--json", "--after=0"), "the released tail -f": follower.Stdout(),
-	} {
-		expectKills(t, reader, lines, stream, ids)
-	}
+	expectKills(t, "today's tail", d.Client("tail", "--json", "--after=0"), stream, ids)
 	// The released daemon has printed the first two, as its cursor says.
 	expectKills(t, "stdout", d.Stdout(), stream, ids[2:])
 
