@@ -145,21 +145,22 @@ func heapSettingThatFits(t *testing.T) outcome {
 	return ownLimit(c, "heap", want{"memory.anon_bytes": sized(88, 96)})
 }
 
-// heldOutsideHeap runs steps that leave the heap little of a 64 MiB limit.
-func heldOutsideHeap(t *testing.T, cause, steps string) outcome {
+// heldOutsideHeap runs steps that leave the heap little of a 64 MiB limit. They fill those parts of the account.
+func heldOutsideHeap(t *testing.T, cause, parts, steps string) outcome {
 	c, _ := scene.NewContainer(t, limits{Limit: 64})
 	runToKill(t, c, "server", steps)
 	o := ownLimit(c, cause, want{"memory.anon_bytes": sized(0, 18)})
 	o.diagnosed["diagnosis.bytes"] = sized(44, 64)
+	o.holdings = holdings{parts: sized(44, 64)}
 	return o
 }
 
 func pipes(t *testing.T) outcome {
-	return heldOutsideHeap(t, "kernel_memory", "pipes=44 pause pipes=18 heap=16")
+	return heldOutsideHeap(t, "kernel_memory", "slab kernel", "pipes=44 pause pipes=18 heap=16")
 }
 
 func sparseMappings(t *testing.T) outcome {
-	o := heldOutsideHeap(t, "page_tables", "tables=44 pause tables=44")
+	o := heldOutsideHeap(t, "page_tables", "page_table", "tables=44 pause tables=44")
 	o.diagnosed["victims.0.page_table_bytes"] = sized(44, 64)
 	return o
 }
@@ -168,12 +169,12 @@ func sparseMappings(t *testing.T) outcome {
 func sockets(t *testing.T) outcome {
 	// The node's own cap on TCP's pages is below the limit in so small a guest.
 	scene.Set(t, "/proc/sys/net/ipv4/tcp_mem", "65536 65536 65536")
-	return heldOutsideHeap(t, "socket_buffers", "sockets=50 pause heap=32")
+	return heldOutsideHeap(t, "socket_buffers", "socket", "sockets=50 pause heap=32")
 }
 
 func lockedFile(t *testing.T) outcome {
 	scene.DropCaches(t)
-	return heldOutsideHeap(t, "locked_memory", "locked=50 pause heap=32")
+	return heldOutsideHeap(t, "locked_memory", "workload", "locked=50 pause heap=32")
 }
 
 func tmpfsLeftBehind(t *testing.T) outcome {
@@ -190,6 +191,7 @@ func tmpfsLeftBehind(t *testing.T) outcome {
 		victim: c, cause: "shared_memory", never: noRaiseLimit,
 		arranged:  want{"domain.cgroup": path, "memory.usage_bytes": sized(4, 9)},
 		diagnosed: want{"diagnosis.left_behind": true, "diagnosis.culprit": nil, "diagnosis.bytes": sized(54, 58)},
+		holdings:  holdings{"left_behind": sized(54, 58), "workload": sized(4, 9)},
 	}
 }
 
@@ -204,6 +206,7 @@ func heapBesideOthers(t *testing.T) outcome {
 	runToKill(t, c, "server", "pipes=4 tables=4 sockets=4 locked=4 heap=40 pause heap=96")
 	o := ownLimit(c, "heap", want{"memory.anon_bytes": sized(60, 80), "memory.shmem_bytes": sized(7, 9)})
 	o.diagnosed["diagnosis.left_behind"] = nil
+	o.holdings = holdings{"workload": sized(72, 90), "page_table": sized(4, 7), "slab kernel": sized(3, 8)}
 	return o
 }
 

@@ -16,12 +16,9 @@ import (
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
 
-const mib = scene.MiB
-
 type (
-	want    = scene.Want
-	between = scene.Between
-	limits  = scene.Limits
+	want   = scene.Want
+	limits = scene.Limits
 )
 
 var screens = flag.Bool("screens", false, "log each kill's `explain` screen and JSON")
@@ -40,18 +37,22 @@ type row struct {
 	name string
 	// notOnV1 is why the incident cannot happen on cgroup v1, if it cannot.
 	notOnV1 string
-	arrange func(t *testing.T) outcome
+	// fallbackMayNotKnow is why the fallback may say "unknown", if it may. Otherwise it must name the cause.
+	fallbackMayNotKnow string
+	arrange            func(t *testing.T) outcome
 }
 
 // outcome is the event that an incident should make.
 type outcome struct {
 	victim *scene.Cgroup
-	// cause is what eBPF must say. The fallback may also say "unknown". If it is
-	// empty, the fallback is held to what eBPF said.
+	// cause is what both sources must say. If it is empty, the fallback is held to what eBPF said.
 	cause string
 	// arranged shows that the incident was the intended one, and diagnosed is what
 	// the daemon should make of it. Both hold on eBPF; everywhere holds on both sources.
 	arranged, diagnosed, everywhere want
+	// holdings and swapCache are what the account is compared with, on both sources.
+	holdings  holdings
+	swapCache int
 	// says and never are patterns for the message with its fix. The screen must not match never either.
 	says, never string
 	// check tests whatever else should hold on eBPF.
@@ -84,7 +85,7 @@ func (d daemons) run(t *testing.T, rows []row) {
 			before := scene.KernelKills(t)
 			o := r.arrange(t)
 			spaced := time.After(killSpacing)
-			d.expect(t, o)
+			d.expect(t, r, o)
 			<-spaced
 			if kills := scene.KernelKills(t) - before; kills != map[bool]int64{false: 1}[o.byUserspace] {
 				t.Errorf("the incident was not as arranged: the kernel killed %d processes", kills)
@@ -93,7 +94,7 @@ func (d daemons) run(t *testing.T, rows []row) {
 	}
 }
 
-func (d daemons) expect(t *testing.T, o outcome) {
+func (d daemons) expect(t *testing.T, r row, o outcome) {
 	ebpf := d.ebpf.In(t)
 	kill := waitKill(t, ebpf, o)
 	if !kill.Matches(o.arranged) {
@@ -120,8 +121,8 @@ func (d daemons) expect(t *testing.T, o outcome) {
 	if o.byUserspace {
 		return
 	}
-	if cause := waitKill(t, d.fallback.In(t), o).Text("diagnosis.cause"); cause != o.cause && cause != "unknown" {
-		t.Errorf("the fallback gives the cause %q, want %q or unknown", cause, o.cause)
+	if cause := waitKill(t, d.fallback.In(t), o).Text("diagnosis.cause"); !fallbackAgrees(cause, o.cause, r.fallbackMayNotKnow != "") {
+		t.Errorf("the fallback gives the cause %q, want %q", cause, o.cause)
 	}
 }
 
@@ -137,7 +138,9 @@ func waitKill(t *testing.T, d *scene.Daemon, o outcome) scene.JSON {
 	}
 	expectFields(t, kill, o.everywhere)
 	if !o.byUserspace {
-		expectAccountAddsUp(t, kill)
+		for _, fault := range accountFaults(kill, o.holdings, o.swapCache) {
+			t.Errorf("%s: the account has %s, in %v", kill.Text("source"), fault, kill.Get("domain.account"))
+		}
 	}
 	return kill
 }
@@ -155,21 +158,6 @@ func expectFields(t *testing.T, kill scene.JSON, fields want) {
 		}
 	}
 }
-
-func expectAccountAddsUp(t *testing.T, kill scene.JSON) {
-	var sum int64
-	for _, part := range []string{
-		"workload", "root", "left_behind", "unplaced", "huge_page", "page_table", "slab", "socket", "zswap", "kernel", "free", "other",
-	} {
-		sum += kill.Int("domain.account." + part + "_bytes")
-	}
-	if size := kill.Int("domain.account.size_bytes"); size == 0 || sum != size {
-		t.Errorf("%s: the account's parts add up to %d of %d: %v", kill.Text("source"), sum, size, kill.Get("domain.account"))
-	}
-}
-
-// sized is a range in MiB.
-func sized(least, most int) between { return between{float64(least) * mib, float64(most) * mib} }
 
 func TestDiagnoses(t *testing.T) {
 	early := startBystander(t, "early", false)

@@ -20,6 +20,12 @@ import (
 
 const noRaiseRequest = `(?i)\braise (the|its)( \S+){0,2} request`
 
+// outsideWorkloads is a size in MiB that no live workload holds, on top of the guest's own files, the daemons and the test.
+// Only some sources can say which of these parts it is in.
+func outsideWorkloads(size int) holdings {
+	return holdings{"root left_behind unplaced": sized(size, size+96)}
+}
+
 // meminfo is in MiB.
 func meminfo(t *testing.T, key string) int {
 	return int(scene.Field(t, "/proc/meminfo", key+":") >> 10)
@@ -65,7 +71,7 @@ func segmentLeftBehind(t *testing.T) outcome {
 		"diagnosis.left_behind": true, "diagnosis.culprit": nil,
 		"domain.account.segments.0.id": id, "domain.account.segments.0.bytes": size * mib, "domain.account.segments.0.creator_gone": true,
 	}
-	o.says = strconv.Itoa(id)
+	o.says, o.holdings = strconv.Itoa(id), outsideWorkloads(size)
 	return o
 }
 
@@ -86,6 +92,7 @@ func unusedHugePages(t *testing.T) outcome {
 	}
 	o := exhaustFullNode(t, "huge_pages", size)
 	o.diagnosed = want{"diagnosis.bytes": size * mib, "domain.account.huge_page_bytes": size * mib, "domain.account.unused_huge_page_bytes": size * mib}
+	o.holdings = holdings{"huge_page": sized(size, size)}
 	return o
 }
 
@@ -95,6 +102,7 @@ func smallHugePagePool(t *testing.T) outcome {
 	waitReady(t, db.Start(program(t, "db", fmt.Sprint("huge=", size))))
 	o := exhaustNode(t, "heap")
 	o.diagnosed = want{"diagnosis.culprit.cgroup": o.victim.Path, "domain.account.huge_page_bytes": 16 * mib}
+	o.holdings = holdings{"huge_page": sized(16, 16), "workload": sized(256, 512)}
 	return o
 }
 
@@ -106,7 +114,7 @@ func unkillableProcess(t *testing.T) outcome {
 	o.diagnosed = want{
 		"diagnosis.culprit.cgroup": "/", "processes.0.pid": p.PID, "processes.0.oom_score_adj": -1000, "processes.0.rss_bytes": sized(size, size+24),
 	}
-	o.says = "backup-agent"
+	o.says, o.holdings = "backup-agent", outsideWorkloads(size)
 	return o
 }
 
@@ -140,6 +148,8 @@ func neighbourInSwap(t *testing.T) outcome {
 		"processes.0.pid": p.PID, "processes.0.swap_bytes": sized(340, 365),
 	}
 	o.says, o.never = `(?i)swap`, noRaiseRequest
+	// No part of eBPF's account has the pages that are in swap and in RAM but no longer mapped: those within the bound, and the last 32 MiB.
+	o.holdings, o.swapCache = holdings{"workload": sized(168, 512)}, room+32
 	return o
 }
 
@@ -153,6 +163,7 @@ func numa(t *testing.T) outcome {
 	return outcome{
 		victim: c, arranged: want{"limitation.scope": "numa"},
 		everywhere: want{"domain.account.size_bytes": size << 10, "domain.account.numa_nodes": "1"},
+		holdings:   holdings{"unplaced": sized(64, 128)},
 	}
 }
 

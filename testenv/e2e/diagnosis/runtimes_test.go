@@ -61,7 +61,7 @@ func javaLeak() []byte {
 
 func TestRuntimes(t *testing.T) {
 	if _, err := os.Stat("/data/usr/bin/node"); err != nil {
-		t.Fatalf("%v; this test needs `guest -runtimes`, as in `make test-runtimes`", err)
+		t.Fatalf("%v; this test needs `guest -runtimes`, as in `make test SUITES=runtimes`", err)
 	}
 	scene.Shell(t, "for dir in proc sys dev; do mount --rbind /$dir /data/$dir; done")
 	scene.Write(t, "/data/app.py", pythonWorker)
@@ -70,18 +70,19 @@ func TestRuntimes(t *testing.T) {
 	// A first run charges a runtime's files to the root cgroup. A container would
 	// read them again and again near its limit, which takes minutes under emulation.
 	warm := func(t *testing.T, command string) { scene.Shell(t, inRuntimes+command) }
+	const unread = "nothing makes the runtime wait until its command line has been read"
 	startDaemons(t).run(t, []row{
 		{name: "python3", arrange: func(t *testing.T) outcome {
 			warm(t, "python3 -c 'import signal'")
 			return fourWorkers(t, func(queue string, _ bool) string { return inRuntimes + "python3 app.py --queue " + queue })
 		}},
-		{name: "java", arrange: func(t *testing.T) outcome {
+		{name: "java", fallbackMayNotKnow: unread, arrange: func(t *testing.T) outcome {
 			warm(t, "java -version")
 			c, _ := scene.NewContainer(t, limits{Limit: 128})
 			c.Start(inRuntimes + "java -Xmx512m Leak").WaitKilled()
 			return heapTooLarge(t, c, "java", javaHeapOption, 128)
 		}},
-		{name: "node", arrange: func(t *testing.T) outcome {
+		{name: "node", fallbackMayNotKnow: unread, arrange: func(t *testing.T) outcome {
 			warm(t, "node -e 0")
 			c, _ := scene.NewContainer(t, limits{Limit: 96})
 			c.Start(inRuntimes + "node --max-old-space-size=512 app.js").WaitKilled()
