@@ -17,28 +17,29 @@ NFPM_VERSION    := v2.47.0
 NFPM            := $(CACHE)/nfpm-$(NFPM_VERSION)/nfpm
 GO_FOR_THIS_HOST = CGO_ENABLED=0 GOOS= GOARCH= go
 
-.PHONY: install dist image image-amd64 image-arm64 image-roots dist-amd64 dist-arm64 static-amd64 static-arm64 manuals
+# The rules for files below BIN depend on `go`, so they always run, and Go decides what is out of date.
+.PHONY: install dist image $(DIST_ARCHES:%=dist-%) $(DIST_ARCHES:%=image-%)
 
-install: static-$(GOARCH) manuals ## Install below DESTDIR and PREFIX; SUDO=sudo builds as you and copies as root
+install: $(BIN)/$(GOARCH)/oomwhy $(GENERATED) ## Install below DESTDIR and PREFIX; SUDO=sudo builds as you and copies as root
 	$(SUDO) deploy/packaging/install.sh $(BIN)/$(GOARCH)/oomwhy $(GENERATED) '$(PREFIX)' '$(DESTDIR)$(PREFIX)'
 	[ ! -f '$(DESTDIR)/etc/default/oomwhy' ] || $(SUDO) chmod go-rwx '$(DESTDIR)/etc/default/oomwhy' || \
 		echo "others may be able to read the tokens in $(DESTDIR)/etc/default/oomwhy; run chmod 600 on it as root" >&2
 
-dist: $(DIST_ARCHES:%=dist-%) ## Write tarballs, .deb and .rpm packages and checksums into dist/
+dist: $(DIST_ARCHES:%=dist-%) ## Write tarballs, .deb and .rpm packages, the plugin's archives and checksums into dist/
 	cd $(DIST) && sha256sum *.tar.gz *.deb *.rpm >SHA256SUMS
 
 image: $(DIST_ARCHES:%=image-%) ## Write oomwhy:latest into dist/, as an OCI archive for each architecture and one for both
 	deploy/image/build.sh $(BIN) '$(VERSION)' '$(REVISION)' $(DIST)/oomwhy-image.tar $(DIST_ARCHES)
 
-$(DIST_ARCHES:%=image-%): image-%: static-% image-roots
+$(DIST_ARCHES:%=image-%): image-%: $(BIN)/%/oomwhy $(BIN)/ca-certificates.crt
 	mkdir -p $(DIST)
 	deploy/image/build.sh $(BIN) '$(VERSION)' '$(REVISION)' $(DIST)/oomwhy-image-$*.tar $*
 
-image-roots: go
+$(BIN)/ca-certificates.crt: go
 	mkdir -p $(BIN)
-	$(GO_FOR_THIS_HOST) run -C deploy/image/roots . >$(BIN)/ca-certificates.crt
+	$(GO_FOR_THIS_HOST) run -C deploy/image/roots . >$@
 
-$(DIST_ARCHES:%=dist-%): dist-%: static-% manuals $(NFPM)
+$(DIST_ARCHES:%=dist-%): dist-%: $(BIN)/%/oomwhy $(GENERATED) $(NFPM)
 	rm -rf $(BIN)/$*/tarball $(BIN)/$*/package $(DIST)/oomwhy_*_$*.*
 	mkdir -p $(DIST)
 	deploy/packaging/install.sh $(BIN)/$*/oomwhy $(GENERATED) /usr/local $(BIN)/$*/tarball/oomwhy
@@ -50,10 +51,10 @@ $(DIST_ARCHES:%=dist-%): dist-%: static-% manuals $(NFPM)
 			--packager $$format --target $(DIST)/oomwhy_$(PACKAGE_VERSION)_$*.$$format || exit; \
 	done
 
-$(DIST_ARCHES:%=static-%): static-%: go
-	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -ldflags '$(LDFLAGS)' -o $(BIN)/$*/oomwhy ./cmd/oomwhy
+$(DIST_ARCHES:%=$(BIN)/%/oomwhy): $(BIN)/%/oomwhy: go
+	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/oomwhy
 
-manuals: go
+$(GENERATED): go
 	rm -rf $(GENERATED) && mkdir -p $(GENERATED)/man
 	$(GO_FOR_THIS_HOST) run -ldflags '$(LDFLAGS)' -tags manpages ./cmd/oomwhy $(GENERATED)/man
 	gzip -9n $(GENERATED)/man/*

@@ -1,17 +1,7 @@
-# The Helm chart, and the manifests that are generated from it. The Makefile includes this.
+# Helm, which tests the chart and generates the manifests from it. The Makefile includes this.
 
 HELM_VERSION := 4.2.0
 HELM         := $(abspath $(CACHE))/helm-$(HELM_VERSION)/bin/helm
-
-.PHONY: generate-manifests check-manifests
-
-generate: generate-manifests
-generate-manifests: $(HELM) ## Write deploy/kubernetes again from the chart, the rules and the dashboard
-	deploy/helm/generate.sh $(HELM)
-
-check-generated: check-manifests
-check-manifests: generate-manifests
-	git diff --exit-code -- deploy/kubernetes deploy/helm/oomwhy/files
 
 $(HELM): | go
 	@echo "installing helm $(HELM_VERSION) into $(@D)"

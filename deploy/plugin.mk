@@ -13,7 +13,8 @@ plugin: go ## Build bin/kubectl-oomwhy for this machine
 
 dist: dist-plugin
 
-dist-plugin: go ## Write the kubectl plugin's archives and its krew manifest into dist/
+# This writes the plugin's archives and its krew manifest.
+dist-plugin: go
 	rm -rf $(BIN)/plugin $(DIST)/kubectl-oomwhy_*
 	mkdir -p $(DIST)/krew
 	set -e; for platform in $(PLUGIN_PLATFORMS); do \

@@ -5,7 +5,7 @@ package exporter
 import "testing"
 
 // The race detector makes a sync.Pool drop items at random, so the compressor would allocate
-// for each block. `make test-unit` therefore runs this test without it.
+// for each block. `make test` therefore runs this test without it.
 func TestAScrapeAllocatesNothingPerWorkload(t *testing.T) {
 	allocations := func(workloads int) float64 {
 		run := scraper(streamingHandler(nodeOf(workloads)), "gzip")

@@ -84,7 +84,7 @@ func (b Boot) runOnce(ctx context.Context, out io.Writer, console string) (int, 
 		err = qemu.Start()
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%w; `make setup` installs QEMU", err)
+		return 0, fmt.Errorf("%w; `make test` and `make demo` install QEMU", err)
 	}
 	got := copyResults(out, results)
 	late := ctx.Err()

@@ -39,7 +39,7 @@ type cluster struct {
 func startCluster(t *testing.T) *cluster {
 	c := &cluster{bin: os.Getenv("OOMWHY_KUBE_BIN"), helmFile: os.Getenv("OOMWHY_HELM"), dir: t.TempDir()}
 	if c.bin == "" || c.helmFile == "" {
-		t.Fatal("set OOMWHY_KUBE_BIN and OOMWHY_HELM, or run `make test-apiserver`")
+		t.Fatal("set OOMWHY_KUBE_BIN and OOMWHY_HELM, or run `make test SUITES=apiserver`")
 	}
 	c.ControlPlane = controlplane.Start(t, c.bin, "--authorization-mode=RBAC", "--allow-privileged",
 		"--admission-control-config-file="+c.write(t, "admission.yaml", quotaAsOnGKE))

@@ -13,7 +13,7 @@ func Template(t *testing.T, dir, values string, flags ...string) (string, error)
 	t.Helper()
 	helm := os.Getenv("OOMWHY_HELM")
 	if helm == "" {
-		t.Fatal("set OOMWHY_HELM to a helm binary, or run `make test-chart`")
+		t.Fatal("set OOMWHY_HELM to a helm binary, or run `make test SUITES=chart`")
 	}
 	cmd := exec.Command(helm, append([]string{"template", "any-release", dir, "--namespace=ops", "--values=-"}, flags...)...)
 	cmd.Env, cmd.Stdin = []string{"HOME=" + t.TempDir()}, strings.NewReader(values)

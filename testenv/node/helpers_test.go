@@ -11,7 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
 
-// What `make test-node` brings into the guest.
+// What `make test SUITES=node` brings into the guest.
 const (
 	debFile   = "/payload/dist/oomwhy_*_amd64.deb"
 	rpmFile   = "/payload/dist/oomwhy_*_amd64.rpm"

@@ -12,7 +12,7 @@ import (
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
 
-// leaksDir is what `make test-node-leaks` brings. Its leak-c leaks from two functions, three to one.
+// leaksDir is what `make test SUITES=node-leaks` brings. Its leak-c leaks from two functions, three to one.
 const leaksDir = "/payload/leaks"
 
 // The program exists only in the container, and runs as a user whose files in /proc the daemon does not own.

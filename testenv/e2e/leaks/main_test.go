@@ -1,6 +1,6 @@
 //go:build guest
 
-// Package leaks tests what the profiles of real programs are called. It needs `make test-leaks`, which brings those programs.
+// Package leaks tests what the profiles of real programs are called. It needs `make test SUITES=leaks`, which brings those programs.
 package leaks
 
 import (
