@@ -2,18 +2,20 @@ package bpf
 
 import (
 	"errors"
+	"fmt"
+	"math/bits"
 	"os"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
-)
 
-// Footprint is a process's memory in bytes. Anon and Shmem are parts of its RSS, and the others are not.
-type Footprint struct{ Anon, Shmem, Swap, PageTables uint64 }
+	"github.com/oomwhy/oomwhy/internal/mem"
+)
 
 // Detail is what a record holds of a victim beside its Task.
 type Detail struct {
-	Footprint
+	mem.Footprint
 	PPID       int
 	ParentComm string
 	// Started is CLOCK_BOOTTIME, as Record.Uptime is.
@@ -28,34 +30,9 @@ type Scan struct {
 	GFPMask uint32
 	// Count is how many processes there were. It is 0 if the kernel chose without a scan, or the scan is not hooked.
 	Count int
-	// Processes and Groups are the largest, in no order.
-	Processes []Process
-	Groups    []Group
-}
-
-// Process is one that the kernel weighed.
-type Process struct {
-	Footprint
-	PID, OOMScoreAdj   int
-	Comm               string
-	CgroupID, RSSBytes uint64
-	// Cmdline is as in a Detail.
-	Cmdline string
-}
-
-// Group is the processes of one name in one cgroup. Bytes is their anonymous memory and swap.
-type Group struct {
-	Comm            string
-	Count           int
-	CgroupID, Bytes uint64
-}
-
-// Node is the memory of the NUMA nodes that the failed allocation could use, in bytes.
-type Node struct {
-	// Nodes has a bit for each of them.
-	Nodes      uint64
-	Size, Free uint64
-	Stats      Stats
+	// Processes and Groups are the largest, in no order. Command lines are as in a Detail.
+	Processes []mem.Task
+	Groups    []mem.Group
 }
 
 // evidenceDecoders are for the entries that stand between tasks.
@@ -65,8 +42,8 @@ var evidenceDecoders = map[uint32]func(raw *[]byte, into *Record) error{
 
 var errNoDecision = errors.New("a scan's entry comes before its decision")
 
-func footprintOf(anonPages, shmemPages, swapPages, pageTableBytes uint64) Footprint {
-	return Footprint{inBytes(anonPages), inBytes(shmemPages), inBytes(swapPages), pageTableBytes}
+func footprintOf(anonPages, shmemPages, swapPages, pageTableBytes uint64) mem.Footprint {
+	return mem.Footprint{AnonBytes: new(inBytes(anonPages)), ShmemBytes: new(inBytes(shmemPages)), SwapBytes: new(inBytes(swapPages)), PageTableBytes: &pageTableBytes}
 }
 
 func decodeDetail(raw *[]byte) (*Detail, error) {
@@ -98,11 +75,11 @@ func decodeProcess(raw *[]byte, into *Record) error {
 		return errNoDecision
 	}
 	f := &entry.Footprint
-	process := Process{
+	process := mem.Task{CgroupID: entry.CgroupId, ProcessUsage: mem.ProcessUsage{
+		Process:  mem.Process{PID: int(entry.Pid), Comm: unix.ByteSliceToString(entry.Comm[:])},
+		RSSBytes: inBytes(entry.RssPages), OOMScoreAdj: new(int(entry.OomScoreAdj)),
 		Footprint: footprintOf(f.AnonPages, f.ShmemPages, f.SwapPages, f.PageTableBytes),
-		PID:       int(entry.Pid), OOMScoreAdj: int(entry.OomScoreAdj), Comm: unix.ByteSliceToString(entry.Comm[:]),
-		CgroupID: entry.CgroupId, RSSBytes: inBytes(entry.RssPages),
-	}
+	}}
 	process.Cmdline, err = takeText(raw, entry.CmdlineSize)
 	into.Scan.Processes = append(into.Scan.Processes, process)
 	return err
@@ -113,7 +90,8 @@ func decodeGroup(raw *[]byte, into *Record) error {
 	if into.Scan == nil {
 		return errNoDecision
 	}
-	into.Scan.Groups = append(into.Scan.Groups, Group{unix.ByteSliceToString(entry.Comm[:]), int(entry.Count), entry.CgroupId, inBytes(entry.Pages)})
+	group := mem.ProcessGroup{Comm: unix.ByteSliceToString(entry.Comm[:]), Count: int(entry.Count), Bytes: inBytes(entry.Pages)}
+	into.Scan.Groups = append(into.Scan.Groups, mem.Group{ProcessGroup: group, CgroupID: entry.CgroupId})
 	return err
 }
 
@@ -126,7 +104,27 @@ func decodeNode(raw *[]byte, into *Record) error {
 	stats.values[statFile] -= stats.values[statSwapCache]
 	stats.values[statAnon] = max(stats.values[statAnon], stats.values[statSwapCache])
 	if free := stats.bytes(statFree, page); free != nil && entry.ManagedPages > 0 {
-		into.Node = &Node{Nodes: entry.Nodes, Size: inBytes(entry.ManagedPages), Free: *free, Stats: stats.decode(page)}
+		into.Node = &mem.Node{SizeBytes: inBytes(entry.ManagedPages), FreeBytes: *free, Split: stats.decode(page).Split}
+		// The node's count is of the huge pages in use, and not of the pool.
+		into.Node.Split.HugePageBytes = nil
+		if into.Cause == mem.CauseNUMA {
+			into.Node.NUMANodes = nodeList(entry.Nodes)
+		}
 	}
 	return err
+}
+
+// nodeList writes a mask of NUMA nodes as the kernel does: "0,2-3".
+func nodeList(mask uint64) string {
+	var runs []string
+	for mask != 0 {
+		first := bits.TrailingZeros64(mask)
+		length := bits.TrailingZeros64(^(mask >> first))
+		run := fmt.Sprint(first)
+		if length > 1 {
+			run += fmt.Sprint("-", first+length-1)
+		}
+		runs, mask = append(runs, run), mask>>(first+length)<<(first+length)
+	}
+	return strings.Join(runs, ",")
 }

@@ -76,7 +76,7 @@ func openRing(g generation) (*Ring, error) {
 	if err != nil {
 		return nil, errors.Join(err, ringMap.Close())
 	}
-	ring, err := newRing(ringMap, losses, g.layout)
+	ring, err := newRing(ringMap, losses)
 	if err == nil {
 		ring.dir = dir
 	}

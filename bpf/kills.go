@@ -110,7 +110,7 @@ func (l *Loader) attachKills(k *Kills, options KillOptions, slots [cgroupStatCou
 			defer shared[name].Close()
 		}
 	}
-	k.Ring, err = newRing(shared[killsMapRing], shared[killsMapLosses], layout)
+	k.Ring, err = newRing(shared[killsMapRing], shared[killsMapLosses])
 	if err != nil {
 		return err
 	}

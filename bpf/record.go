@@ -10,6 +10,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // Kind says which hook made a Record.
@@ -22,17 +24,6 @@ const (
 	Mark
 	// Signal is one process signalled by a userspace memory killer.
 	Signal
-)
-
-// Cause says what ran out in an OOM record.
-type Cause uint32
-
-// The causes.
-const (
-	CauseHost Cause = iota + 1
-	CauseCgroup
-	CauseNUMA
-	CauseSysRq
 )
 
 // Role is a task's place in its workload.
@@ -63,8 +54,8 @@ type Record struct {
 	Kind Kind
 	// Uptime is CLOCK_BOOTTIME when the hook ran.
 	Uptime time.Duration
-	Cause  Cause
-	// DomainID is the cgroup whose limit was hit, for CauseCgroup.
+	Cause  mem.Cause
+	// DomainID is the cgroup whose limit was hit, for mem.CauseLimit.
 	DomainID uint64
 	// Visits is by how much the kernel's oom_kill counters rose: at most one more than the victims.
 	Visits int
@@ -77,7 +68,7 @@ type Record struct {
 	MarkedTID int
 	// Scan and Node are for an OOM, from layout 2 on. Node is nil if a cgroup's limit was hit.
 	Scan *Scan
-	Node *Node
+	Node *mem.Node
 }
 
 // Task is a process as it was at the hook.
@@ -108,7 +99,7 @@ type Level struct {
 type Memory struct {
 	Usage, Peak               uint64
 	Max, High, Low, Min, Soft *uint64
-	Stats                     Stats
+	Stats                     mem.Stat
 	// SwapMax is the cgroup's own limit on swap, from layout 2 on.
 	SwapMax *uint64
 	// NeverSwaps is v1's memory.swappiness of 0. It means nothing for the root, which goes by vm.swappiness.
@@ -137,18 +128,19 @@ func take[T any](raw *[]byte) (value T, err error) {
 	return value, nil
 }
 
-// decoders holds a decoder for each layout that a release has pinned. Layout 2 only adds entries.
-var decoders = map[int]func(raw []byte) (*Record, error){1: decode, 2: decode}
-
+// decode reads every layout that a release has pinned, since layout 2 only adds entries to layout 1.
 func decode(raw []byte) (*Record, error) {
 	header, err := take[killsHeader](&raw)
 	if err != nil {
 		return nil, err
 	}
 	record := &Record{
-		Kind: Kind(header.Kind), Uptime: time.Duration(header.BootNs), Cause: Cause(header.Cause),
+		Kind: Kind(header.Kind), Uptime: time.Duration(header.BootNs),
 		DomainID: header.DomainId, Visits: int(header.Visits), Omitted: int(header.Omitted),
 		Signal: unix.Signal(header.Signal), MarkedTID: int(header.MarkedTid),
+	}
+	if cause := mem.Cause(header.Cause); cause <= mem.CauseSysRq {
+		record.Cause = cause
 	}
 	var previous Task
 	for len(raw) > 0 {
@@ -255,12 +247,12 @@ func decodeMemory(raw *[]byte) (*Memory, error) {
 func (m *Memory) addCounters(more *killsMoreMemoryEntry, entry *killsMemoryEntry) {
 	m.SwapMax = limitBytes(more.SwapMax)
 	if more.IsV1 == 0 {
-		m.Stats.Swap = new(inBytes(more.Swap))
+		m.Stats.SwapBytes = new(inBytes(more.Swap))
 		return
 	}
-	m.Stats.Kernel = new(inBytes(more.Kmem))
+	m.Stats.KernelBytes = new(inBytes(more.Kmem))
 	// v1 charges sockets to a counter of their own, outside the usage.
-	m.Stats.Socket = nil
+	m.Stats.SocketBytes = nil
 	m.NeverSwaps = more.NeverSwaps != 0
 	if m.SwapMax != nil {
 		m.SwapMax = new(inBytes(more.SwapMax - min(more.SwapMax, entry.Max)))

@@ -11,6 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 func pages(n uint64) *uint64 { return new(n * uint64(os.Getpagesize())) }
@@ -51,17 +53,17 @@ func encode(t testing.TB, parts ...any) (raw []byte) {
 func TestLayout1StillDecodes(t *testing.T) {
 	zero := pages(0)
 	levels := []Level{
-		{1, "/", &Memory{Usage: *pages(1032), Peak: *pages(97412), Stats: Stats{
-			Anon: pages(5001), File: pages(9563), Shmem: pages(9555), Dirty: zero, InactiveFile: pages(4), Kernel: pages(38), Socket: zero, Swap: zero,
-			PageTables: pages(15), Slab: new(uint64(18464)),
-		}}},
-		{271, "/group", &Memory{Usage: *pages(1024), Peak: *pages(1024), Max: pages(1024), Stats: Stats{
-			Anon: pages(950), File: zero, Shmem: zero, Dirty: zero, InactiveFile: zero, Kernel: pages(30), Socket: zero, Swap: zero,
-			PageTables: pages(15), Slab: new(uint64(17080)),
-		}}},
+		{1, "/", &Memory{Usage: *pages(1032), Peak: *pages(97412), Stats: mem.Stat{InactiveFile: pages(4), Split: mem.Split{
+			AnonBytes: pages(5001), FileBytes: pages(9563), ShmemBytes: pages(9555), DirtyBytes: zero, KernelBytes: pages(38), SocketBytes: zero, SwapBytes: zero,
+			PageTableBytes: pages(15), SlabBytes: new(uint64(18464)),
+		}}}},
+		{271, "/group", &Memory{Usage: *pages(1024), Peak: *pages(1024), Max: pages(1024), Stats: mem.Stat{InactiveFile: zero, Split: mem.Split{
+			AnonBytes: pages(950), FileBytes: zero, ShmemBytes: zero, DirtyBytes: zero, KernelBytes: pages(30), SocketBytes: zero, SwapBytes: zero,
+			PageTableBytes: pages(15), SlabBytes: new(uint64(17080)),
+		}}}},
 	}
 	hog := Task{PID: 143, NSPID: 143, Comm: "hog", OOMScoreAdj: 500, RSSBytes: *pages(1274), Started: 12730745678, CgroupID: 271, Levels: levels}
-	want := &Record{Kind: OOM, Uptime: 13101605931, Cause: CauseCgroup, DomainID: 271, Visits: 4, Actor: &hog, Victims: []Task{
+	want := &Record{Kind: OOM, Uptime: 13101605931, Cause: mem.CauseLimit, DomainID: 271, Visits: 4, Actor: &hog, Victims: []Task{
 		hog,
 		{PID: 140, NSPID: 140, Comm: "sleep", OOMScoreAdj: 500, RSSBytes: *pages(1), Started: 12215381256, CgroupID: 271, Levels: levels},
 		{PID: 141, NSPID: 141, Comm: "sleep", OOMScoreAdj: 500, RSSBytes: *pages(1), Started: 12217507786, CgroupID: 271, Levels: levels},
@@ -127,12 +129,12 @@ func TestOnlyAMarkMayLackAVictim(t *testing.T) {
 func TestStatsThatWereNotReadAreUnknown(t *testing.T) {
 	stats := [allStatCount]int64{statAnon: 5, statFile: -3, statKernel: 90, statSlabReclaimable: 100, statSlabUnreclaimable: 200, statKernelStack: 16, statPageTables: 2}
 	const parts = 1<<statSlabReclaimable | 1<<statSlabUnreclaimable | 1<<statKernelStack | 1<<statPageTables
-	for read, want := range map[uint32]Stats{
+	for read, want := range map[uint32]mem.Split{
 		0:                                   {},
-		1<<statAnon | 1<<statKernel | parts: {Anon: pages(5), Kernel: pages(90), Slab: new(uint64(300)), PageTables: pages(2)},
-		1<<statFile | parts:                 {File: pages(0), Kernel: new(300 + 16<<10 + *pages(2)), Slab: new(uint64(300)), PageTables: pages(2)},
+		1<<statAnon | 1<<statKernel | parts: {AnonBytes: pages(5), KernelBytes: pages(90), SlabBytes: new(uint64(300)), PageTableBytes: pages(2)},
+		1<<statFile | parts:                 {FileBytes: pages(0), KernelBytes: new(300 + 16<<10 + *pages(2)), SlabBytes: new(uint64(300)), PageTableBytes: pages(2)},
 	} {
-		if diff := cmp.Diff(want, (&rawStats{stats, read}).decode(1)); diff != "" {
+		if diff := cmp.Diff(mem.Stat{Split: want}, (&rawStats{stats, read}).decode(1)); diff != "" {
 			t.Errorf("%b (-want +got):\n%s", read, diff)
 		}
 	}

@@ -14,8 +14,6 @@ type Ring struct {
 	ring   *ebpf.Map
 	losses *ebpf.Map
 	buffer *ringBuffer
-	// layout is that of the programs that fill the ring.
-	layout int
 	// dir is where the ring is pinned, if it is.
 	dir string
 }
@@ -31,12 +29,9 @@ type Losses struct {
 const lostKey, underWayKey = uint32(0), uint32(1)
 
 // newRing takes over both maps.
-func newRing(ring, losses *ebpf.Map, layout int) (*Ring, error) {
-	r := &Ring{ring: ring, losses: losses, layout: layout}
+func newRing(ring, losses *ebpf.Map) (*Ring, error) {
+	r := &Ring{ring: ring, losses: losses}
 	info, err := ring.Info()
-	if decoders[layout] == nil {
-		err = fmt.Errorf("no decoder for layout %d", layout)
-	}
 	if err == nil {
 		id, _ := info.ID()
 		r.id = uint32(id)
@@ -65,7 +60,7 @@ func (r *Ring) Read(at uint64) (record *Record, next uint64, err error) {
 	if !ok {
 		return nil, next, nil
 	}
-	record, err = decoders[r.layout](raw)
+	record, err = decode(raw)
 	return record, next, err
 }
 

@@ -58,7 +58,7 @@ func TestReadingSkipsTheDiscardedAndWaitsForTheBusy(t *testing.T) {
 }
 
 func TestOnlyFreeGivesSpaceBack(t *testing.T) {
-	ring := &Ring{layout: layout, buffer: plainRing(1024)}
+	ring := &Ring{buffer: plainRing(1024)}
 	ring.buffer.produce([]byte("damaged"), 0)
 	second := ring.buffer.produce(groupKill(t), 0)
 	if _, next, err := ring.Read(0); err == nil || next != second {

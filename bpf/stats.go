@@ -6,7 +6,7 @@ import (
 
 	"github.com/cilium/ebpf/btf"
 
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // The statistics of a memory entry, in the order in which they are stored.
@@ -44,14 +44,6 @@ var statItems = [allStatCount]string{
 	"NR_SLAB_RECLAIMABLE_B", "NR_SLAB_UNRECLAIMABLE_B", "NR_KERNEL_STACK_KB", "NR_PAGETABLE",
 	"NR_WRITEBACK", "NR_UNEVICTABLE", "MEMCG_ZSWAP_B", "NR_HUGETLB",
 	"NR_FREE_PAGES", "NR_ZSPAGES", "NR_SWAPCACHE",
-}
-
-// Stats is a cgroup's memory by kind, in bytes, nil where the kernel does not
-// tell. The kernel adds up its per-CPU counts lazily, so it can be 2 s old.
-type Stats struct {
-	Anon, File, Shmem, Dirty, InactiveFile, Kernel, Socket, Swap *uint64
-	// Writeback is a part of File, and Locked is pages of any kind. The next three are parts of Kernel.
-	Writeback, Locked, PageTables, Slab, Zswap, HugePages *uint64
 }
 
 // statSlots finds where this kernel keeps each statistic, -1 where unknown. The error says why all are unknown.
@@ -112,19 +104,19 @@ func (r *rawStats) bytes(stat int, unit uint64) *uint64 {
 }
 
 // decode takes the unit of slab, which is bytes in a cgroup and pages in a node.
-func (r *rawStats) decode(slabUnit uint64) Stats {
+func (r *rawStats) decode(slabUnit uint64) mem.Stat {
 	page := uint64(os.Getpagesize())
-	stats := Stats{
-		Anon: r.bytes(statAnon, page), File: r.bytes(statFile, page), Shmem: r.bytes(statShmem, page),
-		Dirty: r.bytes(statDirty, page), InactiveFile: r.bytes(statInactiveFile, page),
-		Kernel: r.bytes(statKernel, page), Socket: r.bytes(statSocket, page), Swap: r.bytes(statSwap, page),
-		Writeback: r.bytes(statWriteback, page), Locked: r.bytes(statUnevictable, page), HugePages: r.bytes(statHugePages, page),
-		PageTables: r.bytes(statPageTables, page), Zswap: cmp.Or(r.bytes(statZswap, 1), r.bytes(statZsmalloc, page)),
-		Slab: optional.Sum(r.bytes(statSlabReclaimable, slabUnit), r.bytes(statSlabUnreclaimable, slabUnit)),
-	}
-	if stats.Kernel == nil {
+	stats := mem.Stat{InactiveFile: r.bytes(statInactiveFile, page), Split: mem.Split{
+		AnonBytes: r.bytes(statAnon, page), FileBytes: r.bytes(statFile, page), ShmemBytes: r.bytes(statShmem, page),
+		DirtyBytes:  r.bytes(statDirty, page),
+		KernelBytes: r.bytes(statKernel, page), SocketBytes: r.bytes(statSocket, page), SwapBytes: r.bytes(statSwap, page),
+		WritebackBytes: r.bytes(statWriteback, page), LockedBytes: r.bytes(statUnevictable, page), HugePageBytes: r.bytes(statHugePages, page),
+		PageTableBytes: r.bytes(statPageTables, page), ZswapBytes: cmp.Or(r.bytes(statZswap, 1), r.bytes(statZsmalloc, page)),
+		SlabBytes: mem.Sum(r.bytes(statSlabReclaimable, slabUnit), r.bytes(statSlabUnreclaimable, slabUnit)),
+	}}
+	if stats.KernelBytes == nil {
 		// A node keeps only the parts, as a cgroup did before 5.18.
-		stats.Kernel = optional.Sum(stats.Slab, r.bytes(statKernelStack, 1024), stats.PageTables, stats.Zswap)
+		stats.KernelBytes = mem.Sum(stats.SlabBytes, r.bytes(statKernelStack, 1024), stats.PageTableBytes, stats.ZswapBytes)
 	}
 	return stats
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -75,27 +74,6 @@ func (c Cgroup) Children() ([]string, error) {
 		}
 	}
 	return names, err
-}
-
-// Processes lists the first few hundred pids in the cgroup itself, as this
-// process's namespace sees them.
-func (c Cgroup) Processes() ([]int, error) {
-	return parseFile(c, "cgroup.procs", func(text string) (pids []int, err error) {
-		for word := range strings.FieldsSeq(text) {
-			pid, err := strconv.Atoi(word)
-			if err != nil {
-				return nil, err
-			}
-			pids = append(pids, pid)
-		}
-		return pids, nil
-	})
-}
-
-// Within says whether a cgroup path is the ancestor or lies below it.
-func Within(cgroupPath, ancestor string) bool {
-	rest, ok := strings.CutPrefix(cgroupPath, ancestor)
-	return ok && ancestor != "" && (rest == "" || rest[0] == '/' || ancestor == "/")
 }
 
 // HasMemoryController is false for a v2 cgroup whose parent does not hand the

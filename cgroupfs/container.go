@@ -10,14 +10,6 @@ import (
 	"github.com/oomwhy/oomwhy/internal/cgrouppath"
 )
 
-// MemoryCgroup returns the memory controller's path in the text of /proc/PID/cgroup, or "".
-func MemoryCgroup(text string, unified bool) string {
-	if unified {
-		return strings.TrimSuffix(cgrouppath.Of(text, ""), " (deleted)")
-	}
-	return cgrouppath.Of(text, "memory")
-}
-
 // findContainer decides whether a partial mount is the whole tree of a node. Such a tree holds the
 // node's init and has cgroups below its top. A daemon's own container has none below, and a part of
 // the host's tree does not hold the host's init.
@@ -29,7 +21,7 @@ func (h *Hierarchy) findContainer(mounts []Mount, procfs string) {
 	text, _ := os.ReadFile(filepath.Join(procfs, "1/cgroup"))
 	children, _ := h.Root().Children()
 	h.MountRoot = mount.Root
-	h.Container = len(children) > 0 && holds(mount.Root, MemoryCgroup(string(text), h.Unified()))
+	h.Container = len(children) > 0 && holds(mount.Root, cgrouppath.OfMemory(string(text), h.Unified()))
 	h.sumsKills = h.Unified() && !slices.Contains(mount.Options, "memory_localevents")
 }
 
@@ -55,12 +47,12 @@ func holds(ancestor, cgroupPath string) bool {
 	case ancestorRest == "/":
 		return ups <= ancestorUps
 	}
-	return ups == ancestorUps && Within(rest, ancestorRest)
+	return ups == ancestorUps && cgrouppath.Within(rest, ancestorRest)
 }
 
 // cutUps counts the ".." at the start of a path, and returns what follows them.
 func cutUps(cgroupPath string) (ups int, rest string) {
-	for Within(cgroupPath, "/..") {
+	for cgrouppath.Within(cgroupPath, "/..") {
 		ups, cgroupPath = ups+1, strings.TrimPrefix(cgroupPath, "/..")
 	}
 	return ups, "/" + strings.TrimPrefix(cgroupPath, "/")

@@ -1,6 +1,10 @@
 package cgroupfs
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
+)
 
 func TestAMountHoldsTheNodesInit(t *testing.T) {
 	for _, c := range []struct {
@@ -26,7 +30,7 @@ func TestAMountHoldsTheNodesInit(t *testing.T) {
 
 func TestMemoryCgroup(t *testing.T) {
 	const text = "4:name=memory:/named\n3:cpu,memory:/v1:a\n0::/v2 (deleted)\n"
-	if v1, v2, none := MemoryCgroup(text, false), MemoryCgroup(text, true), MemoryCgroup("0::/v2\n", false); v1 != "/v1:a" || v2 != "/v2" || none != "" {
+	if v1, v2, none := cgrouppath.OfMemory(text, false), cgrouppath.OfMemory(text, true), cgrouppath.OfMemory("0::/v2\n", false); v1 != "/v1:a" || v2 != "/v2" || none != "" {
 		t.Errorf("got %q, %q and %q", v1, v2, none)
 	}
 }

@@ -65,9 +65,9 @@ func TestNoCPUQuotaDiffersFromNoController(t *testing.T) {
 	}
 }
 
-func TestAllProcessesReadsPastAPage(t *testing.T) {
+func TestProcessesReadsPastAPage(t *testing.T) {
 	c := cgroupOfFiles(t, 2, map[string]string{"cgroup.procs": strings.Repeat("123456\n", 5000) + "7"})
-	if pids, err := c.AllProcesses(); err != nil || len(pids) != 5001 || pids[5000] != 7 {
+	if pids, err := c.Processes(); err != nil || len(pids) != 5001 || pids[5000] != 7 {
 		t.Errorf("got %d pids, %v", len(pids), err)
 	}
 }

@@ -73,9 +73,9 @@ func (c Cgroup) WriteFile(file, value string) error {
 	}
 }
 
-// AllProcesses is Processes with no bound on the length of the list. A process
+// Processes lists the pids in the cgroup itself, as this process's namespace sees them. A process
 // of another pid namespace may be listed as 0.
-func (c Cgroup) AllProcesses() (pids []int, err error) {
+func (c Cgroup) Processes() (pids []int, err error) {
 	text, err := c.ReadFile("cgroup.procs")
 	for word := range strings.FieldsSeq(text) {
 		pid, err := strconv.Atoi(word)

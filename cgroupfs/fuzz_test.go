@@ -41,7 +41,6 @@ func FuzzStatV1(f *testing.F)  { fuzzKeyed(f, parseStatV1, statV1) }
 func FuzzStatV2(f *testing.F)  { fuzzKeyed(f, parseStatV2, statV2, kernelParts) }
 func FuzzVmstat(f *testing.F)  { fuzzKeyed(f, parseHostEvents, vmstat) }
 func FuzzReclaim(f *testing.F) { fuzzKeyed(f, parseHostReclaim, reclaimVmstat) }
-func FuzzMeminfo(f *testing.F) { fuzzKeyed(f, parseHostMemory, meminfo) }
 
 func FuzzPSI(f *testing.F) {
 	f.Add(pressure)

@@ -7,7 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // HostEvents is the root's counterpart of Events, from /proc/vmstat.
@@ -44,7 +45,7 @@ func parseHostEvents(text string) (HostEvents, error) {
 // HostMemory is the root's counterpart of Limit, Usage and Stat, from /proc/meminfo.
 type HostMemory struct {
 	Total, Usage uint64
-	Stat         Stat
+	Stat         mem.Stat
 	// Available is the kernel's estimate of what can be had without swapping.
 	Available, SwapTotal *uint64
 	// UnusedHugePages is the part of Stat.HugePages, the reserved pool, that nobody uses.
@@ -53,46 +54,27 @@ type HostMemory struct {
 
 // ReadHostMemory reads meminfo below procfs.
 func ReadHostMemory(procfs string) (HostMemory, error) {
-	return parseHostFile(procfs, "meminfo", parseHostMemory)
-}
-
-func parseHostMemory(text string) (HostMemory, error) {
-	kib := make(map[string]uint64, strings.Count(text, "\n"))
-	for line := range strings.Lines(text) {
-		key, value, _ := strings.Cut(line, ":")
-		if n, err := parseNumber(strings.TrimSuffix(value, "kB\n")); err == nil {
-			kib[key] = n
-		}
+	m, err := proc.Meminfo(procfs)
+	if err != nil {
+		return HostMemory{}, err
 	}
-	sum := func(keys ...string) *uint64 {
-		var total uint64
-		for _, key := range keys {
-			n, ok := kib[key]
-			if !ok {
-				return nil
-			}
-			total += n * 1024
-		}
-		return &total
+	if m.MemTotalBytes == nil || m.MemFreeBytes == nil || *m.MemFreeBytes > *m.MemTotalBytes {
+		return HostMemory{}, fmt.Errorf("%s/meminfo has no MemTotal and MemFree", procfs)
 	}
-	total, free := sum("MemTotal"), sum("MemFree")
-	if total == nil || free == nil || *free > *total {
-		return HostMemory{}, errors.New("no MemTotal and MemFree")
+	memory := HostMemory{Total: *m.MemTotalBytes, Usage: *m.MemTotalBytes - *m.MemFreeBytes, Available: m.MemAvailableBytes, SwapTotal: m.SwapTotalBytes}
+	memory.Stat = mem.Stat{ActiveFile: m.ActiveFileBytes, InactiveFile: m.InactiveFileBytes, Mapped: m.MappedBytes, Split: mem.Split{
+		AnonBytes: m.AnonPagesBytes, FileBytes: mem.Sum(m.CachedBytes, m.BuffersBytes), ShmemBytes: m.ShmemBytes, DirtyBytes: m.DirtyBytes,
+		KernelBytes: mem.Sum(m.SlabBytes, m.KernelStackBytes, m.PageTablesBytes, m.ZswapBytes), WritebackBytes: m.WritebackBytes,
+		LockedBytes: m.UnevictableBytes, PageTableBytes: m.PageTablesBytes, SlabBytes: m.SlabBytes, ZswapBytes: m.ZswapBytes,
+	}}
+	if m.Hugetlb != nil {
+		memory.Stat.HugePageBytes = new(*m.Hugetlb << 10)
 	}
-	memory := HostMemory{Total: *total, Usage: *total - *free, Stat: Stat{
-		Anon: sum("AnonPages"), File: sum("Cached", "Buffers"), Shmem: sum("Shmem"), Dirty: sum("Dirty"),
-		InactiveFile: sum("Inactive(file)"), Kernel: sum("Slab", "KernelStack", "PageTables"),
-		Writeback: sum("Writeback"), Locked: sum("Unevictable"), PageTables: sum("PageTables"), Slab: sum("Slab"),
-		Zswap: sum("Zswap"), HugePages: sum("Hugetlb"), Mapped: sum("Mapped"),
-	}, Available: sum("MemAvailable"), SwapTotal: sum("SwapTotal")}
-	if memory.Stat.Kernel != nil {
-		memory.Stat.Kernel = optional.Sum(memory.Stat.Kernel, memory.Stat.Zswap)
+	if m.HugepagesizeBytes != nil {
+		memory.UnusedHugePages = new(mem.OrZero(m.HugePagesFree) * *m.HugepagesizeBytes)
 	}
-	if size := sum("Hugepagesize"); size != nil {
-		memory.UnusedHugePages = new(kib["HugePages_Free"] * *size)
-	}
-	if swap, unused := sum("SwapTotal"), sum("SwapFree"); swap != nil && unused != nil && *unused <= *swap {
-		memory.Stat.Swap = new(*swap - *unused)
+	if m.SwapTotalBytes != nil && m.SwapFreeBytes != nil && *m.SwapFreeBytes <= *m.SwapTotalBytes {
+		memory.Stat.SwapBytes = new(*m.SwapTotalBytes - *m.SwapFreeBytes)
 	}
 	return memory, nil
 }

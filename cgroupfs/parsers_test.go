@@ -1,10 +1,13 @@
 package cgroupfs
 
 import (
+	"os"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 func known(n uint64) *uint64 { return &n }
@@ -62,15 +65,14 @@ const (
 )
 
 func TestParseStat(t *testing.T) {
-	v1 := Stat{
-		Anon: known(1), File: known(2), Shmem: known(3), Dirty: known(4), InactiveFile: known(5),
-		Refaults: known(30), Reclaimed: known(7), MajorFaults: known(8), ActiveFile: known(11), Mapped: known(12),
-	}
+	v1 := mem.Stat{InactiveFile: known(5), Refaults: known(30), Reclaimed: known(7), MajorFaults: known(8), ActiveFile: known(11), Mapped: known(12), Split: mem.Split{
+		AnonBytes: known(1), FileBytes: known(2), ShmemBytes: known(3), DirtyBytes: known(4),
+	}}
 	v2 := v1
-	v1.Swap, v2.Socket, v2.Kernel = known(6), known(6), known(1100)
-	v2.PageTables, v2.Slab, v2.ReclaimableSlab = known(200), known(400), known(150)
-	checkParser(t, parseStatV1, map[string]Stat{statV1: v1, "": {}, "total_rss 0\n": {Anon: known(0)}}, "total_rss many\n")
-	checkParser(t, parseStatV2, map[string]Stat{statV2: v2, "": {}, kernelParts: {Kernel: known(1000), PageTables: known(200), Slab: known(400), ReclaimableSlab: known(150)}}, "anon\n", "file -4096\n")
+	v1.SwapBytes, v2.SocketBytes, v2.KernelBytes = known(6), known(6), known(1100)
+	v2.PageTableBytes, v2.SlabBytes, v2.ReclaimableSlab = known(200), known(400), known(150)
+	checkParser(t, parseStatV1, map[string]mem.Stat{statV1: v1, "": {}, "total_rss 0\n": {Split: mem.Split{AnonBytes: known(0)}}}, "total_rss many\n")
+	checkParser(t, parseStatV2, map[string]mem.Stat{statV2: v2, "": {}, kernelParts: {Split: mem.Split{KernelBytes: known(1000), PageTableBytes: known(200), SlabBytes: known(400)}, ReclaimableSlab: known(150)}}, "anon\n", "file -4096\n")
 }
 
 const pressure = "some avg10=1.50 avg60=0.30 avg300=0.06 total=2500000\nfull avg10=1.00 avg60=0.20 avg300=0.04 total=1000\n"
@@ -89,27 +91,22 @@ const (
 
 func TestParseHostFiles(t *testing.T) {
 	checkParser(t, parseHostEvents, map[string]HostEvents{vmstat: {Kills: 3, Stalls: 7}, "oom_kill 0\n": {}}, "", "allocstall 1\n", "oom_kill x\n")
-	checkParser(t, parseHostMemory, map[string]HostMemory{
-		meminfo: {Total: 1000 << 10, Usage: 600 << 10, Stat: Stat{
-			Anon: known(300 << 10), File: known(110 << 10), Shmem: known(20 << 10), Dirty: known(2 << 10),
-			InactiveFile: known(50 << 10), Kernel: known(38 << 10), Swap: known(4 << 10), PageTables: known(5 << 10), Slab: known(30 << 10),
-		}, Available: known(500 << 10), SwapTotal: known(64 << 10)},
-		"MemTotal: 8 kB\nMemFree: 0 kB\nHugePages_Free: 1\nHugepagesize: 2 kB\nHugetlb: 6 kB\n": {
-			Total: 8 << 10, Usage: 8 << 10, Stat: Stat{HugePages: known(6 << 10)}, UnusedHugePages: known(2 << 10),
-		},
-		"MemTotal: 8 kB\nMemFree: 8 kB\nSlab: 1 kB\nSwapTotal: 1 kB\nSwapFree: 2 kB\n": {Total: 8 << 10, Stat: Stat{Slab: known(1 << 10)}, SwapTotal: known(1 << 10)},
-	}, "", "MemTotal: 8 kB\n", "MemTotal: 8 kB\nMemFree: 9 kB\n", "MemTotal: 8 MB\nMemFree: 1 MB\n")
-}
-
-func TestWithin(t *testing.T) {
-	for paths, want := range map[[2]string]bool{
-		{"/a", "/a"}: true, {"/a/b", "/a"}: true, {"/a", "/"}: true, {"/", "/"}: true,
-		{"/ab", "/a"}: false, {"/a", "/a/b"}: false, {"/a", ""}: false, {"", "/"}: false, {"", ""}: false,
-	} {
-		if Within(paths[0], paths[1]) != want {
-			t.Errorf("Within(%q, %q) is not %t", paths[0], paths[1], want)
+	readMeminfo := func(text string) (HostMemory, error) {
+		procfs := t.TempDir()
+		if err := os.WriteFile(procfs+"/meminfo", []byte(text), 0o644); err != nil {
+			t.Fatal(err)
 		}
+		return ReadHostMemory(procfs)
 	}
+	checkParser(t, readMeminfo, map[string]HostMemory{
+		meminfo: {Total: 1000 << 10, Usage: 600 << 10, Stat: mem.Stat{InactiveFile: known(50 << 10), Split: mem.Split{
+			AnonBytes: known(300 << 10), FileBytes: known(110 << 10), ShmemBytes: known(20 << 10), DirtyBytes: known(2 << 10), KernelBytes: known(38 << 10), SwapBytes: known(4 << 10), PageTableBytes: known(5 << 10), SlabBytes: known(30 << 10),
+		}}, Available: known(500 << 10), SwapTotal: known(64 << 10)},
+		"MemTotal: 8 kB\nMemFree: 0 kB\nHugePages_Free: 1\nHugepagesize: 2 kB\nHugetlb: 6 kB\n": {
+			Total: 8 << 10, Usage: 8 << 10, Stat: mem.Stat{Split: mem.Split{HugePageBytes: known(6 << 10)}}, UnusedHugePages: known(2 << 10),
+		},
+		"MemTotal: 8 kB\nMemFree: 8 kB\nSlab: 1 kB\nSwapTotal: 1 kB\nSwapFree: 2 kB\n": {Total: 8 << 10, Stat: mem.Stat{Split: mem.Split{SlabBytes: known(1 << 10), KernelBytes: known(1 << 10)}}, SwapTotal: known(1 << 10)},
+	}, "", "MemTotal: 8 kB\n", "MemTotal: 8 kB\nMemFree: 9 kB\n", "MemTotal: 8 MB\nMemFree: 1 MB\n")
 }
 
 func TestAtNeverLeavesTheHierarchy(t *testing.T) {

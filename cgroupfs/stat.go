@@ -5,37 +5,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
-// Stat is memory.stat for a cgroup and its descendants. Reading it makes the
-// kernel add up per-CPU counts, so it costs several times what Usage does.
-type Stat struct {
-	// Sizes. File includes Shmem and Dirty.
-	Anon, File, Shmem, Dirty, InactiveFile, Kernel, Socket, Swap *uint64
-	// Writeback is a part of File. Locked is pages of any kind that cannot be evicted.
-	Writeback, Locked *uint64
-	// ActiveFile is the page cache that was used again. Mapped is the part of File that processes have mapped.
-	ActiveFile, Mapped *uint64
-	// ReclaimableSlab is the part of Slab that caches names and inodes. Only v2 has it.
-	ReclaimableSlab *uint64
-	// These are parts of Kernel.
-	PageTables, Slab, Zswap *uint64
-	// HugePages is in a cgroup's usage only with memory_hugetlb_accounting.
-	HugePages *uint64
-	// Refaults counts the pages that were reclaimed and soon needed again.
-	Refaults *uint64
-	// Restored counts those of them that were in active use when they were reclaimed.
-	// The count of activated pages would not do: MGLRU adds every recent refault to it.
-	Restored *uint64
-	// Reclaimed counts pages. On v1 it is all pages uncharged, for any reason.
-	Reclaimed *uint64
-	// MajorFaults counts the times that a task waited for a page to be read.
-	MajorFaults *uint64
-}
-
-// Stat reads memory.stat alone: Kernel is nil on v1, and Swap on v2.
-func (c Cgroup) Stat() (Stat, error) {
+// Stat reads memory.stat alone, which lacks the kernel's memory on v1, and swap on v2. It makes
+// the kernel add up per-CPU counts, so it costs several times what Usage does.
+func (c Cgroup) Stat() (mem.Stat, error) {
 	if c.hierarchy.Unified() {
 		return parseFile(c, "memory.stat", parseStatV2)
 	}
@@ -43,31 +18,34 @@ func (c Cgroup) Stat() (Stat, error) {
 }
 
 // FullStat is Stat and the size that the cgroup version keeps in a file of its own.
-func (c Cgroup) FullStat() (Stat, error) {
+func (c Cgroup) FullStat() (mem.Stat, error) {
 	stat, err := c.Stat()
-	field := &stat.Kernel
+	field := &stat.KernelBytes
 	if c.hierarchy.Unified() {
-		field = &stat.Swap
+		field = &stat.SwapBytes
 	}
 	// Either file is missing where that accounting is off.
 	if n, err := parseFile(c, c.file("memory.kmem.usage_in_bytes", "memory.swap.current"), parseNumber); err == nil {
 		*field = &n
 	}
+	if !c.hierarchy.Unified() {
+		stat.ReclaimableSlab = stat.KernelBytes
+	}
 	return stat, err
 }
 
-func parseStatV1(text string) (Stat, error) {
-	var stat Stat
+func parseStatV1(text string) (mem.Stat, error) {
+	var stat mem.Stat
 	err := parseKeys(text, func(key string) **uint64 {
 		switch key {
 		case "total_rss":
-			return &stat.Anon
+			return &stat.AnonBytes
 		case "total_cache":
-			return &stat.File
+			return &stat.FileBytes
 		case "total_shmem":
-			return &stat.Shmem
+			return &stat.ShmemBytes
 		case "total_dirty":
-			return &stat.Dirty
+			return &stat.DirtyBytes
 		case "total_inactive_file":
 			return &stat.InactiveFile
 		case "total_active_file":
@@ -75,11 +53,11 @@ func parseStatV1(text string) (Stat, error) {
 		case "total_mapped_file":
 			return &stat.Mapped
 		case "total_writeback":
-			return &stat.Writeback
+			return &stat.WritebackBytes
 		case "total_unevictable":
-			return &stat.Locked
+			return &stat.LockedBytes
 		case "total_swap":
-			return &stat.Swap
+			return &stat.SwapBytes
 		case "total_workingset_refault_anon", "total_workingset_refault_file":
 			return &stat.Refaults
 		case "total_workingset_restore_anon", "total_workingset_restore_file":
@@ -94,19 +72,19 @@ func parseStatV1(text string) (Stat, error) {
 	return stat, err
 }
 
-func parseStatV2(text string) (Stat, error) {
-	var stat Stat
+func parseStatV2(text string) (mem.Stat, error) {
+	var stat mem.Stat
 	var kernelParts *uint64
 	err := parseKeys(text, func(key string) **uint64 {
 		switch key {
 		case "anon":
-			return &stat.Anon
+			return &stat.AnonBytes
 		case "file":
-			return &stat.File
+			return &stat.FileBytes
 		case "shmem":
-			return &stat.Shmem
+			return &stat.ShmemBytes
 		case "file_dirty":
-			return &stat.Dirty
+			return &stat.DirtyBytes
 		case "inactive_file":
 			return &stat.InactiveFile
 		case "active_file":
@@ -116,23 +94,23 @@ func parseStatV2(text string) (Stat, error) {
 		case "slab_reclaimable":
 			return &stat.ReclaimableSlab
 		case "kernel":
-			return &stat.Kernel
+			return &stat.KernelBytes
 		case "file_writeback":
-			return &stat.Writeback
+			return &stat.WritebackBytes
 		case "unevictable":
-			return &stat.Locked
+			return &stat.LockedBytes
 		case "pagetables":
-			return &stat.PageTables
+			return &stat.PageTableBytes
 		case "slab":
-			return &stat.Slab
+			return &stat.SlabBytes
 		case "zswap":
-			return &stat.Zswap
+			return &stat.ZswapBytes
 		case "hugetlb":
-			return &stat.HugePages
+			return &stat.HugePageBytes
 		case "kernel_stack", "percpu":
 			return &kernelParts
 		case "sock":
-			return &stat.Socket
+			return &stat.SocketBytes
 		case "workingset_refault_anon", "workingset_refault_file":
 			return &stat.Refaults
 		case "workingset_restore_anon", "workingset_restore_file":
@@ -144,9 +122,9 @@ func parseStatV2(text string) (Stat, error) {
 		}
 		return nil
 	})
-	if stat.Kernel == nil {
+	if stat.KernelBytes == nil {
 		// The sum came in 5.18.
-		stat.Kernel = optional.Sum(kernelParts, stat.Slab, stat.PageTables)
+		stat.KernelBytes = mem.Sum(kernelParts, stat.SlabBytes, stat.PageTableBytes)
 	}
 	return stat, err
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
 
@@ -54,7 +55,7 @@ func (r *recorder) Removed(c Cgroup) {
 	}
 	delete(r.live, c.Path)
 	for other := range r.live {
-		if Within(other, c.Path) {
+		if cgrouppath.Within(other, c.Path) {
 			r.t.Errorf("%s was removed before %s", c.Path, other)
 		}
 	}

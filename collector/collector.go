@@ -37,11 +37,7 @@ type Stream interface {
 	WantsCheckpoint() bool
 	// Released is the last seq that readers may see.
 	Released() uint64
-}
-
-// storer is a Stream that releases events even when its disk does not take them.
-type storer interface {
-	// Stored is the last seq that need not be read from the kernel again.
+	// Stored is the last seq that need not be read from the kernel again. It trails Released while the disk is in trouble.
 	Stored() uint64
 }
 
@@ -60,7 +56,7 @@ type Options struct {
 	Pods *kube.Pods
 	// WarnBefore is how long before a limit is reached a warning may come. With 0 there are none.
 	WarnBefore time.Duration
-	// History, if set, is given each workload's need. Its owner runs it.
+	// History is given each workload's need. Its owner runs it.
 	History *history.Writer
 }
 

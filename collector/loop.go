@@ -9,6 +9,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/evidence"
+	"github.com/oomwhy/oomwhy/collector/history"
 	"github.com/oomwhy/oomwhy/collector/internal/episode"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/internal/warnings"
@@ -67,19 +68,20 @@ func (c *Collector) assemble(ctx context.Context, sources Sources) {
 	c.evictions = c.watchEvictions()
 	c.episodes.Processes = c.evidence.Processes
 	c.leakWarner = warnings.NewWarner(warnings.Options{
-		Host: c.host, Cgroups: c.cgroups, Before: c.options.WarnBefore, Source: c.sources.role.Kills,
-		Cmdlines: c.options.Cmdlines, Processes: c.evidence.Processes, AddEvidence: c.evidence.AddEvidence, Emit: c.emit,
+		Cgroups: c.cgroups, Before: c.options.WarnBefore, Source: c.sources.role.Kills,
+		Cmdlines: c.options.Cmdlines, Processes: c.evidence.Processes, AddEvidence: c.evidence.AddEvidence, Emit: func(e *event.Event) { c.emit(e) },
 	})
-	c.recordNeeds()
+	c.recorder = history.NewRecorder(c.cgroups, c.options.History)
+	c.cgroups.OnStat(c.recorder.Observe)
 	c.tree = c.host.Follow(untilStopped{c.cgroups, ctx})
 }
 
 func (c *Collector) watchEvictions() *evidence.Evictions {
-	options := evidence.EvictionOptions{Cgroups: c.cgroups, Reported: &c.evicted, AddProcesses: c.evidence.AddSurvivors}
+	var pods evidence.Pods
 	if c.options.Pods != nil {
-		options.Pods = c.options.Pods
+		pods = c.options.Pods
 	}
-	return evidence.NewEvictions(options)
+	return evidence.NewEvictions(c.evidence, pods, &c.evicted)
 }
 
 // start returns false if ctx ended first. Nothing has been read from the sources then, so nothing need be stored.
@@ -204,8 +206,8 @@ func (c *Collector) tick() {
 	c.cgroups.Tick()
 	c.episodes.Tick()
 	c.evidence.ReadAhead(c.sources.role.Infers)
-	for _, e := range c.evictions.Tick() {
-		c.emit(e)
+	for _, evicted := range c.evictions.Tick() {
+		c.emit(evicted.Event, evicted.Containers...)
 	}
 	c.leakWarner.Tick()
 	c.profiler.armer.Tick()

@@ -1,6 +1,7 @@
 package collector
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -21,12 +22,10 @@ func (c *Collector) observe(observation source.Observation) {
 		c.cgroups.ReadAround(c.cgroups.Find(o.Domain, o.CgroupID))
 		e, victim := c.evidence.OOMKill(o)
 		c.episodes.Killed(victim, o.Visits)
-		c.leakWarner.Killed(victim)
 		c.emit(e)
 	case *source.Signalled:
 		c.cgroups.ReadAround(nil)
 		for _, e := range c.evidence.UserspaceKills(o) {
-			c.leakWarner.Killed(c.cgroups.Find(e.Workload.Cgroup, 0))
 			c.emit(e)
 		}
 	case *source.Loss:
@@ -75,15 +74,28 @@ func (c *Collector) reconcile() {
 	whileDown, unattributed := reconciler.Check(total.Kills, c.sources.kills.Holding(), c.now())
 	c.emitGap(event.GapDaemonDown, whileDown)
 	c.emitGap(event.GapUnattributed, unattributed)
-	if hooked, ok := c.sources.kills.(source.Reattacher); ok && unattributed > 0 {
-		hooked.Missed(unattributed)
+	if unattributed > 0 {
+		c.sources.kills.Missed(unattributed)
 	}
 }
 
-func (c *Collector) emit(e *event.Event) {
+// emit is the one way of an event into the stream. For one about a whole pod, members are its containers.
+func (c *Collector) emit(e *event.Event, members ...*registry.Cgroup) {
 	e.Time, e.Node, e.BootID = e.Time.UTC(), c.options.Node, c.options.BootID
 	c.position.batch = append(c.position.batch, e)
-	c.recorder.Note(e)
+	c.recorder.Note(e, members...)
+	if !e.IsKill() {
+		return
+	}
+	if len(e.Victims) > 0 {
+		members = []*registry.Cgroup{cmp.Or(c.cgroups.Find(e.Victims[0].Cgroup, 0), c.cgroups.Find(e.Workload.Cgroup, 0))}
+	}
+	for _, victim := range members {
+		if victim != nil {
+			victim.Owner.Series.ForgetHigh()
+			c.leakWarner.Killed(victim)
+		}
+	}
 }
 
 func (c *Collector) emitEpisode(e *event.Event) {

@@ -147,11 +147,10 @@ func (c *Collector) commit() {
 // safeSeq is the last event whose record the kernel need not keep. While the disk is
 // in trouble, room for the next kills comes before a second copy of the last ones.
 func (c *Collector) safeSeq() uint64 {
-	stream, stores := c.options.Stream.(storer)
-	if ring, bounded := c.sources.kills.(source.Bounded); !stores || bounded && ring.Crowded() {
+	if c.sources.kills.Crowded() {
 		return c.options.Stream.Released()
 	}
-	return stream.Stored()
+	return c.options.Stream.Stored()
 }
 
 func (c *Collector) checkpoint(final bool) {

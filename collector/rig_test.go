@@ -14,12 +14,14 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/history"
 	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/collector/ledger"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/probe"
 	"github.com/oomwhy/oomwhy/collector/workload"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // rig is the whole pipeline on a made-up machine: a pinned ring, its reader, the
@@ -89,7 +91,7 @@ func (r *rig) start() {
 	names := workload.NewDirectory(workload.Config{Rootfs: r.dir})
 	d.journal = j
 	d.collector, err = newOn(r.Host, Options{
-		BootID: "boot", Names: names, Stream: watchedStream{j, r.onAppend}, Limits: ledger.Limits{MaxLive: 99, MaxDead: 99, Retention: time.Hour},
+		BootID: "boot", Names: names, History: history.NewWriter(history.In(r.t.TempDir())), Stream: watchedStream{j, r.onAppend}, Limits: ledger.Limits{MaxLive: 99, MaxDead: 99, Retention: time.Hour},
 	})
 	r.must(err)
 	d.collector.wake = wake
@@ -178,7 +180,7 @@ func (r *rig) recordAtLimitOf(domain, cgroupPath string) {
 	}
 	id := r.Make(cgroupPath).ID
 	r.ring.Submit(&bpf.Record{
-		Kind: bpf.OOM, Uptime: r.Uptime(), Cause: bpf.CauseCgroup, DomainID: r.Make(domain).ID, Visits: 1,
+		Kind: bpf.OOM, Uptime: r.Uptime(), Cause: mem.CauseLimit, DomainID: r.Make(domain).ID, Visits: 1,
 		Victims: []bpf.Task{{PID: r.lastPID, CgroupID: id, Levels: levels}},
 	})
 }

@@ -13,21 +13,13 @@ import (
 
 // Sources are what Run watches. The caller closes them afterwards.
 type Sources struct {
-	// List holds the sources, each of which is also a source.Described. Exactly
-	// one watches kills, and that one is a source.KillSource.
+	// List holds the sources. Exactly one watches kills, and that one is a source.KillSource.
 	List []source.Source
 	// Sweep, if set, yields every cgroup's usage more cheaply than its file does.
 	Sweep func(yield func(id, usage uint64)) error
 	// Charges, if set, gives profiles. Otherwise NoCharges may say why there are none.
 	Charges   *bpf.Charges
 	NoCharges error
-
-	// Kills and Pressure are another way to give sources, which need not be
-	// source.Described. They may be the same source.
-	Kills    source.KillSource
-	Pressure source.Source
-	// Inferring says that Kills may report kills without the usage at the kill.
-	Inferring bool
 }
 
 // sourceList is the sources, and what they do between them.
@@ -40,31 +32,16 @@ type sourceList struct {
 }
 
 func (s Sources) list() sourceList {
-	l := sourceList{role: source.Role{Infers: s.Inferring}}
-	for _, next := range append([]source.Source{s.Kills, s.Pressure}, s.List...) {
-		if next == nil || slices.Contains(l.all, next) {
-			continue
+	l := sourceList{all: s.List}
+	for _, next := range s.List {
+		role := next.Role()
+		if role.Kills != "" {
+			l.kills, l.role.Kills = next.(source.KillSource), role.Kills
 		}
-		role := roleOf(next)
-		if kills, ok := next.(source.KillSource); ok && l.kills == nil && (role.Kills != "" || next == source.Source(s.Kills)) {
-			l.kills, l.role.Kills = kills, role.Kills
-		}
-		l.all, l.role.Infers = append(l.all, next), l.role.Infers || role.Infers
+		l.role.Infers = l.role.Infers || role.Infers
 		l.role.Pressure, l.role.PressureCounts = cmp.Or(l.role.Pressure, role.Pressure), cmp.Or(l.role.PressureCounts, role.PressureCounts)
 	}
 	return l
-}
-
-// roleOf falls back on the status of a source that does not describe itself.
-func roleOf(s source.Source) source.Role {
-	if described, ok := s.(source.Described); ok {
-		return described.Role()
-	}
-	status := s.Status()
-	return source.Role{
-		Kills: signalOf(status, event.SignalOOMKill).Source, Pressure: signalOf(status, event.SignalPressure).Source,
-		PressureCounts: status.PressureSource,
-	}
 }
 
 func signalOf(status source.Status, signal event.Signal) event.SourceStatus {
@@ -88,14 +65,8 @@ func (l *sourceList) status() source.Status {
 	return all
 }
 
-// idler is a source whose files announce all that is new, so that it needs no tick while it is idle.
-type idler interface{ Idle() bool }
-
 func (l *sourceList) idle() bool {
-	return !slices.ContainsFunc(l.all, func(s source.Source) bool {
-		announcing, ok := s.(idler)
-		return !ok || !announcing.Idle()
-	})
+	return !slices.ContainsFunc(l.all, func(s source.Source) bool { return !s.Idle() })
 }
 
 // newFiles returns the sources' files that no earlier call returned. A source that attaches again has new ones.

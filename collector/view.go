@@ -64,7 +64,7 @@ func readAfresh(c *registry.Cgroup, memory *event.Memory) {
 	usage, usageErr := c.Files.Usage()
 	stat, statErr := c.Files.Stat()
 	if usageErr == nil && statErr == nil {
-		memory.UsageBytes, memory.WorkingSetBytes = &usage, source.WorkingSet(usage, stat.InactiveFile)
+		memory.UsageBytes, memory.WorkingSetBytes = &usage, stat.WorkingSet(usage)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // Detail returns a live workload's memory and history, without its processes. It is nil if the cgroup is no workload's own.
@@ -21,7 +20,7 @@ func (v *view) Detail(cgroup string) *event.WorkloadDetail {
 	}
 	readAfresh(c, detail.Memory)
 	if stat, err := c.Files.FullStat(); err == nil {
-		detail.Memory.Split = mem.SplitOf(stat, "")
+		detail.Memory.Split = stat.Split
 	}
 	detail.History = v.Cgroups.History(c, detail.Time, detail.Memory)
 	return detail

@@ -13,6 +13,6 @@ func NodeMemory(h host.Host) *event.NodeMemory {
 	}
 	return &event.NodeMemory{
 		TotalBytes: memory.Total, AvailableBytes: memory.Available,
-		SwapTotalBytes: memory.SwapTotal, SwapUsedBytes: memory.Stat.Swap, StallRatio: h.RecentStall(),
+		SwapTotalBytes: memory.SwapTotal, SwapUsedBytes: memory.Stat.SwapBytes, StallRatio: h.RecentStall(),
 	}
 }

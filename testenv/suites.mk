@@ -9,7 +9,7 @@ FUZZTIME   = 2000x
 
 # A group stands for its suites. Together, those of ci must take less than 25 minutes on two cores.
 group.ci   = unit fuzz rules chart e2e job group-kill diagnosis warning harm one-profile report receivers upgrade v1 hooks symbols lockdown crashes
-group.more = newest refused profile slack churn mglru first-report operator
+group.more = newest refused scale profile slack churn mglru first-report operator
 group.node = node-runtimes node-kubelet node-cluster node-chart node-leaks node-packages node-freeze node-v1 apiserver
 
 # $(call on_host,COMMAND)
@@ -31,7 +31,8 @@ suite.v1           = $(call in_guest,5.10-v1,./testenv/e2e,-run 'Verdicts|Eventf
 suite.newest       = $(call in_guest,newest-v2,./testenv/e2e,-run Verdicts)
 suite.diagnosis    = $(call in_guest,6.1-v2,./testenv/e2e/diagnosis,-run TestDiagnoses)
 suite.runtimes     = $(call in_guest,6.1-v2,./testenv/e2e/diagnosis,-run TestRuntimes,-runtimes -memory 1024)
-suite.warning      = $(call in_guest,6.1-v2,./testenv/e2e/warning)
+suite.warning      = $(call in_guest,6.1-v2,./testenv/e2e/warning,-skip TestScale)
+suite.scale        = $(call in_guest,6.1-v2,./testenv/e2e/warning,-run TestScale,-memory 3072,-v)
 suite.mglru        = $(call in_guest,6.12-v2,./testenv/e2e/warning,-run NodeThrashing)
 suite.harm         = $(call in_guest,6.1-v2,./testenv/e2e/harm)
 suite.one-profile  = $(call in_guest,6.1-v2,./testenv/e2e/profile,-run TestKills/stripped_Go,$(with_leaks))

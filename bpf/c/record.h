@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 // The records of the kill ring. A ring can outlive the binary that made it:
-// any change here needs a new layout number in pin.go, and an entry in record.go's decoders.
+// any change here needs a new layout number in pin.go, and record.go must go on reading the older ones.
 #pragma once
 #include "kernel.h"
 

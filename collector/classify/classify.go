@@ -9,6 +9,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/workload"
 	"github.com/oomwhy/oomwhy/internal/cgrouppath"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // nearlyAllPercent leaves room for a pause container and for the page cache
@@ -17,7 +18,7 @@ const nearlyAllPercent = 85
 
 // Facts is what is known of a kill.
 type Facts struct {
-	Cause     source.Cause
+	Cause     mem.Cause
 	Certainty event.Certainty
 	// Name is what the message calls the workload, and Cgroup is where it is.
 	Name, Cgroup string
@@ -56,13 +57,13 @@ func Classify(f Facts) event.Limitation {
 
 func decide(f Facts) (event.Reason, event.Scope) {
 	switch f.Cause {
-	case source.CauseSysRq:
+	case mem.CauseSysRq:
 		return event.ReasonForced, event.ScopeManual
-	case source.CauseHost:
+	case mem.CauseHost:
 		return byRequest(f, event.ReasonNodeExhausted, event.ScopeNode)
-	case source.CauseNUMA:
+	case mem.CauseNUMA:
 		return byRequest(f, event.ReasonNUMAExhausted, event.ScopeNUMA)
-	case source.CauseLimit:
+	case mem.CauseLimit:
 		return byLimit(f)
 	}
 	return undecided()

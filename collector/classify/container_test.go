@@ -6,6 +6,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 func TestANodeThatIsAContainer(t *testing.T) {
@@ -18,7 +19,7 @@ func TestANodeThatIsAContainer(t *testing.T) {
 		{under("/", mib(64), modest), event.ReasonNodeExhausted, "The node's container reached its memory limit of 64 MiB"},
 		{under("/", mib(64), greedy), event.ReasonRequestExceeded, "The node's container reached its memory limit of 64 MiB"},
 		{under(source.AboveNode, nil, modest), event.ReasonNodeExhausted, "A cgroup above the node's container reached its memory limit"},
-		{killed(source.CauseHost, modest), event.ReasonNodeExhausted, "The host that the node runs on ran out of memory"},
+		{killed(mem.CauseHost, modest), event.ReasonNodeExhausted, "The host that the node runs on ran out of memory"},
 	} {
 		c.facts.InContainer = true
 		got := Classify(c.facts)

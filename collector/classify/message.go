@@ -8,6 +8,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/workload"
 	"github.com/oomwhy/oomwhy/internal/cgrouppath"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // message is one sentence. It names no other cgroup or process, so that it can
@@ -20,7 +21,7 @@ func message(f Facts, verdict event.Limitation) string {
 	case event.ReasonLimitExceeded:
 		return ownLimit(f, name)
 	case event.ReasonUnknown:
-		if f.Cause == source.CauseUnknown {
+		if f.Cause == mem.CauseUnknown {
 			return fmt.Sprintf("The OOM killer chose %s, and the evidence does not show whose memory ran out.", name)
 		}
 		return fmt.Sprintf("%s and %s was killed, but too little could be read to say why.", shortage(f), name)
@@ -42,11 +43,11 @@ func ownLimit(f Facts, name string) string {
 
 func shortage(f Facts) string {
 	switch {
-	case f.Cause == source.CauseHost && f.InContainer:
+	case f.Cause == mem.CauseHost && f.InContainer:
 		return "The host that the node runs on ran out of memory"
-	case f.Cause == source.CauseHost:
+	case f.Cause == mem.CauseHost:
 		return "The node ran out of memory"
-	case f.Cause == source.CauseNUMA:
+	case f.Cause == mem.CauseNUMA:
 		return "The NUMA nodes that a cpuset or memory policy allows ran out of memory"
 	case f.Domain == "/" && f.InContainer:
 		return "The node's container reached its memory limit" + ofSize(f.DomainMemory.LimitBytes)

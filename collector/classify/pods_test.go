@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 func TestAFullKubernetesNodeIsTheNode(t *testing.T) {
@@ -31,7 +31,7 @@ func TestAFullKubernetesNodeIsTheNode(t *testing.T) {
 		},
 	} {
 		got := Classify(Facts{
-			Cause: source.CauseLimit, Name: "app", Cgroup: test.domain + "/pod1/app", Memory: test.memory, PodMemory: test.pod,
+			Cause: mem.CauseLimit, Name: "app", Cgroup: test.domain + "/pod1/app", Memory: test.memory, PodMemory: test.pod,
 			Domain: test.domain, DomainMemory: event.Memory{UsageBytes: gibibytes(8), LimitBytes: gibibytes(8)},
 		})
 		if got.Reason != test.reason || got.Scope != test.scope || got.Message != test.message {

@@ -11,7 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // TestMain sets defaults only: the command line is parsed afterwards.
@@ -41,7 +41,7 @@ func anyFacts(t *rapid.T) Facts {
 	paths := rapid.SampledFrom([]string{"/pod/app", "/pod", "/pod/app/worker", "/pod/app2", "/", ""})
 	return Facts{
 		// One past the last cause stands for a later one.
-		Cause:     source.Cause(rapid.SampledFrom([]int{1, 1, 2, 3, 4, 0, 5}).Draw(t, "cause")),
+		Cause:     mem.Cause(rapid.SampledFrom([]int{2, 2, 1, 3, 4, 0, 5}).Draw(t, "cause")),
 		Certainty: rapid.SampledFrom([]event.Certainty{event.Observed, event.Inferred}).Draw(t, "certainty"),
 		Name:      "app", Cgroup: paths.Draw(t, "cgroup"), Domain: paths.Draw(t, "domain"),
 		Memory: anyMemory(t), DomainMemory: anyMemory(t), LimitUnknown: rapid.Bool().Draw(t, "limit unknown"),

@@ -5,7 +5,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/internal/cgrouppath"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // evidence is an event with its gaps filled by empty values, and its figures as bounds.
@@ -34,7 +34,7 @@ type evidence struct {
 }
 
 func gather(e *event.Event) *evidence {
-	v := &evidence{e: e, workload: optional.OrZero(e.Workload), own: optional.OrZero(e.Memory)}
+	v := &evidence{e: e, workload: mem.OrZero(e.Workload), own: mem.OrZero(e.Memory)}
 	v.findDomain()
 	v.processes = v.listProcesses()
 	v.measure()
@@ -45,8 +45,8 @@ func gather(e *event.Event) *evidence {
 }
 
 func (v *evidence) findDomain() {
-	e, domain, scope := v.e, optional.OrZero(v.e.Domain), optional.OrZero(v.e.Limitation).Scope
-	v.domain, v.memory, v.account = domain.Cgroup, optional.OrZero(domain.Memory), optional.OrZero(domain.Account)
+	e, domain, scope := v.e, mem.OrZero(v.e.Domain), mem.OrZero(v.e.Limitation).Scope
+	v.domain, v.memory, v.account = domain.Cgroup, mem.OrZero(domain.Memory), mem.OrZero(domain.Account)
 	switch {
 	case v.domain != "":
 	case scope == event.ScopeNode, scope == event.ScopeNUMA, e.Kind != event.KindOOMKill && len(e.Consumers)+len(e.Processes) > 0:
@@ -88,7 +88,7 @@ func (v *evidence) measure() {
 		// The domain was full at the kill, whatever it held at another time.
 		v.used = max(v.used, v.size)
 	}
-	v.swap = max(known(v.memory.SwapBytes), known(optional.OrZero(v.account.Swap).UsedBytes))
+	v.swap = max(known(v.memory.SwapBytes), known(mem.OrZero(v.account.Swap).UsedBytes))
 	for _, p := range v.processes.listed {
 		v.swap = max(v.swap, known(p.SwapBytes))
 	}
@@ -101,6 +101,6 @@ func (v *evidence) heap() bounds { return v.kinds[event.CauseHeap] }
 
 func (v *evidence) onNode() bool { return v.domain == "/" }
 
-func (v *evidence) swapFull() bool { return optional.OrZero(v.account.Swap).State == event.SwapFull }
+func (v *evidence) swapFull() bool { return mem.OrZero(v.account.Swap).State == event.SwapFull }
 
-func (v *evidence) state() event.PressureState { return optional.OrZero(v.e.Pressure).State }
+func (v *evidence) state() event.PressureState { return mem.OrZero(v.e.Pressure).State }

@@ -5,7 +5,8 @@ import (
 	"math"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/collector/internal/program"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // headroom is what a suggested limit or request adds to a measured need.
@@ -18,10 +19,10 @@ func (f *finding) fix() string {
 		return fmt.Sprintf("Put the limit back to %s or more, or shrink the workload before lowering it.", formatBytes(roundUp(f.neededBefore())))
 	case event.CauseHeapSetting:
 		p, option := f.oversized()
-		if option.percent > 0 || f.isNodeLimit() {
+		if option.Percent > 0 || f.isNodeLimit() {
 			return fmt.Sprintf("Set %s, which leaves room for the rest.", f.fitting(p, option))
 		}
-		return fmt.Sprintf("Set %s, or raise the limit to %s.", f.fitting(p, option), formatBytes(roundUp(max(option.bytes/suggestedShare, option.bytes+runtimeOverhead))))
+		return fmt.Sprintf("Set %s, or raise the limit to %s.", f.fitting(p, option), formatBytes(roundUp(max(option.Bytes/suggestedShare, option.Bytes+runtimeOverhead))))
 	case event.CauseHeap:
 		return f.fixHeap()
 	case event.CauseManyProcesses:
@@ -149,7 +150,7 @@ func (f *finding) fixHugePages() string {
 
 func (f *finding) fixCrowding() string {
 	switch {
-	case optional.OrZero(f.e.Limitation).Scope == event.ScopeNUMA:
+	case mem.OrZero(f.e.Limitation).Scope == event.ScopeNUMA:
 		return "Widen cpuset.mems or the memory policy: only the allowed NUMA nodes ran out."
 	case f.isNodeLimit():
 		return "Move work off the node, or set requests and limits that add up to what it has."
@@ -163,7 +164,7 @@ func (f *finding) fixUnknown() string {
 	}
 	if p, found := f.uncheckedRuntime(); found && f.alone && f.state() == "" {
 		return fmt.Sprintf("Check that the largest heap of %s is set to no more than %s, and if it is, look at what fills it.",
-			p.Comm, formatBytes(f.fitting(p, heapOption{}).bytes))
+			p.Comm, formatBytes(f.fitting(p, program.HeapOption{}).Bytes))
 	}
 	switch {
 	case f.isNeighbour():
@@ -174,7 +175,7 @@ func (f *finding) fixUnknown() string {
 		return f.fixPressure()
 	case f.likelyOneHeap():
 		return f.fixHeap()
-	case optional.OrZero(f.e.Limitation).Scope == event.ScopeNUMA:
+	case mem.OrZero(f.e.Limitation).Scope == event.ScopeNUMA:
 		return f.fixCrowding()
 	}
 	return ""

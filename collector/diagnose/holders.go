@@ -7,7 +7,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/workload"
 	"github.com/oomwhy/oomwhy/internal/cgrouppath"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // holder is a workload that held memory. Where the processes have no workload, as in
@@ -52,7 +52,7 @@ func (v *evidence) listHolders() []*holder {
 	}
 	for _, c := range v.e.Consumers {
 		if isWorkload(c.Workload.Cgroup) && c.Workload.Cgroup != v.workload.Cgroup {
-			h := &holder{workload: c.Workload, request: c.RequestBytes, limit: c.LimitBytes, history: optional.OrZero(c.History)}
+			h := &holder{workload: c.Workload, request: c.RequestBytes, limit: c.LimitBytes, history: mem.OrZero(c.History)}
 			v.weigh(h, float64(c.UsageBytes), c.Split, true)
 			holders = append(holders, h)
 		}
@@ -98,7 +98,7 @@ func (v *evidence) placedElsewhere(g event.ProcessGroup, h *holder, holders []*h
 func (v *evidence) ownHolder() *holder {
 	h := &holder{workload: v.workload, own: true, everything: v.alone, request: v.own.RequestBytes, limit: v.own.LimitBytes, history: v.e.History}
 	usage := known(v.own.UsageBytes)
-	if pod := optional.OrZero(v.e.PodMemory); pod.RequestBytes != nil && pod.UsageBytes != nil {
+	if pod := mem.OrZero(v.e.PodMemory); pod.RequestBytes != nil && pod.UsageBytes != nil {
 		// It was promised whatever its pod's other containers left of the pod's request.
 		h.request = new(toBytes(less(known(pod.RequestBytes), less(known(pod.UsageBytes), usage))))
 	}

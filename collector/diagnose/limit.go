@@ -5,7 +5,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/internal/cgrouppath"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const (
@@ -25,7 +25,7 @@ func (v *evidence) limitLowered() answer {
 	// Socket buffers are charged even beyond the limit.
 	held := less(v.used, known(v.memory.SocketBytes))
 	above := func(n, factor float64) bool { return n > max(limit*factor, limit+mebibyte) }
-	if change := optional.OrZero(v.e.Domain).LimitLowered; change != nil {
+	if change := mem.OrZero(v.e.Domain).LimitLowered; change != nil {
 		return certain(known(change.NeedBytes) > limit || above(held, overshoot))
 	}
 	// With no record of the change, the sign is that whoever wrote the limit was outside the cgroup.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // The sentences here name no process but the culprit's, if there is a culprit. ForTenant relies on that.
@@ -82,7 +82,7 @@ func (f *finding) place() string {
 func (f *finding) processName(p process) string {
 	name := cmp.Or(p.Comm, "A process")
 	switch {
-	case p.PID != 0 && optional.OrZero(p.OOMScoreAdj) == -1000:
+	case p.PID != 0 && mem.OrZero(p.OOMScoreAdj) == -1000:
 		name += fmt.Sprintf(" (pid %d, unkillable)", p.PID)
 	case p.PID != 0:
 		name += fmt.Sprintf(" (pid %d)", p.PID)
@@ -204,7 +204,7 @@ func (f *finding) mainSlab() (event.SlabCache, bool) {
 }
 
 func (f *finding) describeLowering() (string, float64) {
-	change := optional.OrZero(optional.OrZero(f.e.Domain).LimitLowered)
+	change := mem.OrZero(mem.OrZero(f.e.Domain).LimitLowered)
 	from := ""
 	if change.FromBytes != nil {
 		from = " from " + formatBytes(known(change.FromBytes))
@@ -213,7 +213,7 @@ func (f *finding) describeLowering() (string, float64) {
 }
 
 func (f *finding) neededBefore() float64 {
-	return max(known(optional.OrZero(optional.OrZero(f.e.Domain).LimitLowered).NeedBytes), f.used)
+	return max(known(mem.OrZero(mem.OrZero(f.e.Domain).LimitLowered).NeedBytes), f.used)
 }
 
 func (f *finding) describeFragmentation() string {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // unbounded stands for a size or a count that nothing limits. It stays finite in any product.
@@ -59,7 +59,7 @@ func (ps *processes) addVictim(victim event.Victim) {
 	if i < 0 {
 		if victim.RSSBytes != nil || victim.AnonBytes != nil {
 			ps.listed = append(ps.listed, process{ProcessUsage: event.ProcessUsage{
-				Process: victim.Process, Cmdline: victim.Cmdline, RSSBytes: optional.OrZero(victim.RSSBytes), Footprint: victim.Footprint,
+				Process: victim.Process, Cmdline: victim.Cmdline, RSSBytes: mem.OrZero(victim.RSSBytes), Footprint: victim.Footprint,
 			}})
 		}
 		return

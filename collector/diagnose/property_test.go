@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // eachSplit changes the splits of the domain and of the workloads.
@@ -212,7 +212,7 @@ func TestAnyPartOfAnEventMayBeMissingOrAbsurd(t *testing.T) {
 		e := commonIncidents()[names[round%len(names)]].event()
 		damage(random, reflect.ValueOf(e).Elem())
 		before, _ := json.Marshal(e)
-		d := optional.OrZero(Diagnose(e))
+		d := mem.OrZero(Diagnose(e))
 		text := d.Message + d.Fix + ForTenant(e)
 		if after, _ := json.Marshal(e); string(after) != string(before) {
 			t.Fatalf("round %d: the event was changed", round)

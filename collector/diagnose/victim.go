@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // WhyChosen says why the kernel chose a victim that was far smaller than a neighbour:
@@ -15,7 +15,7 @@ func WhyChosen(e *event.Event) string {
 	if f == nil || e.Kind != event.KindOOMKill || f.alone || len(e.Victims) == 0 || e.Victims[0].RSSBytes == nil {
 		return ""
 	}
-	adj, rss := optional.OrZero(e.Victims[0].OOMScoreAdj), known(e.Victims[0].RSSBytes)
+	adj, rss := mem.OrZero(e.Victims[0].OOMScoreAdj), known(e.Victims[0].RSSBytes)
 	added := f.size / 1000 * float64(adj)
 	if added <= rss || f.firstHolder(func(h *holder) bool { return !h.own && h.held > 2*rss }) == nil {
 		return ""

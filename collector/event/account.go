@@ -43,12 +43,6 @@ type Account struct {
 	Swap      *Swap  `json:"swap,omitempty"`
 }
 
-// SlabCache is one of the kernel's caches of objects.
-type SlabCache struct {
-	Name  string `json:"name"`
-	Bytes uint64 `json:"bytes"`
-}
-
 // Segment is a System V shared memory segment.
 type Segment struct {
 	// ID is what `ipcrm -m` takes.

@@ -3,7 +3,11 @@
 // empty and is left out of JSON; it is never written as zero.
 package event
 
-import "time"
+import (
+	"time"
+
+	"github.com/oomwhy/oomwhy/internal/mem"
+)
 
 // Schema is the version of the event format.
 const Schema = 1
@@ -89,15 +93,6 @@ type LimitChange struct {
 	NeedBytes *uint64 `json:"need_bytes,omitempty"`
 }
 
-// Process names a task. PID is as the host sees it.
-type Process struct {
-	PID    int    `json:"pid,omitempty"`
-	Comm   string `json:"comm,omitempty"`
-	Cgroup string `json:"cgroup,omitempty"`
-	// CgroupCut marks a Cgroup that is only the start of a longer path.
-	CgroupCut bool `json:"cgroup_cut,omitempty"`
-}
-
 // Victim is a killed process. Without eBPF and without the kernel log, only
 // its cgroup is known.
 type Victim struct {
@@ -141,7 +136,7 @@ type Sample struct {
 }
 
 // Need is the memory that could not be dropped, with its swap.
-func (s Sample) Need() uint64 { return s.UsageBytes - min(s.UsageBytes, s.CacheBytes) + s.SwapBytes }
+func (s Sample) Need() uint64 { return mem.Need(s.UsageBytes, s.CacheBytes, s.SwapBytes) }
 
 // GapCause says why events are missing.
 type GapCause string

@@ -1,5 +1,7 @@
 package event
 
+import "github.com/oomwhy/oomwhy/internal/mem"
+
 // RequestSource says where a request came from.
 type RequestSource string
 
@@ -20,38 +22,30 @@ type Request struct {
 	RequestSource   RequestSource `json:"request_source,omitempty"`
 }
 
-// Moment says when a figure was read, relative to a kill.
-type Moment string
+// The kernel's figures are defined below the packages that read them.
+type (
+	// Split says what kind of memory makes up a usage.
+	Split = mem.Split
+	// Moment says when a figure was read, relative to a kill.
+	Moment = mem.Moment
+	// Process names a task.
+	Process = mem.Process
+	// Footprint is a process's memory beside its RSS.
+	Footprint = mem.Footprint
+	// ProcessUsage is a process that held memory in the domain.
+	ProcessUsage = mem.ProcessUsage
+	// ProcessGroup is the processes of one name in one cgroup.
+	ProcessGroup = mem.ProcessGroup
+	// SlabCache is one of the kernel's caches of objects.
+	SlabCache = mem.SlabCache
+)
 
 // The moments.
 const (
-	AtKill     Moment = "at_kill"
-	BeforeKill Moment = "before_kill"
-	AfterKill  Moment = "after_kill"
+	AtKill     = mem.AtKill
+	BeforeKill = mem.BeforeKill
+	AfterKill  = mem.AfterKill
 )
-
-// Split says what kind of memory makes up a usage. FileBytes includes
-// ShmemBytes and DirtyBytes, as in the kernel; SwapBytes is outside the usage.
-type Split struct {
-	AnonBytes   *uint64 `json:"anon_bytes,omitempty"`
-	FileBytes   *uint64 `json:"file_bytes,omitempty"`
-	ShmemBytes  *uint64 `json:"shmem_bytes,omitempty"`
-	KernelBytes *uint64 `json:"kernel_bytes,omitempty"`
-	SocketBytes *uint64 `json:"socket_bytes,omitempty"`
-	DirtyBytes  *uint64 `json:"dirty_bytes,omitempty"`
-	SwapBytes   *uint64 `json:"swap_bytes,omitempty"`
-	// WritebackBytes is file pages on their way to the disk. LockedBytes is pages of any kind that are locked in RAM.
-	WritebackBytes *uint64 `json:"writeback_bytes,omitempty"`
-	LockedBytes    *uint64 `json:"locked_bytes,omitempty"`
-	// These three are parts of KernelBytes.
-	PageTableBytes *uint64 `json:"page_table_bytes,omitempty"`
-	SlabBytes      *uint64 `json:"slab_bytes,omitempty"`
-	ZswapBytes     *uint64 `json:"zswap_bytes,omitempty"`
-	// HugePageBytes is in a cgroup's usage only with memory_hugetlb_accounting. For the node it is the reserved pool.
-	HugePageBytes *uint64 `json:"huge_page_bytes,omitempty"`
-	// SplitRead is set in kills only.
-	SplitRead Moment `json:"split_read,omitempty"`
-}
 
 // Memory describes a workload or a domain. An unlimited limit is nil. The
 // host's limit is its RAM.

@@ -1,10 +1,10 @@
 package evidence
 
 import (
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
 	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
@@ -22,7 +22,7 @@ func (r *remainder) take(size *uint64) *uint64 {
 
 // addAccount splits the event's domain into parts that add up to its size. It needs
 // the event's consumers and processes. node is set if the domain is the node.
-func (b *Gatherer) addAccount(e *event.Event, domain *registry.Cgroup, node *source.Node, seen *source.Kill) {
+func (b *Gatherer) addAccount(e *event.Event, domain *registry.Cgroup, node *mem.Node, seen *source.Kill) {
 	if e.Domain == nil || e.Domain.Memory.UsageBytes == nil || e.Domain.Memory.AnonBytes == nil {
 		return
 	}
@@ -36,7 +36,7 @@ func (b *Gatherer) addAccount(e *event.Event, domain *registry.Cgroup, node *sou
 	account.OtherBytes = uint64(rest)
 
 	switch {
-	case e.Workload != nil && e.Workload.Cgroup != "/" && cgroupfs.Within(e.Domain.Cgroup, e.Workload.Cgroup):
+	case e.Workload != nil && e.Workload.Cgroup != "/" && cgrouppath.Within(e.Domain.Cgroup, e.Workload.Cgroup):
 		account.WorkloadBytes = &user
 	case domain == nil || !Recent(e.Time) || node != nil && node.NUMANodes != "":
 		// A cgroup's counters do not say on which NUMA node its pages are.
@@ -120,7 +120,7 @@ func liveShare(e *event.Event, domain *registry.Cgroup) (live share) {
 	}
 	for _, c := range domain.Workloads() {
 		switch {
-		case listed[c.Path] || cgroupfs.Within(c.Path, own):
+		case listed[c.Path] || cgrouppath.Within(c.Path, own):
 		case len(c.Nested()) > 0:
 			live.add(c.OwnUsage(), event.Split{})
 		default:

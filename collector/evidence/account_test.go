@@ -12,6 +12,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 func parts(a *event.Account) map[string]uint64 {
@@ -94,7 +95,7 @@ func TestAKernelThatCountsNoPageTables(t *testing.T) {
 			memory := kill.Memory[victim.Path]
 			memory.Split = event.Split{AnonBytes: size(32), KernelBytes: size(32), SlabBytes: size(1), PageTableBytes: size(test.counted)}
 			kill.Memory[victim.Path] = memory
-			kill.Tasks = []source.Task{{CgroupID: victim.ID, ProcessUsage: event.ProcessUsage{
+			kill.Tasks = []mem.Task{{CgroupID: victim.ID, ProcessUsage: event.ProcessUsage{
 				Process: event.Process{PID: 3, Comm: "db"}, RSSBytes: 32 * mib, Footprint: event.Footprint{AnonBytes: size(32), PageTableBytes: size(30)},
 			}}}
 			e, _ := b.OOMKill(kill)
@@ -113,10 +114,10 @@ func nodeKill(n *hosttest.Node) *source.Kill {
 	kill := killIn(n, victim, "")
 	withSplit(kill, victim.Path, 100, 0)
 	kill.Memory["/"] = event.Memory{UsageBytes: size(600)}
-	kill.Node = &source.Node{SizeBytes: 1024 * mib, FreeBytes: 10 * mib, Split: event.Split{
+	kill.Node = &mem.Node{SizeBytes: 1024 * mib, FreeBytes: 10 * mib, Split: event.Split{
 		AnonBytes: size(400), FileBytes: size(520), ShmemBytes: size(500), KernelBytes: size(40), SlabBytes: size(30), PageTableBytes: size(6),
 	}}
-	kill.Tasks = []source.Task{{CgroupID: 1, ProcessUsage: event.ProcessUsage{
+	kill.Tasks = []mem.Task{{CgroupID: 1, ProcessUsage: event.ProcessUsage{
 		Process: event.Process{PID: 3, Comm: "agent"}, Cmdline: "agent\x00--token=hunter2\x00", RSSBytes: 300 * mib, Footprint: event.Footprint{AnonBytes: size(300)},
 	}}}
 	return kill
@@ -134,7 +135,7 @@ func TestTheAccountOfTheNode(t *testing.T) {
 	})
 	onNode(t, "a NUMA node's owners are unknown", func(t *testing.T, n *hosttest.Node, b *Gatherer) {
 		kill := nodeKill(n)
-		kill.Cause, kill.Node.NUMANodes = source.CauseNUMA, "1"
+		kill.Cause, kill.Node.NUMANodes = mem.CauseNUMA, "1"
 		e, _ := b.OOMKill(kill)
 		expectAccount(t, e, 0, map[string]uint64{"unplaced": 920, "slab": 30, "page tables": 6, "kernel": 4, "free": 10, "other": 54})
 	})
@@ -142,7 +143,7 @@ func TestTheAccountOfTheNode(t *testing.T) {
 		kill := nodeKill(n)
 		time.Sleep(4 * time.Second)
 		kill.Time, kill.Node = time.Now(), nil
-		n.RAM.Stat.Anon = size(300)
+		n.RAM.Stat.AnonBytes = size(300)
 		if e, _ := b.OOMKill(kill); e.Domain.Account != nil {
 			t.Errorf("the account is %+v", e.Domain.Account)
 		}

@@ -3,11 +3,10 @@ package evidence
 import (
 	"cmp"
 	"slices"
-	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
 )
 
 const (
@@ -24,70 +23,78 @@ const (
 
 // consumers lists the largest workloads in an event's domain by usage and swap,
 // with its own workload as it was at the event. No byte is counted for two of them.
-func (b *Gatherer) consumers(e *event.Event, domain *registry.Cgroup) (list []event.Consumer) {
-	var own string
-	if e.Workload != nil {
-		own = e.Workload.Cgroup
-	}
-	shared := e.Domain != nil && (own == "/" || !cgroupfs.Within(e.Domain.Cgroup, own))
+func (b *Gatherer) consumers(e *event.Event, domain *registry.Cgroup) []event.Consumer {
+	own := e.Workload.Cgroup
+	shared := e.Domain != nil && (own == "/" || !cgrouppath.Within(e.Domain.Cgroup, own))
 	if shared && (domain == nil || !Recent(e.Time)) {
 		// What the others held then is unknown, and the victim alone would look like the culprit.
 		return nil
 	}
+	var holders []holder
 	if shared {
-		list = b.others(domain, own, e.Time)
-	}
-	swap := func(c event.Consumer) uint64 { return known(c.SwapBytes) }
-	if m := e.Memory; m != nil && m.UsageBytes != nil && own != "/" && own != "" {
-		list = slices.Insert(list, 0, event.Consumer{Workload: *e.Workload, UsageBytes: *m.UsageBytes, RequestBytes: m.RequestBytes, LimitBytes: m.LimitBytes})
-		swap = func(c event.Consumer) uint64 {
-			if c.Workload.Cgroup == own {
-				return known(m.SwapBytes)
+		for _, c := range b.candidates(domain, own) {
+			if usage := b.usageAtKill(c); usage+c.Swap > 0 {
+				holders = append(holders, holder{c, usage})
 			}
-			return known(c.SwapBytes)
 		}
 	}
-	slices.SortStableFunc(list, func(a, b event.Consumer) int { return cmp.Compare(b.UsageBytes+swap(b), a.UsageBytes+swap(a)) })
+	return b.rank(e, holders)
+}
+
+// holder is a workload beside an event's own, with what it held itself at the event.
+type holder struct {
+	*registry.Cgroup
+	usage uint64
+}
+
+// rank lists the largest of some holders and the event's own workload.
+func (b *Gatherer) rank(e *event.Event, holders []holder) (list []event.Consumer) {
+	slices.SortStableFunc(holders, func(a, b holder) int { return cmp.Compare(b.usage+b.Swap, a.usage+a.Swap) })
+	for i, h := range holders[:min(len(holders), maxConsumers)] {
+		list = append(list, b.consumer(h, e, i < maxHistories))
+	}
+	size := func(c event.Consumer) uint64 {
+		if c.Workload.Cgroup == e.Workload.Cgroup && e.Memory != nil {
+			return c.UsageBytes + known(e.Memory.SwapBytes)
+		}
+		return c.UsageBytes + known(c.SwapBytes)
+	}
+	if m := e.Memory; m != nil && m.UsageBytes != nil && e.Workload.Cgroup != "/" && e.Workload.Cgroup != "" {
+		list = slices.Insert(list, 0, event.Consumer{Workload: *e.Workload, UsageBytes: *m.UsageBytes, RequestBytes: m.RequestBytes, LimitBytes: m.LimitBytes})
+	}
+	slices.SortStableFunc(list, func(a, b event.Consumer) int { return cmp.Compare(size(b), size(a)) })
 	return list[:min(len(list), maxConsumers)]
 }
 
-// others lists the largest workloads of a domain beside one, with what each is made of.
-func (b *Gatherer) others(domain *registry.Cgroup, beside string, moment time.Time) (list []event.Consumer) {
-	type holder struct {
-		*registry.Cgroup
-		usage uint64
+// consumer says what a holder's memory is made of.
+func (b *Gatherer) consumer(h holder, e *event.Event, withHistory bool) event.Consumer {
+	details, memory := b.cgroups.Describe(h.Cgroup), event.Memory{UsageBytes: &h.usage}
+	consumer := event.Consumer{
+		Workload: details.Workload, UsageBytes: h.usage, LimitBytes: h.Limit,
+		RequestBytes: b.cgroups.RequestOf(details, h.Request, h.Limit, nil).RequestBytes,
 	}
-	var holders []holder
-	for _, c := range b.candidates(domain, beside) {
-		if usage := b.usageAtKill(c); usage+c.Swap > 0 {
-			holders = append(holders, holder{c, usage})
-		}
+	// The files of one that holds other workloads tell of those too.
+	if len(h.Nested()) > 0 {
+		return consumer
 	}
-	slices.SortStableFunc(holders, func(a, b holder) int { return cmp.Compare(b.usage+b.Swap, a.usage+a.Swap) })
-	for i, h := range holders[:min(len(holders), maxConsumers)] {
-		details, memory := b.cgroups.Describe(h.Cgroup), event.Memory{UsageBytes: &h.usage}
-		consumer := event.Consumer{
-			Workload: details.Workload, UsageBytes: h.usage, LimitBytes: h.Limit,
-			RequestBytes: b.cgroups.RequestOf(details, h.Request, h.Limit, nil).RequestBytes,
-		}
-		// The files of one that holds other workloads tell of those too.
-		if len(h.Nested()) == 0 {
-			b.chooseSplit(&memory, h.Cgroup, moment)
-			consumer.Split = memory.Split
-			if history := b.cgroups.History(h.Cgroup, moment, &memory); i < maxHistories && len(history) > 0 {
-				consumer.History = &history
-			}
-		}
-		list = append(list, consumer)
+	if e.Eviction == nil {
+		b.chooseSplit(&memory, h.Cgroup, e.Time)
+	} else if stat, err := h.Files.FullStat(); err == nil && addsUp(stat.Split, h.usage, readApart) {
+		// The kubelet tells of an eviction late, and the neighbours have gone on since.
+		memory.Split = stat.Split
 	}
-	return list
+	consumer.Split = memory.Split
+	if history := b.cgroups.History(h.Cgroup, e.Time, &memory); withHistory && len(history) > 0 {
+		consumer.History = &history
+	}
+	return consumer
 }
 
 // candidates are the workloads of a domain, other than the victim's, that are worth reading afresh.
 func (b *Gatherer) candidates(domain *registry.Cgroup, victim string) []*registry.Cgroup {
 	candidates := slices.DeleteFunc(domain.Workloads(), func(c *registry.Cgroup) bool {
 		// The victim's figure includes the workloads inside it. The root has no figure.
-		return victim != "/" && cgroupfs.Within(c.Path, victim)
+		return victim != "/" && cgrouppath.Within(c.Path, victim)
 	})
 	// The culprit may have grown since its last sample, so those that are changing count as large.
 	now := b.cgroups.Now()

@@ -9,12 +9,13 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // killIn kills all that a cgroup holds, at the limit of a domain or, with none, of the host.
 func killIn(n *hosttest.Node, victim *hosttest.Cgroup, domain string) *source.Kill {
 	kill := &source.Kill{
-		Time: time.Now(), Certainty: event.Observed, Cause: source.CauseHost, Domain: domain, CgroupID: victim.ID,
+		Time: time.Now(), Certainty: event.Observed, Cause: mem.CauseHost, Domain: domain, CgroupID: victim.ID,
 		Victims: []event.Victim{{Process: event.Process{PID: 7, Cgroup: victim.Path}}}, Memory: map[string]event.Memory{},
 	}
 	for _, path := range []string{victim.Path, domain} {
@@ -25,7 +26,7 @@ func killIn(n *hosttest.Node, victim *hosttest.Cgroup, domain string) *source.Ki
 		}
 	}
 	if domain != "" {
-		kill.Cause = source.CauseLimit
+		kill.Cause = mem.CauseLimit
 	}
 	victim.Anon = 0
 	return kill

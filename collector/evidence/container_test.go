@@ -7,6 +7,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 func TestANodeThatIsAContainer(t *testing.T) {
@@ -22,7 +23,7 @@ func TestANodeThatIsAContainer(t *testing.T) {
 	onNode(t, "a limit above it ran out", func(t *testing.T, n *hosttest.Node, b *Gatherer) {
 		b.Container = true
 		kill := nodeKill(n)
-		kill.Cause, kill.Domain, kill.Node, kill.Tasks = source.CauseLimit, source.AboveNode, nil, nil
+		kill.Cause, kill.Domain, kill.Node, kill.Tasks = mem.CauseLimit, source.AboveNode, nil, nil
 		kill.Memory["/"] = event.Memory{UsageBytes: size(100)}
 		kill.Memory[source.AboveNode] = event.Memory{UsageBytes: size(512), LimitBytes: size(512)}
 		withSplit(kill, source.AboveNode, 512, 0)

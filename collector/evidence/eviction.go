@@ -49,59 +49,64 @@ func (r *ReportedEvictions) Apply(e *event.Event) {
 	r.Pods[e.Workload.PodUID] = true
 }
 
-// EvictionOptions configure a Watcher.
-type EvictionOptions struct {
-	Cgroups *registry.Registry
-	// Pods is nil without access to Kubernetes, and the Watcher then does nothing.
-	Pods     Pods
-	Reported *ReportedEvictions
-	// AddProcesses gives an event the processes that are in its domain now.
-	AddProcesses func(*event.Event)
-}
-
-// Evictions is used by the collector's loop only.
+// Evictions makes their events. It is used by the collector's loop only.
 type Evictions struct {
-	EvictionOptions
+	*Gatherer
+	// pods is nil without access to Kubernetes, and nothing is done then.
+	pods     Pods
+	reported *ReportedEvictions
 	// stopped holds, by uid, the pods that have lost a container lately.
 	stopped map[string]*stoppedPod
 	ticks   int
 }
 
-// NewEvictions returns a Watcher.
-func NewEvictions(options EvictionOptions) *Evictions {
-	if options.Pods != nil && options.Reported.Since.IsZero() {
-		options.Reported.Since = time.Now().Add(-lookBack).UTC()
+// NewEvictions adds to the evictions that an earlier run has reported.
+func NewEvictions(gatherer *Gatherer, pods Pods, reported *ReportedEvictions) *Evictions {
+	if pods != nil && reported.Since.IsZero() {
+		reported.Since = time.Now().Add(-lookBack).UTC()
 	}
-	return &Evictions{EvictionOptions: options, stopped: map[string]*stoppedPod{}}
+	return &Evictions{Gatherer: gatherer, pods: pods, reported: reported, stopped: map[string]*stoppedPod{}}
 }
 
-// Tick returns the events of the evictions that were published since the last one.
-func (w *Evictions) Tick() (events []*event.Event) {
-	if w.Pods == nil {
+// Evicted is the event of an eviction, with those of the pod's containers that this run has seen.
+type Evicted struct {
+	*event.Event
+	Containers []*registry.Cgroup
+}
+
+// Tick returns the evictions that were published since the last one.
+func (w *Evictions) Tick() (events []Evicted) {
+	if w.pods == nil {
 		return nil
 	}
-	if now := time.Now(); w.Reported.Since.After(now) {
+	if now := time.Now(); w.reported.Since.After(now) {
 		// A clock that was ahead set it, and it would hide every eviction until then.
-		w.Reported.Since = now.Add(-lookBack).UTC()
+		w.reported.Since = now.Add(-lookBack).UTC()
 	}
-	for _, pod := range w.Pods.TakeEvicted() {
+	for _, pod := range w.pods.TakeEvicted() {
 		stopTime := pod.Eviction.Time
-		if w.Reported.Pods[pod.UID] || !stopTime.IsZero() && stopTime.Before(w.Reported.Since) {
+		if w.reported.Pods[pod.UID] || !stopTime.IsZero() && stopTime.Before(w.reported.Since) {
 			continue
 		}
-		e := w.eventOf(pod)
-		w.Reported.Apply(e)
-		events = append(events, e)
+		seen := w.find(pod.UID)
+		evicted := Evicted{Event: w.eventOf(pod, seen)}
+		if seen != nil {
+			for _, c := range seen.containers {
+				evicted.Containers = append(evicted.Containers, c.Cgroup)
+			}
+		}
+		w.reported.Apply(evicted.Event)
+		events = append(events, evicted)
 	}
 	w.ticks++
 	if w.ticks%ticksPerPrune == 0 {
-		maps.DeleteFunc(w.Reported.Pods, func(uid string, _ bool) bool { return w.Pods.Gone(uid) })
+		maps.DeleteFunc(w.reported.Pods, func(uid string, _ bool) bool { return w.pods.Gone(uid) })
 		maps.DeleteFunc(w.stopped, func(_ string, pod *stoppedPod) bool { return time.Since(pod.at) > keepStopped })
 	}
 	return events
 }
 
-func (w *Evictions) eventOf(pod *kube.Pod) *event.Event {
+func (w *Evictions) eventOf(pod *kube.Pod, seen *stoppedPod) *event.Event {
 	said := pod.Eviction
 	e := &event.Event{
 		Time: cmp.Or(said.Time, time.Now()), Kind: event.KindEviction, Source: event.SourceKubernetes,
@@ -114,7 +119,6 @@ func (w *Evictions) eventOf(pod *kube.Pod) *event.Event {
 	if pod.Request != nil {
 		e.Memory.Request = event.Request{RequestBytes: pod.Request, RequestSource: event.RequestFromKubernetes}
 	}
-	seen := w.find(pod.UID)
 	if seen != nil {
 		*e.Workload = seen.cgroup.Identity.Workload
 	}
@@ -154,7 +158,7 @@ func (w *Evictions) find(uid string) *stoppedPod {
 	pod := w.stopped[uid]
 	delete(w.stopped, uid)
 	if pod == nil {
-		live := w.Cgroups.Live()
+		live := w.cgroups.Live()
 		i := slices.IndexFunc(live, func(c *registry.Cgroup) bool { return c.IsPod() && c.Identity.PodUID == uid })
 		if i < 0 {
 			return nil

@@ -1,25 +1,18 @@
 package evidence
 
 import (
-	"cmp"
-	"slices"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/workload"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
 	"github.com/oomwhy/oomwhy/internal/mem"
-	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
-const (
-	// oldestEvidence leaves the registry's minute of history reaching back to the eviction.
-	oldestEvidence        = 45 * time.Second
-	maxNeighbours         = 5
-	maxNeighbourHistories = 2
-)
+// oldestEvidence leaves the registry's minute of history reaching back to the eviction.
+const oldestEvidence = 45 * time.Second
 
 // addNeighbours gives an event its domain, its consumers as they were at its time, and its diagnosis.
 func (w *Evictions) addNeighbours(e *event.Event, pod *registry.Cgroup) {
@@ -35,7 +28,8 @@ func (w *Evictions) addNeighbours(e *event.Event, pod *registry.Cgroup) {
 	e.Diagnosis = diagnose.Diagnose(e)
 	// The pod's processes are gone, so the survivors are the evidence only if one of them is to blame.
 	if d := e.Diagnosis; d != nil && d.Culprit != nil && d.Culprit.Cgroup != e.Workload.Cgroup {
-		w.AddProcesses(e)
+		// They are read now, whatever the event's time.
+		e.Processes, e.ProcessGroups, e.ProcessCount = w.LargestProcesses(e.Domain.Cgroup, w.mayWait(scanWait))
 		e.Diagnosis = diagnose.Diagnose(e)
 	}
 }
@@ -47,22 +41,22 @@ func (w *Evictions) addDomain(e *event.Event, pod *registry.Cgroup) *registry.Cg
 	own := e.Memory
 	freed := event.Split{AnonBytes: own.AnonBytes, KernelBytes: own.KernelBytes, PageTableBytes: own.PageTableBytes, SlabBytes: own.SlabBytes}
 	if pods := podsRoot(pod); pods != nil && pods.Limit != nil {
-		usage := pods.UsageBefore(w.Cgroups.At(e.Time) + sameTick)
+		usage := pods.UsageBefore(w.cgroups.At(e.Time) + sameTick)
 		stat, err := pods.Files.FullStat()
-		workingSet := usage - min(usage, optional.OrZero(stat.InactiveFile))
+		workingSet := usage - min(usage, mem.OrZero(stat.InactiveFile))
 		// The samples can trail what the kubelet saw, so half as much again still counts as low.
-		if err == nil && workingSet+optional.OrZero(e.Eviction.ThresholdBytes)/2*3 >= *pods.Limit {
-			e.Domain = domainOf(pods.Path, *pods.Limit, usage, plus(mem.SplitOf(stat, ""), freed))
+		if err == nil && workingSet+mem.OrZero(e.Eviction.ThresholdBytes)/2*3 >= *pods.Limit {
+			e.Domain = domainOf(pods.Path, *pods.Limit, usage, stat.Split.Plus(freed))
 			return pods
 		}
 	}
-	node, err := w.Cgroups.ReadHostMemory()
+	node, err := w.cgroups.ReadHostMemory()
 	if err != nil {
 		return nil
 	}
 	usage := min(node.Usage+*own.UsageBytes-min(*own.UsageBytes, leftOf(pod, e)), node.Total)
-	e.Domain = domainOf("/", node.Total, usage, plus(mem.SplitOf(node.Stat, ""), freed))
-	return w.Cgroups.Find("/", 0)
+	e.Domain = domainOf("/", node.Total, usage, node.Stat.Split.Plus(freed))
+	return w.cgroups.Find("/", 0)
 }
 
 // leftOf is how much of an evicted pod's usage is still in memory.
@@ -82,53 +76,21 @@ func podsRoot(c *registry.Cgroup) *registry.Cgroup {
 
 func domainOf(cgroup string, limit, usage uint64, split event.Split) *event.Domain {
 	memory := &event.Memory{LimitBytes: &limit, UsageBytes: &usage}
-	if addsUp(split, usage) {
+	if addsUp(split, usage, readApart) {
 		memory.Split = split
 	}
 	return &event.Domain{Cgroup: cgroup, Memory: memory}
 }
 
-// consumers lists the pod and the largest workloads beside it. No byte is counted for two of them.
+// consumers lists the pod and the largest workloads beside it, as they were sampled at the event's time.
 func (w *Evictions) consumers(e *event.Event, domain *registry.Cgroup) []event.Consumer {
-	type holder struct {
-		*registry.Cgroup
-		usage uint64
-	}
 	var holders []holder
-	moment := w.Cgroups.At(e.Time) + sameTick
+	moment := w.cgroups.At(e.Time) + sameTick
 	for _, c := range domain.Workloads() {
-		usage := c.UsageBefore(moment)
-		for _, inner := range c.Nested() {
-			usage -= min(usage, inner.UsageBefore(moment))
-		}
-		if usage >= leastUsage && !cgroupfs.Within(c.Path, e.Workload.Cgroup) {
+		usage := c.Own(func(c *registry.Cgroup) uint64 { return c.UsageBefore(moment) })
+		if usage >= leastUsage && !cgrouppath.Within(c.Path, e.Workload.Cgroup) {
 			holders = append(holders, holder{c, usage})
 		}
 	}
-	slices.SortFunc(holders, func(a, b holder) int { return cmp.Compare(b.usage, a.usage) })
-	list := []event.Consumer{{Workload: *e.Workload, UsageBytes: *e.Memory.UsageBytes, RequestBytes: e.Memory.RequestBytes, LimitBytes: e.Memory.LimitBytes}}
-	for i, h := range holders[:min(len(holders), maxNeighbours-1)] {
-		list = append(list, w.consumer(h.Cgroup, h.usage, e.Time, i < maxNeighbourHistories))
-	}
-	slices.SortStableFunc(list, func(a, b event.Consumer) int { return cmp.Compare(b.UsageBytes, a.UsageBytes) })
-	return list
-}
-
-func (w *Evictions) consumer(c *registry.Cgroup, usage uint64, moment time.Time, withHistory bool) event.Consumer {
-	details := w.Cgroups.Describe(c)
-	consumer := event.Consumer{
-		Workload: details.Workload, UsageBytes: usage, LimitBytes: c.Limit,
-		RequestBytes: w.Cgroups.RequestOf(details, c.Request, c.Limit, nil).RequestBytes,
-	}
-	// The files of one that holds other workloads tell of those too.
-	if len(c.Nested()) > 0 {
-		return consumer
-	}
-	if stat, err := c.Files.FullStat(); err == nil && addsUp(mem.SplitOf(stat, ""), usage) {
-		consumer.Split = mem.SplitOf(stat, "")
-	}
-	if history := w.Cgroups.History(c, moment, &event.Memory{UsageBytes: &usage}); withHistory && len(history) > 0 {
-		consumer.History = &history
-	}
-	return consumer
+	return w.rank(e, holders)
 }

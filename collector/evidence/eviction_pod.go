@@ -10,7 +10,6 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/workload"
 	"github.com/oomwhy/oomwhy/internal/mem"
-	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 const (
@@ -39,7 +38,7 @@ type container struct {
 
 // Removing keeps a container's cgroup that is about to be removed, and its pod's.
 func (w *Evictions) Removing(c *registry.Cgroup) {
-	if w.Pods == nil || !c.IsWorkload() || !c.Parent.IsPod() || w.Reported.Pods[c.Parent.Identity.PodUID] {
+	if w.pods == nil || !c.IsWorkload() || !c.Parent.IsPod() || w.reported.Pods[c.Parent.Identity.PodUID] {
 		return
 	}
 	uid := c.Parent.Identity.PodUID
@@ -54,7 +53,7 @@ func (w *Evictions) Removing(c *registry.Cgroup) {
 
 // addContainer passes over the pause container, which outlives the others and holds next to nothing.
 func (w *Evictions) addContainer(pod *stoppedPod, c *registry.Cgroup) {
-	if details := w.Cgroups.Describe(c); workload.IsSandbox(&details.Workload) {
+	if details := w.cgroups.Describe(c); workload.IsSandbox(&details.Workload) {
 		return
 	}
 	// Where the kubelet runs in a container, other cgroups can lie between a pod and a workload in it.
@@ -69,16 +68,19 @@ func (w *Evictions) addContainer(pod *stoppedPod, c *registry.Cgroup) {
 // addRamp moves an event to the last moment at which its pod still ran, and gives it the pod's
 // memory up to then. It returns false if no such moment was sampled.
 func (w *Evictions) addRamp(e *event.Event, pod *stoppedPod) bool {
-	ramp := untilFall(w.Cgroups.History(pod.cgroup, pod.at, nil))
+	ramp := untilFall(w.cgroups.History(pod.cgroup, pod.at, nil))
 	if len(ramp) == 0 || len(pod.containers) == 0 || ramp[len(ramp)-1].UsageBytes < leastUsage {
 		return false
 	}
 	last := &ramp[len(ramp)-1]
-	// Only containers have their statistics read, so the pod's are their sums.
+	// Only a pod near its limit has its statistics read, so they are taken as its containers' sums.
+	for i := range ramp {
+		ramp[i].CacheBytes, ramp[i].SwapBytes = 0, 0
+	}
 	var split event.Split
 	var inactive uint64
 	for _, c := range pod.containers {
-		history := w.Cgroups.History(c.Cgroup, last.Time, nil)
+		history := w.cgroups.History(c.Cgroup, last.Time, nil)
 		for i := range ramp {
 			if ramp[i].Time.Before(c.ended) {
 				own := sampleAt(history, ramp[i].Time)
@@ -88,13 +90,13 @@ func (w *Evictions) addRamp(e *event.Event, pod *stoppedPod) bool {
 		}
 		if last.Time.Before(c.ended) {
 			stat := c.StatBeforeFall()
-			split, inactive = plus(split, mem.SplitOf(stat, "")), inactive+optional.OrZero(stat.InactiveFile)
+			split, inactive = split.Plus(stat.Split), inactive+mem.OrZero(stat.InactiveFile)
 		}
 	}
 	e.Time, e.History = last.Time, ramp
 	memory := e.Memory
 	memory.UsageBytes, memory.LimitBytes, memory.HighBytes = new(last.UsageBytes), pod.cgroup.Limit, pod.cgroup.High
-	if addsUp(split, last.UsageBytes) {
+	if addsUp(split, last.UsageBytes, readApart) {
 		memory.Split = split
 		// The kubelet's own figure can be seconds older, and would not match the ramp.
 		memory.WorkingSetBytes = new(last.UsageBytes - min(last.UsageBytes, inactive))

@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/kube"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const mebibyte = hosttest.MiB
@@ -45,10 +46,25 @@ func onEvictingNode(t *testing.T, name string, test func(*testing.T, *node)) {
 	})
 }
 
+// countedScans finds no processes.
+type countedScans struct {
+	host.Processes
+	count *int
+}
+
+func (s countedScans) Await(string, time.Duration) *host.ProcessList {
+	*s.count++
+	return nil
+}
+
 func (n *node) start(reported *ReportedEvictions) {
-	n.watcher = NewEvictions(EvictionOptions{Cgroups: n.Cgroups, Pods: n, Reported: reported, AddProcesses: func(*event.Event) { n.scans++ }})
+	n.watcher = NewEvictions(NewGatherer(n.Cgroups, Options{Processes: countedScans{count: &n.scans}}), n, reported)
 	n.OnRemoving = n.watcher.Removing
-	n.OnTick = func() { n.events = append(n.events, n.watcher.Tick()...) }
+	n.OnTick = func() {
+		for _, evicted := range n.watcher.Tick() {
+			n.events = append(n.events, evicted.Event)
+		}
+	}
 }
 
 func (n *node) container(pod string) *hosttest.Cgroup {
@@ -115,7 +131,7 @@ func TestTheEvidenceIsFromBeforeThePodStopped(t *testing.T) {
 		e := n.only(t)
 		expect(t, e, e.Eviction.Message == "The kubelet evicted shop/a because the node was low on memory for pods; it was using 320 MiB against a request of 64 MiB.")
 		expect(t, e, e.Time.Equal(top) && len(e.History) >= 20 && e.History[len(e.History)-1].UsageBytes == 320*mebibyte)
-		expect(t, e, optional.OrZero(e.Memory.AnonBytes) == 320*mebibyte && *e.Domain.Memory.UsageBytes == 340*mebibyte)
+		expect(t, e, mem.OrZero(e.Memory.AnonBytes) == 320*mebibyte && *e.Domain.Memory.UsageBytes == 340*mebibyte)
 		expect(t, e, culpritOf(e) == e.Workload.Cgroup && e.Diagnosis.Trend == event.TrendSteadyGrowth && n.scans == 0)
 		expect(t, e, e.Diagnosis.Fix == "Look for a leak in shop/a, or raise its request above 320 MiB if it needs that much.")
 	})
@@ -170,7 +186,7 @@ func TestEachEvictionIsReportedOnce(t *testing.T) {
 		n.publish("a", began)
 		n.only(t)
 		n.Pass(2 * ticksPerPrune)
-		checkpoint, err := json.Marshal(n.watcher.Reported)
+		checkpoint, err := json.Marshal(n.watcher.reported)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -203,8 +219,8 @@ func TestWhatIsKeptIsBounded(t *testing.T) {
 		}
 		n.deleted = true
 		n.Pass(int(keepStopped.Seconds()) + ticksPerPrune)
-		if len(n.watcher.stopped)+len(n.watcher.Reported.Pods) != 0 {
-			t.Errorf("%d stopped pods and %v are still kept", len(n.watcher.stopped), n.watcher.Reported.Pods)
+		if len(n.watcher.stopped)+len(n.watcher.reported.Pods) != 0 {
+			t.Errorf("%d stopped pods and %v are still kept", len(n.watcher.stopped), n.watcher.reported.Pods)
 		}
 	})
 }

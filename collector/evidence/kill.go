@@ -1,5 +1,7 @@
-// Package evidence makes the event of a kill: it joins what a source saw with what
-// the registry knows, and has it classified and diagnosed.
+// Package evidence completes every kind of event. It joins what a source saw with what the registry
+// knows: the workload's names, its last minute, its neighbours, the largest processes and the account.
+//
+// The event is then the whole of the evidence. Its verdict and its diagnosis are pure functions of it.
 package evidence
 
 import (
@@ -14,6 +16,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/workload"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // An event waits at most nameWait for a runtime's files, and one pass of the loop passWait in all.
@@ -36,6 +39,8 @@ type Gatherer struct {
 	Options
 	cgroups *registry.Registry
 	node    nodeDetails
+	// job is set for exec, whose registry is empty.
+	job *Job
 	// scanned holds when each workload's processes were last read ahead of a kill.
 	scanned map[*registry.Cgroup]time.Time
 	// scannedAvailable is the node's available memory when its processes were last read ahead.
@@ -67,6 +72,9 @@ type subject struct {
 }
 
 func (b *Gatherer) subjectOf(victim event.Process, cgroupID uint64) subject {
+	if b.job != nil {
+		return subject{Details: workload.Details{Workload: b.job.Workload}}
+	}
 	identity := workload.Identify(victim.Cgroup)
 	s := subject{b.cgroups.AwaitNames(identity, b.mayWait(nameWait)), b.cgroups.Find(identity.Cgroup, cgroupID)}
 	s.CgroupCut = victim.CgroupCut && s.Cgroup == victim.Cgroup
@@ -85,7 +93,7 @@ func (b *Gatherer) OOMKill(kill *source.Kill) (*event.Event, *registry.Cgroup) {
 	facts := classify.Facts{Cause: kill.Cause, Certainty: kill.Certainty, Name: registry.NameOf(e.Workload), Cgroup: s.Cgroup, Domain: kill.Domain, InContainer: b.Container}
 
 	var domain *registry.Cgroup
-	var node *source.Node
+	var node *mem.Node
 	switch {
 	case kill.Domain == source.AboveNode:
 		// The node has no path for that cgroup, so the event calls it the node, as it does the host.
@@ -95,7 +103,7 @@ func (b *Gatherer) OOMKill(kill *source.Kill) (*event.Event, *registry.Cgroup) {
 		domain = b.cgroups.Find(kill.Domain, kill.CgroupID)
 		facts.DomainMemory = b.domainMemory(kill, domain)
 		e.Domain = &event.Domain{Cgroup: kill.Domain, Memory: &facts.DomainMemory, LimitLowered: lowering(domain, kill)}
-	case kill.Cause != source.CauseLimit && kill.Cause != source.CauseUnknown:
+	case kill.Cause != mem.CauseLimit && kill.Cause != mem.CauseUnknown:
 		domain, node = b.cgroups.Find("/", 0), b.nodeAt(kill)
 		e.Domain = &event.Domain{Cgroup: "/", Memory: b.nodeMemory(node, kill.Time)}
 	}
@@ -108,12 +116,15 @@ func (b *Gatherer) OOMKill(kill *source.Kill) (*event.Event, *registry.Cgroup) {
 	default:
 		facts.Memory = b.workloadMemory(kill, s, domain)
 	}
-	facts.LimitUnknown = kill.Certainty != event.Observed && (s.cgroup == nil || !s.cgroup.Configured)
+	facts.LimitUnknown = kill.Certainty != event.Observed && (s.cgroup == nil || !s.cgroup.Configured) && !mem.OrZero(b.job).LimitKnown
 	facts.Memory.Request = b.cgroups.RequestOf(s.Details, facts.Memory.RequestBytes, facts.Memory.LimitBytes, chosen.OOMScoreAdj)
 	facts.PodMemory = b.podMemory(kill, s, &facts.Memory)
 
 	e.Memory, e.PodMemory, e.Limitation = &facts.Memory, facts.PodMemory, new(classify.Classify(facts))
 	e.History = b.cgroups.History(s.cgroup, kill.Time, e.Memory)
+	if b.job != nil {
+		e.History = b.job.History
+	}
 	e.Consumers = b.consumers(e, domain)
 	b.addProcesses(e, kill)
 	b.addAccount(e, domain, node, kill)

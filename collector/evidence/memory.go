@@ -4,15 +4,14 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
 	"github.com/oomwhy/oomwhy/internal/mem"
-	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
-var known = optional.OrZero[uint64]
+var known = mem.OrZero[uint64]
 
 // knownMemory is what the source read at the kill. Where that is not the whole
 // story, the registry fills in the settings.
@@ -85,12 +84,12 @@ func (b *Gatherer) estimateUsage(kill *source.Kill, c, domain *registry.Cgroup) 
 // restOfDomain is a full domain's limit less what the workloads beside the victim's
 // hold. It is for kernels with no memory.peak, and is 0 if any of them has just shrunk.
 func (b *Gatherer) restOfDomain(domain, victim *registry.Cgroup) uint64 {
-	if domain == nil || domain.Limit == nil || !cgroupfs.Within(victim.Path, domain.Path) {
+	if domain == nil || domain.Limit == nil || !cgrouppath.Within(victim.Path, domain.Path) {
 		return 0
 	}
 	rest := *domain.Limit
 	for _, other := range domain.Workloads() {
-		if cgroupfs.Within(other.Path, victim.Path) {
+		if cgrouppath.Within(other.Path, victim.Path) {
 			continue
 		}
 		before := other.OwnUsage()
@@ -113,19 +112,19 @@ func (b *Gatherer) chooseSplit(memory *event.Memory, c *registry.Cgroup, killed 
 	usage := *memory.UsageBytes
 	if memory.AnonBytes != nil {
 		memory.SplitRead = event.AtKill
-		if neverLate(memory.Split) || distance(memory.Split, usage) <= max(usage/8, 1<<20) {
+		if neverLate(memory.Split) || addsUp(memory.Split, usage, readAtEvent) || distance(memory.Split, usage) <= 1<<20 {
 			return
 		}
 		memory.SplitRead = event.BeforeKill
 	}
-	consider := func(stat cgroupfs.Stat, moment event.Moment) {
-		split := mem.SplitOf(stat, moment)
-		if stat.Anon != nil && (memory.AnonBytes == nil || distance(split, usage) < distance(memory.Split, usage)) {
+	consider := func(stat mem.Stat, moment event.Moment) {
+		split := stat.At(moment)
+		if stat.AnonBytes != nil && (memory.AnonBytes == nil || distance(split, usage) < distance(memory.Split, usage)) {
 			if memory.SwapBytes != nil && memory.AnonBytes != nil {
 				// The source's figure for swap is a counter, which is never late.
 				split.SwapBytes = memory.SwapBytes
 			}
-			memory.Split, memory.WorkingSetBytes = split, source.WorkingSet(usage, stat.InactiveFile)
+			memory.Split, memory.WorkingSetBytes = split, stat.WorkingSet(usage)
 		}
 	}
 	if c == nil {
@@ -149,8 +148,16 @@ func neverLate(split event.Split) bool {
 
 // distance is by how much a split fails to add up to a usage.
 func distance(split event.Split, usage uint64) uint64 {
-	sum := known(split.AnonBytes) + known(split.FileBytes) + known(split.KernelBytes) + known(split.SocketBytes) + known(split.HugePageBytes)
-	return max(sum, usage) - min(sum, usage)
+	return max(split.Total(), usage) - min(split.Total(), usage)
+}
+
+// A split may be off its usage by one part in this many. One that was read with the usage is
+// only as late as the kernel's sums. One from another time has to allow for change since.
+const readAtEvent, readApart = 8, 4
+
+// addsUp says whether a split describes a usage.
+func addsUp(split event.Split, usage, tolerance uint64) bool {
+	return split.AnonBytes != nil && distance(split, usage) <= usage/tolerance
 }
 
 // loweringTime is how long a lowered limit is worth telling of.

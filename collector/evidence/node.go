@@ -12,9 +12,9 @@ import (
 )
 
 // nodeAt is the node's memory at a kill or just before it, or nil. Afterwards the victim's would be missing.
-func (b *Gatherer) nodeAt(kill *source.Kill) *source.Node {
+func (b *Gatherer) nodeAt(kill *source.Kill) *mem.Node {
 	if kill.Node == nil {
-		if kill.Cause == source.CauseNUMA {
+		if kill.Cause == mem.CauseNUMA {
 			return nil
 		}
 		return b.nodeBefore(kill.Time)
@@ -38,7 +38,7 @@ func (b *Gatherer) nodeAt(kill *source.Kill) *source.Node {
 }
 
 // swapOfTasks counts only the largest of each name, since forked processes share their swapped pages.
-func swapOfTasks(tasks []source.Task) (total uint64) {
+func swapOfTasks(tasks []mem.Task) (total uint64) {
 	type name struct {
 		comm   string
 		cgroup uint64
@@ -54,29 +54,29 @@ func swapOfTasks(tasks []source.Task) (total uint64) {
 	return total
 }
 
-func (b *Gatherer) nodeBefore(moment time.Time) *source.Node {
+func (b *Gatherer) nodeBefore(moment time.Time) *mem.Node {
 	if memory, ok := b.cgroups.HostMemoryBefore(moment); ok {
 		return nodeOf(memory, event.BeforeKill)
 	}
 	return nil
 }
 
-func (b *Gatherer) nodeNow() *source.Node {
+func (b *Gatherer) nodeNow() *mem.Node {
 	if memory, err := b.cgroups.ReadHostMemory(); err == nil {
 		return nodeOf(memory, event.AfterKill)
 	}
 	return nil
 }
 
-func nodeOf(memory cgroupfs.HostMemory, moment event.Moment) *source.Node {
-	return &source.Node{
-		SizeBytes: memory.Total, FreeBytes: memory.Total - memory.Usage, Split: mem.SplitOf(memory.Stat, moment),
+func nodeOf(memory cgroupfs.HostMemory, moment event.Moment) *mem.Node {
+	return &mem.Node{
+		SizeBytes: memory.Total, FreeBytes: memory.Total - memory.Usage, Split: memory.Stat.At(moment),
 		SwapTotal: memory.SwapTotal, UnusedHugePageBytes: memory.UnusedHugePages,
 	}
 }
 
 // nodeMemory is the node as an event's domain. With no reading from the time, it has no usage.
-func (b *Gatherer) nodeMemory(node *source.Node, moment time.Time) *event.Memory {
+func (b *Gatherer) nodeMemory(node *mem.Node, moment time.Time) *event.Memory {
 	if node != nil {
 		return &event.Memory{LimitBytes: &node.SizeBytes, UsageBytes: new(node.SizeBytes - min(node.SizeBytes, node.FreeBytes)), Split: node.Split}
 	}

@@ -3,17 +3,18 @@ package evidence
 import (
 	"path"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/workload"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // podMemory is the usage and request of the victim's whole pod, where those are to
 // be weighed in place of its container's. own is the container's memory.
 func (b *Gatherer) podMemory(kill *source.Kill, s subject, own *event.Memory) *event.Memory {
 	pod := workload.Identify(path.Dir(s.Cgroup))
-	if !pod.IsPod() || kill.Cause == source.CauseSysRq || kill.Cause == source.CauseUnknown || cgroupfs.Within(kill.Domain, pod.Cgroup) {
+	if !pod.IsPod() || kill.Cause == mem.CauseSysRq || kill.Cause == mem.CauseUnknown || cgrouppath.Within(kill.Domain, pod.Cgroup) {
 		return nil
 	}
 	memory := &event.Memory{UsageBytes: kill.Memory[pod.Cgroup].UsageBytes}

@@ -7,6 +7,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // AddEvidence gives an event that the kernel did not decide its consumers,
@@ -28,7 +29,7 @@ func (b *Gatherer) AddEvidence(e *event.Event, domain *registry.Cgroup) {
 }
 
 // addDomain fills in what the event's domain lacks, and returns the node's memory if that is the domain.
-func (b *Gatherer) addDomain(e *event.Event, domain *registry.Cgroup, ofHost bool) *source.Node {
+func (b *Gatherer) addDomain(e *event.Event, domain *registry.Cgroup, ofHost bool) *mem.Node {
 	e.Domain = cmp.Or(e.Domain, &event.Domain{Cgroup: domain.Path})
 	if ofHost {
 		node := b.nodeBefore(e.Time)

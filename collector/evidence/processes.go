@@ -8,6 +8,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const (
@@ -42,25 +43,28 @@ func (b *Gatherer) addProcesses(e *event.Event, seen *source.Kill) {
 			p.Cgroup, p.Cmdline = cmp.Or(p.Cgroup, e.Victims[i].Cgroup), cmp.Or(p.Cmdline, e.Victims[i].Cmdline)
 		}
 		earlier := b.earlier(p.Process)
-		p.Cgroup, p.Cmdline = cmp.Or(p.Cgroup, earlier.Cgroup), b.Cmdlines.Text(cmp.Or(p.Cmdline, earlier.Cmdline))
+		p.Cgroup, p.Cmdline = cmp.Or(p.Cgroup, earlier.Cgroup), b.mask(cmp.Or(p.Cmdline, earlier.Cmdline))
 		e.Processes = append(e.Processes, p)
 	}
 	for _, group := range groups {
 		group.Cgroup = cmp.Or(group.Cgroup, pathOf(group.CgroupID))
 		e.ProcessGroups = append(e.ProcessGroups, group.ProcessGroup)
 	}
-	slices.SortStableFunc(e.Processes, func(a, b event.ProcessUsage) int { return cmp.Compare(badness(b), badness(a)) })
+	slices.SortStableFunc(e.Processes, func(a, b event.ProcessUsage) int { return cmp.Compare(b.Badness(), a.Badness()) })
 	slices.SortStableFunc(e.ProcessGroups, func(a, b event.ProcessGroup) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	e.Processes, e.ProcessGroups = e.Processes[:min(len(e.Processes), maxProcesses)], e.ProcessGroups[:min(len(e.ProcessGroups), maxGroups)]
 	b.completeVictims(e.Victims)
 }
 
-// badness is what the kernel weighs, before oom_score_adj.
-func badness(p event.ProcessUsage) uint64 {
-	return p.RSSBytes + known(p.SwapBytes) + known(p.PageTableBytes)
+// mask leaves a job's command lines whole. They serve only its diagnosis, and a heap option can follow a long class path.
+func (b *Gatherer) mask(cmdline string) string {
+	if b.job != nil {
+		return cmdline
+	}
+	return b.Cmdlines.Text(cmdline)
 }
 
-func pidsOf(tasks []source.Task) (pids []int) {
+func pidsOf(tasks []mem.Task) (pids []int) {
 	for _, task := range tasks {
 		pids = append(pids, task.PID)
 	}
@@ -68,7 +72,7 @@ func pidsOf(tasks []source.Task) (pids []int) {
 }
 
 // scan reads a domain's processes from /proc, and adds the victims that have left it since.
-func (b *Gatherer) scan(e *event.Event) (tasks []source.Task, groups []source.Group, count int) {
+func (b *Gatherer) scan(e *event.Event) (tasks []mem.Task, groups []mem.Group, count int) {
 	if e.Limitation != nil && e.Limitation.Certainty != event.Observed {
 		// Without the log's report, what the victims held is not known well enough: the
 		// survivors would look like the culprits. And the log is silent in storms, when there is no time to wait.
@@ -80,13 +84,13 @@ func (b *Gatherer) scan(e *event.Event) (tasks []source.Task, groups []source.Gr
 	}
 	tasks, groups, count = slices.Clone(reading.Tasks), slices.Clone(reading.Groups), reading.Count
 	for _, v := range e.Victims {
-		if v.RSSBytes == nil || slices.ContainsFunc(tasks, func(t source.Task) bool { return t.PID == v.PID }) {
+		if v.RSSBytes == nil || slices.ContainsFunc(tasks, func(t mem.Task) bool { return t.PID == v.PID }) {
 			continue
 		}
-		tasks = append(tasks, source.Task{ProcessUsage: event.ProcessUsage{Process: v.Process, RSSBytes: *v.RSSBytes, OOMScoreAdj: v.OOMScoreAdj, Footprint: v.Footprint}})
-		i := slices.IndexFunc(groups, func(g source.Group) bool { return g.Comm == v.Comm && g.Cgroup == v.Cgroup })
+		tasks = append(tasks, mem.Task{ProcessUsage: event.ProcessUsage{Process: v.Process, RSSBytes: *v.RSSBytes, OOMScoreAdj: v.OOMScoreAdj, Footprint: v.Footprint}})
+		i := slices.IndexFunc(groups, func(g mem.Group) bool { return g.Comm == v.Comm && g.Cgroup == v.Cgroup })
 		if i < 0 {
-			i, groups = len(groups), append(groups, source.Group{ProcessGroup: event.ProcessGroup{Comm: v.Comm, Cgroup: v.Cgroup}})
+			i, groups = len(groups), append(groups, mem.Group{ProcessGroup: event.ProcessGroup{Comm: v.Comm, Cgroup: v.Cgroup}})
 		}
 		groups[i].Count++
 		groups[i].Bytes += known(v.AnonBytes) + known(v.SwapBytes)
@@ -112,7 +116,7 @@ func (b *Gatherer) completeVictims(victims []event.Victim) {
 	for i := range victims {
 		v := &victims[i]
 		earlier := b.earlier(v.Process)
-		v.Cmdline = b.Cmdlines.Text(cmp.Or(v.Cmdline, earlier.Cmdline))
+		v.Cmdline = b.mask(cmp.Or(v.Cmdline, earlier.Cmdline))
 		if v.PPID == 0 && earlier.PPID != 0 {
 			v.PPID, v.ParentComm, v.StartTime = earlier.PPID, earlier.ParentComm, source.TimeAt(earlier.Started).UTC()
 		}
@@ -124,4 +128,24 @@ func (b *Gatherer) Close() {
 	if b.Processes != nil {
 		b.Processes.Close()
 	}
+}
+
+// LargestProcesses reads a cgroup's processes from /proc, with their command lines masked, and
+// counts them all. It waits at most limit. It alone may be called from outside the loop.
+func (b *Gatherer) LargestProcesses(cgroup string, limit time.Duration) (processes []event.ProcessUsage, groups []event.ProcessGroup, count int) {
+	if b.Processes == nil {
+		return nil, nil, 0
+	}
+	reading := b.Processes.Await(cgroup, limit)
+	if reading == nil || !Recent(reading.At) {
+		return nil, nil, 0
+	}
+	for _, task := range reading.Tasks {
+		task.Cmdline = b.mask(task.Cmdline)
+		processes = append(processes, task.ProcessUsage)
+	}
+	for _, group := range reading.Groups {
+		groups = append(groups, group.ProcessGroup)
+	}
+	return processes, groups, reading.Count
 }

@@ -3,13 +3,14 @@
 package history
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/workload"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // This file turns the registry's samples into the stored history of each
@@ -43,7 +44,7 @@ type Store interface {
 	WantsDescriptions() bool
 }
 
-// Recorder has a meter for each live workload. A nil Recorder records nothing.
+// Recorder has a meter for each live workload.
 type Recorder struct {
 	cgroups *registry.Registry
 	store   Store
@@ -96,14 +97,14 @@ func periodIndex(now time.Time, unit time.Duration) int64 { return now.Unix() / 
 
 // Add starts to record a cgroup, if it is a workload. It is fresh if it was just made.
 func (r *Recorder) Add(c *registry.Cgroup, fresh bool) {
-	if r != nil && c.IsWorkload() && c.ID != cgroupfs.RootID {
+	if c.IsWorkload() && c.ID != cgroupfs.RootID {
 		r.meters[c] = &meter{Meter: NewMeter(fresh), addedAt: r.cgroups.Now()}
 	}
 }
 
 // Observe takes a memory.stat, and the memory.peak that was read just before it.
-func (r *Recorder) Observe(c *registry.Cgroup, stat cgroupfs.Stat, watermark uint64) {
-	if m := r.meters[c]; m != nil && stat.Anon != nil {
+func (r *Recorder) Observe(c *registry.Cgroup, stat mem.Stat, watermark uint64) {
+	if m := r.meters[c]; m != nil && stat.AnonBytes != nil {
 		m.readAt = r.cgroups.Now()
 		m.Observe(m.readAt, readingOf(stat, watermark))
 		r.hasNews = r.hasNews || m.HasNews()
@@ -112,7 +113,7 @@ func (r *Recorder) Observe(c *registry.Cgroup, stat cgroupfs.Stat, watermark uin
 
 // Remove ends a cgroup's last point.
 func (r *Recorder) Remove(c *registry.Cgroup) {
-	if r == nil || r.meters[c] == nil {
+	if r.meters[c] == nil {
 		return
 	}
 	now := r.now()
@@ -128,21 +129,28 @@ func (r *Recorder) Remove(c *registry.Cgroup) {
 }
 
 // Note takes an event. A kill shows a need that no sample did, also after its cgroup has gone.
-func (r *Recorder) Note(e *event.Event) {
-	if r == nil || e.Workload == nil || e.Workload.Cgroup == "/" || e.Kind != event.KindOOMKill && e.Kind != event.KindUserspaceKill {
+// For an event about a whole pod, members are its containers, since only those have a history.
+func (r *Recorder) Note(e *event.Event, members ...*registry.Cgroup) {
+	if e.Workload == nil || e.Workload.Cgroup == "/" || !e.IsKill() || e.Eviction != nil && len(members) == 0 {
 		return
 	}
 	r.now() // The kill must not be merged with a point from before a step.
+	r.hasNews = true
+	if len(members) > 0 {
+		for _, c := range members {
+			r.keep(new(r.describe(c, cmp.Or(r.meters[c], &meter{}))), Point{Start: e.Time.Unix(), Flags: Killed}, maxEnded)
+		}
+		return
+	}
 	p, d := Point{Start: e.Time.Unix(), Flags: Killed}, &Description{Workload: *e.Workload}
 	if m := e.Memory; m != nil {
 		d.LimitBytes, d.RequestBytes = m.LimitBytes, m.RequestBytes
-		p.Peak = PagesOf(optional.OrZero(m.AnonBytes) + optional.OrZero(m.ShmemBytes) + optional.OrZero(m.SwapBytes))
+		p.Peak = PagesOf(mem.OrZero(m.AnonBytes) + mem.OrZero(m.ShmemBytes) + mem.OrZero(m.SwapBytes))
 	}
 	if e.Limitation != nil && e.Limitation.Reason == event.ReasonLimitExceeded && d.LimitBytes != nil {
 		p.Flags, p.Peak = p.Flags|KilledAtLimit, max(p.Peak, PagesOf(*d.LimitBytes))
 	}
 	r.keep(d, p, maxEnded)
-	r.hasNews = true
 }
 
 func (r *Recorder) keep(d *Description, p Point, room int) {
@@ -162,17 +170,11 @@ func (r *Recorder) keep(d *Description, p Point, room int) {
 
 // Drops counts the points that were left out in a time of churn.
 func (r *Recorder) Drops() uint64 {
-	if r == nil {
-		return 0
-	}
 	return r.drops
 }
 
 // Tick does the work of one second.
 func (r *Recorder) Tick() {
-	if r == nil {
-		return
-	}
 	r.readNextSettled()
 	now := r.now()
 	switch step := periodIndex(now, Step); {

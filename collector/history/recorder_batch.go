@@ -10,7 +10,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/workload"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // entries are one point for each series. Cgroups with the same labels share it.
@@ -25,9 +25,7 @@ type entry struct {
 
 // Flush stores every workload's point up to now.
 func (r *Recorder) Flush() {
-	if r != nil {
-		r.flush(r.now(), false, 0)
-	}
+	r.flush(r.now(), false, 0)
 }
 
 // flush leaves the cgroups that are younger than leastAge for later, and returns the size of the batch.
@@ -63,9 +61,6 @@ func (r *Recorder) flush(now time.Time, onlyNews bool, leastAge time.Duration) i
 
 // Unstored returns what Flush would store, with every description. It changes nothing.
 func (r *Recorder) Unstored() *Batch {
-	if r == nil {
-		return NewBatch(time.Now())
-	}
 	now := r.wall()
 	taken := maps.Clone(r.ended)
 	for c, m := range r.meters {
@@ -128,5 +123,5 @@ func hashOf(d *Description) uint64 {
 		workload event.Workload
 		sizes    [4]uint64
 	}
-	return maphash.Comparable(seed, values{d.Workload, [...]uint64{optional.OrZero(d.LimitBytes), optional.OrZero(d.RequestBytes), d.CeilingBytes, d.BriefPeakBytes}})
+	return maphash.Comparable(seed, values{d.Workload, [...]uint64{mem.OrZero(d.LimitBytes), mem.OrZero(d.RequestBytes), d.CeilingBytes, d.BriefPeakBytes}})
 }

@@ -7,11 +7,11 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/internal/age/agetest"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // node is a made-up machine whose history goes to a buffer.
@@ -106,6 +106,31 @@ func TestAKillIsStoredWithoutItsCgroup(t *testing.T) {
 	})
 }
 
+func TestALeakThatEndsInEvictionsIsGivenNoSize(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pod, path = "/pod", "/pod/app.service"
+		n := newNode(t)
+		for range 4 {
+			app := n.Make(path).Holding(20)
+			for range 40 {
+				app.Anon += 10 * mib
+				n.Pass(60)
+			}
+			container, evicted := n.Find(path), time.Now()
+			app.Remove()
+			// The kubelet tells of it only once the container has gone.
+			n.Pass(20)
+			n.Note(&event.Event{Time: evicted, Kind: event.KindEviction, Eviction: &event.Eviction{}, Workload: &event.Workload{Cgroup: pod}}, container)
+			n.Pass(20)
+		}
+		n.Flush()
+		points := n.series()[path].Points
+		if advice := Advise(SizingEvidence{Replicas: [][]Point{points}}); advice.Verdict != Leaking || advice.Limit != 0 {
+			t.Errorf("got %+v", advice)
+		}
+	})
+}
+
 func TestANewCgroupWaitsForItsNames(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(t)
@@ -157,10 +182,10 @@ func TestChurnIsBounded(t *testing.T) {
 func TestNeedIsWhatReclaimCannotDrop(t *testing.T) {
 	size := hosttest.Size
 	// Of 500 MiB of file pages, 50 are tmpfs and 30 are locked.
-	got := readingOf(cgroupfs.Stat{
-		Anon: size(100), File: size(500), Shmem: size(50), ActiveFile: size(20), InactiveFile: size(400), Mapped: size(110),
-		Kernel: size(210), ReclaimableSlab: size(200), Socket: size(5), Swap: size(7),
-	}, 0)
+	got := readingOf(mem.Stat{ActiveFile: size(20), InactiveFile: size(400), Mapped: size(110), ReclaimableSlab: size(200), Split: mem.Split{
+		AnonBytes: size(100), FileBytes: size(500), ShmemBytes: size(50),
+		KernelBytes: size(210), SocketBytes: size(5), SwapBytes: size(7),
+	}}, 0)
 	if want := (Reading{Need: 202 * mib, Swap: 7 * mib, Reclaimable: 620 * mib, Reused: 60 * mib}); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

@@ -11,12 +11,13 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/age"
 )
 
 // The simulation is synthetic: six shapes of workload, each for two weeks under several seeds.
 const (
 	seeds = 3
-	week  = 7 * oneDay
+	week  = 7 * day
 	// The daemon samples a changing workload five times as often as this.
 	tick = 5 * time.Second
 	// peerSample is how often VPA and KRR see the working set.
@@ -48,15 +49,15 @@ func shapes(random *rand.Rand) []shape {
 	return []shape{
 		{"steady", 2048, func(_, _ time.Duration) instant { return instant{need: 300 * noise(0.02)} }},
 		{"daily cycle", 2048, func(t, _ time.Duration) instant {
-			return instant{need: (250 + 250*daily[t/oneDay]*(1-math.Cos(2*math.Pi*t.Hours()/24))) * noise(0.02)}
+			return instant{need: (250 + 250*daily[t/day]*(1-math.Cos(2*math.Pi*t.Hours()/24))) * noise(0.02)}
 		}},
 		{"nightly batch spike", 2048, func(t, _ time.Duration) instant {
-			switch clock := t % oneDay; {
+			switch clock := t % day; {
 			case clock == 2*time.Hour+40*time.Minute+tick:
 				// The batch builds its result in memory, for less time than lies between two samples.
-				return instant{need: 200, burst: 1000 * daily[t/oneDay]}
+				return instant{need: 200, burst: 1000 * daily[t/day]}
 			case clock > 2*time.Hour && clock <= 2*time.Hour+40*time.Minute:
-				return instant{need: 700 * daily[t/oneDay] * noise(0.02)}
+				return instant{need: 700 * daily[t/day] * noise(0.02)}
 			}
 			return instant{need: 200 * noise(0.02)}
 		}},
@@ -70,7 +71,7 @@ func shapes(random *rand.Rand) []shape {
 		{"slow leak with restarts", 512, func(_, age time.Duration) instant { return instant{need: (150 + 10*age.Hours()) * noise(0.02)} }},
 		{"cache-heavy", 4096, func(t, _ time.Duration) instant {
 			// It keeps reading an index, and a backup reads much more once.
-			return instant{need: 200 * noise(0.02), reused: min(t.Minutes()*10, 800*daily[t/oneDay]), readOnce: min(t.Hours()*100, 2500)}
+			return instant{need: 200 * noise(0.02), reused: min(t.Minutes()*10, 800*daily[t/day]), readOnce: min(t.Hours()*100, 2500)}
 		}},
 	}
 }
@@ -95,7 +96,7 @@ func (w *trace) step(t time.Duration, now time.Time, batch *Batch) {
 	if t >= week {
 		w.second = append(w.second, m)
 	} else if t%peerSample == 0 {
-		w.dailyPeaks[t/oneDay] = max(w.dailyPeaks[t/oneDay], m.need+m.reused)
+		w.dailyPeaks[t/day] = max(w.dailyPeaks[t/day], m.need+m.reused)
 	}
 	if max(m.need, m.burst) > w.limit {
 		last, _ := w.meter.Take(t, now)
@@ -118,6 +119,7 @@ func simulate(t *testing.T, seed uint64) (traces []*trace, weeks [2]map[string]*
 	for from := time.Duration(0); from < 2*week; from += Step {
 		end := from + Step
 		batch := NewBatch(start.Add(end))
+		dir.clock = func() age.Reading { return age.Reading{BootID: "boot", Uptime: end, Time: start.Add(end)} }
 		for _, w := range traces {
 			for at := from; at < end; at += tick {
 				w.step(at, start.Add(at), batch)
@@ -137,7 +139,7 @@ func simulate(t *testing.T, seed uint64) (traces []*trace, weeks [2]map[string]*
 			if err != nil || len(history.Series) != len(traces) {
 				t.Fatalf("read %+v, %v", history, err)
 			}
-			weeks[end/week-1] = map[string]*history.Series{}
+			weeks[end/week-1] = map[string]*Series{}
 			for _, s := range history.Series {
 				weeks[end/week-1][s.Workload.Cgroup] = s
 			}
@@ -180,7 +182,7 @@ type outcome struct {
 
 func (o *outcome) add(limit float64, second []instant) {
 	o.limit += limit / seeds
-	for instants := range slices.Chunk(second, int(oneDay/tick)) {
+	for instants := range slices.Chunk(second, int(day/tick)) {
 		var killed, starved bool
 		for _, m := range instants {
 			killed, starved = killed || max(m.need, m.burst) > limit, starved || m.need+m.reused > limit

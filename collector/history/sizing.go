@@ -7,8 +7,7 @@ import (
 )
 
 const (
-	mib    = 1 << 20
-	oneDay = 24 * time.Hour
+	mib = 1 << 20
 
 	// A limit is this much above the peak. Less than a day may have missed the busy hours.
 	margin, provisionalMargin = 1.2, 1.5
@@ -77,14 +76,14 @@ type Advice struct {
 // Advise applies the rules.
 func Advise(e SizingEvidence) Advice {
 	s := summarize(e)
-	a := Advice{Watched: s.watched, Provisional: s.watched < oneDay, Peak: s.peak, Cache: s.cache}
+	a := Advice{Watched: s.watched, Provisional: s.watched < day, Peak: s.peak, Cache: s.cache}
 	a.Growth, a.Verdict = findGrowth(e.Replicas)
 	if a.Verdict != Unknown {
 		a.Provisional = a.Provisional || a.Verdict == Growing
 		return a
 	}
 	// A day without trouble under a higher limit shows the whole need.
-	if s.exceeded > 0 && (e.Limit != 0 && e.Limit <= s.exceeded || watchedSince(e.Replicas, s.exceededAt) < oneDay) {
+	if s.exceeded > 0 && (e.Limit != 0 && e.Limit <= s.exceeded || watchedSince(e.Replicas, s.exceededAt) < day) {
 		a.Above = s.exceeded
 	}
 	if s.watched == 0 && a.Above == 0 {

@@ -72,13 +72,13 @@ func findGrowth(replicas [][]Point) (Growth, Verdict) {
 
 // lastingRate is the rate of a growth that has gone on for a day or more, which no daily cycle does.
 func (r run) lastingRate() uint64 {
-	if r.length() < oneDay {
+	if r.length() < day {
 		return 0
 	}
 	if rate := r.rate(); rate > 0 {
 		return rate
 	}
-	for _, length := range []time.Duration{7 * oneDay, 4 * oneDay, 2 * oneDay, oneDay} {
+	for _, length := range []time.Duration{7 * day, 4 * day, 2 * day, day} {
 		if rate := r.rateToNewHigh(length, nil); rate > 0 {
 			return rate
 		}
@@ -93,7 +93,7 @@ func (r run) newRate(all []run) uint64 {
 		return 0
 	}
 	earlier := slices.DeleteFunc(slices.Clone(all), func(other run) bool { return other.end() > r.start() })
-	for _, length := range []time.Duration{oneDay, 12 * time.Hour, 6 * time.Hour, longRun, time.Hour} {
+	for _, length := range []time.Duration{day, 12 * time.Hour, 6 * time.Hour, longRun, time.Hour} {
 		if rate := r.rateToNewHigh(length, earlier); rate > 0 {
 			return rate
 		}
@@ -148,7 +148,7 @@ func repeatedRate(runs []run, current run) (uint64, Verdict) {
 		}
 	}
 	switch {
-	case previous.length() >= oneDay || grew*2 > len(recent) && (killed >= 2 || long >= 3):
+	case previous.length() >= day || grew*2 > len(recent) && (killed >= 2 || long >= 3):
 		return rate, Leaking
 	case previous.killed:
 		return rate, Growing
@@ -179,7 +179,7 @@ func (r run) rate() uint64 {
 	}
 	from, seconds := points[0].Start, max(r.end()-points[0].Start, 1)
 	parts := int64(min(max(len(points)/2, 4), 6))
-	if days := seconds / int64(oneDay.Seconds()); days >= 4 {
+	if days := seconds / int64(day.Seconds()); days >= 4 {
 		parts = min(days, 7)
 	}
 	floors := make([]*Point, parts)
@@ -205,7 +205,7 @@ func (r run) rate() uint64 {
 		}
 	}
 	// The last part's floor is at its start, and says nothing of a rise that ended within it.
-	if r.length() < 4*oneDay && float64(points[len(points)-1].Peak) < float64(last.Low)+meanStep*leastStep && last != &points[len(points)-1] {
+	if r.length() < 4*day && float64(points[len(points)-1].Peak) < float64(last.Low)+meanStep*leastStep && last != &points[len(points)-1] {
 		return 0
 	}
 	return (last.Low - first.Low).Bytes() * 3600 / uint64(max(last.Start-first.Start, 1))

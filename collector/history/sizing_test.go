@@ -62,19 +62,19 @@ func TestSizes(t *testing.T) {
 		want           want
 	}{
 		"wasteful after an hour":    {life(0, hour, flat(40)), 0, 400, want{Wasteful, 44, 60, 0, true}},
-		"wasteful after a day":      {life(0, oneDay, flat(400)), 1000, 2000, want{Wasteful, 448, 480, 0, false}},
-		"a little to spare":         {life(0, oneDay, flat(400)), 450, 600, want{Fits, 448, 480, 0, false}},
-		"too little to be worth it": {life(0, oneDay, flat(4)), 0, 48, want{Fits, 5, 20, 0, false}},
-		"near its limit":            {life(0, oneDay, flat(400)), 0, 420, want{TooSmall, 448, 480, 0, false}},
-		"a tenth below its limit":   {life(0, oneDay, flat(400)), 0, 450, want{Fits, 448, 480, 0, false}},
-		"above its request":         {life(0, oneDay, flat(400)), 200, 512, want{RequestTooSmall, 448, 480, 0, false}},
-		"guaranteed":                {life(0, oneDay, flat(400)), 2000, 2000, want{Wasteful, 480, 480, 0, false}},
-		"nothing set":               {life(0, oneDay, flat(400)), 0, 0, want{Unset, 448, 480, 0, false}},
-		"cache in use":              {with(life(0, oneDay, flat(100)), cached), 0, 600, want{Fits, 576, 576, 0, false}},
-		"cache read back in":        {with(life(0, oneDay, flat(100)), refaulted), 0, 600, want{Fits, 112, 600, 0, false}},
-		"killed by a spike":         {killed(life(0, oneDay, flat(20)), 128), 0, 128, want{TooSmall, 128, 192, 128, false}},
-		"just given more":           {append(killed(life(0, oneDay, flat(20)), 128), life(oneDay, hour, flat(20))...), 0, 1024, want{Fits, 128, 1024, 128, false}},
-		"a day after it got more":   {append(killed(life(0, oneDay, flat(20)), 128), life(oneDay, 2*oneDay, flat(140))...), 0, 1024, want{Wasteful, 160, 168, 0, false}},
+		"wasteful after a day":      {life(0, day, flat(400)), 1000, 2000, want{Wasteful, 448, 480, 0, false}},
+		"a little to spare":         {life(0, day, flat(400)), 450, 600, want{Fits, 448, 480, 0, false}},
+		"too little to be worth it": {life(0, day, flat(4)), 0, 48, want{Fits, 5, 20, 0, false}},
+		"near its limit":            {life(0, day, flat(400)), 0, 420, want{TooSmall, 448, 480, 0, false}},
+		"a tenth below its limit":   {life(0, day, flat(400)), 0, 450, want{Fits, 448, 480, 0, false}},
+		"above its request":         {life(0, day, flat(400)), 200, 512, want{RequestTooSmall, 448, 480, 0, false}},
+		"guaranteed":                {life(0, day, flat(400)), 2000, 2000, want{Wasteful, 480, 480, 0, false}},
+		"nothing set":               {life(0, day, flat(400)), 0, 0, want{Unset, 448, 480, 0, false}},
+		"cache in use":              {with(life(0, day, flat(100)), cached), 0, 600, want{Fits, 576, 576, 0, false}},
+		"cache read back in":        {with(life(0, day, flat(100)), refaulted), 0, 600, want{Fits, 112, 600, 0, false}},
+		"killed by a spike":         {killed(life(0, day, flat(20)), 128), 0, 128, want{TooSmall, 128, 192, 128, false}},
+		"just given more":           {append(killed(life(0, day, flat(20)), 128), life(day, hour, flat(20))...), 0, 1024, want{Fits, 128, 1024, 128, false}},
+		"a day after it got more":   {append(killed(life(0, day, flat(20)), 128), life(day, 2*day, flat(140))...), 0, 1024, want{Wasteful, 160, 168, 0, false}},
 		"never seen":                {nil, 0, 128, want{provisional: true}},
 	} {
 		a := Advise(SizingEvidence{Replicas: [][]Point{c.points}, Request: c.request * mib, Limit: c.limit * mib})
@@ -105,7 +105,7 @@ func TestGrowth(t *testing.T) {
 		verdict Verdict
 		rate    float64
 	}{
-		"a leak of two days":         {life(0, 2*oneDay, rising(10)), Leaking, 10},
+		"a leak of two days":         {life(0, 2*day, rising(10)), Leaking, 10},
 		"a leak under a daily cycle": {life(0, week, func(h float64) float64 { return cycle(h) + 2*h }), Leaking, 2},
 		"a leak since yesterday":     {life(0, week, func(h float64) float64 { return 100 + 10*max(h-6*24, 0) }), Leaking, 10},
 		"a leak killed every hour":   {slices.Concat(crashing, life(4*hour, 5*time.Minute, rising(100))), Leaking, 100},
@@ -119,14 +119,14 @@ func TestGrowth(t *testing.T) {
 		"a leak that was mended":       {slices.Concat(crashing, life(4*hour, 2*hour, flat(100))), Unknown, 0},
 		"a leak that has stopped":      {life(0, week, func(h float64) float64 { return 100 + 10*min(h, 72) }), Unknown, 0},
 		"a job that grew and finished": {ended(life(0, 2*hour, rising(100))), Unknown, 0},
-		"a warm-up":                    {life(0, 2*oneDay, func(h float64) float64 { return 500 - 400*math.Exp(-h/8) }), Unknown, 0},
-		"a warm-up of the usual size":  {slices.Concat(life(0, oneDay, flat(300)), life(oneDay, 2*hour, rising(50))), Unknown, 0},
+		"a warm-up":                    {life(0, 2*day, func(h float64) float64 { return 500 - 400*math.Exp(-h/8) }), Unknown, 0},
+		"a warm-up of the usual size":  {slices.Concat(life(0, day, flat(300)), life(day, 2*hour, rising(50))), Unknown, 0},
 		"one step up":                  {life(0, week, func(h float64) float64 { return 100 + 200*math.Floor(h/100) }), Unknown, 0},
-		"the third morning":            {life(0, 2*oneDay+9*hour, cycle), Unknown, 0},
-		"a sawtooth of eight hours":    {life(0, 2*oneDay+7*hour, func(h float64) float64 { return 100 + 50*math.Mod(h, 8) }), Unknown, 0},
+		"the third morning":            {life(0, 2*day+9*hour, cycle), Unknown, 0},
+		"a sawtooth of eight hours":    {life(0, 2*day+7*hour, func(h float64) float64 { return 100 + 50*math.Mod(h, 8) }), Unknown, 0},
 		"a few MiB in a week":          {life(0, week, rising(0.03)), Unknown, 0},
 		"a nightly job that grows and is killed": {
-			repeat(4, oneDay, func(from time.Duration) []Point { return killed(life(from, hour, rising(100)), 200) }), Unknown, 0,
+			repeat(4, day, func(from time.Duration) []Point { return killed(life(from, hour, rising(100)), 200) }), Unknown, 0,
 		},
 	} {
 		a := Advise(SizingEvidence{Replicas: [][]Point{c.points}})
@@ -142,8 +142,8 @@ func TestGrowth(t *testing.T) {
 }
 
 func TestALeakIsFullWhenItsRateSays(t *testing.T) {
-	growth := Advise(SizingEvidence{Replicas: [][]Point{life(0, 2*oneDay, rising(10)), life(oneDay, oneDay, rising(10))}}).Growth
-	if left := growth.FullAt(1000 * mib).Sub(time.Unix(epoch, 0).Add(2 * oneDay)); left.Round(hour) != 42*hour {
+	growth := Advise(SizingEvidence{Replicas: [][]Point{life(0, 2*day, rising(10)), life(day, day, rising(10))}}).Growth
+	if left := growth.FullAt(1000 * mib).Sub(time.Unix(epoch, 0).Add(2 * day)); left.Round(hour) != 42*hour {
 		t.Errorf("the older replica has %v left, want 42h", left)
 	}
 }
@@ -153,7 +153,7 @@ func TestStartOfRise(t *testing.T) {
 		points []Point
 		want   time.Duration
 	}{
-		"after a restart":    {slices.Concat(life(0, oneDay, flat(50)), life(oneDay, 6*hour, rising(50))), oneDay},
+		"after a restart":    {slices.Concat(life(0, day, flat(50)), life(day, 6*hour, rising(50))), day},
 		"after a flat week":  {life(0, week, func(h float64) float64 { return 100 + 50*max(h-160, 0) }), 160 * hour},
 		"after a higher one": {life(0, 15*hour, func(h float64) float64 { return 100 + 50*math.Mod(h, 8) }), 8 * hour},
 	} {
@@ -161,7 +161,7 @@ func TestStartOfRise(t *testing.T) {
 			t.Errorf("%s: the rise began at %v, want %v", name, got, c.want)
 		}
 	}
-	if got := StartOfRise(life(0, oneDay, flat(100))); !got.IsZero() {
+	if got := StartOfRise(life(0, day, flat(100))); !got.IsZero() {
 		t.Errorf("a flat need rose from %v", got)
 	}
 }

@@ -5,6 +5,8 @@ package source
 
 import (
 	"time"
+
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // LimitLevel is what is known of one cgroup. A zero time means never.
@@ -36,7 +38,7 @@ type LimitEvidence struct {
 
 // WhoseLimit says what ran out: CauseLimit with an index into Levels, CauseHost,
 // or CauseUnknown where the evidence fits several answers or none.
-func WhoseLimit(e LimitEvidence) (cause Cause, level int) {
+func WhoseLimit(e LimitEvidence) (cause mem.Cause, level int) {
 	var ranOut, hitLimit []int
 	for i, l := range e.Levels {
 		if e.isRecent(l.OOMAt) {
@@ -50,17 +52,17 @@ func WhoseLimit(e LimitEvidence) (cause Cause, level int) {
 	case len(ranOut) > 0:
 		return e.choose(ranOut)
 	case len(hitLimit) == 1 && e.TrustLimitHits:
-		return CauseLimit, hitLimit[0]
+		return mem.CauseLimit, hitLimit[0]
 	case len(hitLimit) == 0 && e.HostPossible:
-		return CauseHost, 0
+		return mem.CauseHost, 0
 	}
-	return CauseUnknown, 0
+	return mem.CauseUnknown, 0
 }
 
 func (e LimitEvidence) isRecent(t time.Time) bool { return !t.IsZero() && !t.Before(e.Since) }
 
 // choose picks among the levels that ran out, which are given nearest first.
-func (e LimitEvidence) choose(ranOut []int) (Cause, int) {
+func (e LimitEvidence) choose(ranOut []int) (mem.Cause, int) {
 	chosen := ranOut[0]
 	switch {
 	case e.SeesEveryKill:
@@ -72,7 +74,7 @@ func (e LimitEvidence) choose(ranOut []int) (Cause, int) {
 	case chosen == 0:
 		// The OOM of the victim's own cgroup cannot have ended with a kill elsewhere.
 	case len(ranOut) > 1 || !e.OtherKillAt.Before(e.Levels[chosen].OOMAt):
-		return CauseUnknown, 0
+		return mem.CauseUnknown, 0
 	}
-	return CauseLimit, chosen
+	return mem.CauseLimit, chosen
 }

@@ -3,16 +3,18 @@ package source
 import (
 	"testing"
 	"time"
+
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 func TestWhoseLimit(t *testing.T) {
 	at := func(second int64) time.Time { return time.Unix(second, 0) }
 	oom := func(second int64) LimitLevel { return LimitLevel{OOMAt: at(second)} }
 	hit := func(second int64) LimitLevel { return LimitLevel{LimitHitAt: at(second)} }
-	const limit, host, unknown = CauseLimit, CauseHost, CauseUnknown
+	const limit, host, unknown = mem.CauseLimit, mem.CauseHost, mem.CauseUnknown
 	for name, c := range map[string]struct {
 		evidence LimitEvidence
-		cause    Cause
+		cause    mem.Cause
 		level    int
 	}{
 		"own limit":                            {LimitEvidence{Levels: []LimitLevel{oom(10), {}}, HostPossible: true}, limit, 0},

@@ -4,22 +4,11 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // Observation is one of the types in this file.
 type Observation interface{ observation() }
-
-// Cause says what ran out.
-type Cause int
-
-// The causes.
-const (
-	CauseUnknown Cause = iota
-	CauseLimit
-	CauseHost
-	CauseNUMA
-	CauseSysRq
-)
 
 // AboveNode stands for any cgroup above the root of a node that is a container. It can be a Kill's Domain.
 const AboveNode = "/.."
@@ -29,7 +18,7 @@ type Kill struct {
 	Time      time.Time
 	Source    event.Source
 	Certainty event.Certainty
-	Cause     Cause
+	Cause     mem.Cause
 	// Domain is the cgroup whose limit was hit, for CauseLimit. It is empty if unknown.
 	Domain string
 	// CgroupID is that of the first victim's cgroup, 0 if unknown.
@@ -48,38 +37,14 @@ type Kill struct {
 
 	// Tasks are the domain's largest processes, and Groups its largest totals by name,
 	// of TaskCount processes. They come in any order, and their command lines are not yet masked.
-	Tasks     []Task
-	Groups    []Group
+	Tasks     []mem.Task
+	Groups    []mem.Group
 	TaskCount int
 	// Node is the memory of the host, or of the allowed NUMA nodes, at a kill for which that ran out.
-	Node       *Node
+	Node       *mem.Node
 	Allocation *event.Allocation
 	// SwapLimit is how much swap the Domain may use. It is nil if that is unlimited or unknown.
 	SwapLimit *uint64
-}
-
-// Task is a process of the domain. Its cgroup is given by path, by id, or not at all.
-type Task struct {
-	event.ProcessUsage
-	CgroupID uint64
-}
-
-// Group is the processes of one name in one cgroup, which is given as a Task's is.
-type Group struct {
-	event.ProcessGroup
-	CgroupID uint64
-}
-
-// Node is the memory of the host, or of some of its NUMA nodes. What is unknown is nil.
-type Node struct {
-	SizeBytes, FreeBytes uint64
-	// Split's SwapBytes is the swap in use, of SwapTotal.
-	Split               event.Split
-	SwapTotal           *uint64
-	UnusedHugePageBytes *uint64
-	Slabs               []event.SlabCache
-	// NUMANodes lists the allowed nodes, as in "0,2-3", if they are not all.
-	NUMANodes string
 }
 
 // Signalled is the signals that one userspace memory killer sent in quick succession.
@@ -123,14 +88,6 @@ type Cursor struct {
 	Offset      uint64 `json:"offset,omitempty"`
 	LostRecords uint64 `json:"lost_records,omitempty"`
 	LostVisits  uint64 `json:"lost_visits,omitempty"`
-}
-
-// WorkingSet is usage less inactive file pages, nil if those are unknown.
-func WorkingSet(usage uint64, inactiveFile *uint64) *uint64 {
-	if inactiveFile == nil {
-		return nil
-	}
-	return new(usage - min(usage, *inactiveFile))
 }
 
 func (*Kill) observation()      {}

@@ -13,6 +13,7 @@ import (
 // Source watches one or more signals. The collector's loop is its only caller,
 // and no method may block.
 type Source interface {
+	Role() Role
 	// Files become readable when Poll has work. The source owns them.
 	Files() []*os.File
 	// Track and Forget follow the cgroups, parents first and last. A cgroup is
@@ -22,6 +23,8 @@ type Source interface {
 	// Poll returns what is new. tick is true about once a second, for work that
 	// no file announces. A time that is not zero asks to be polled again by then.
 	Poll(now time.Time, tick bool) ([]Observation, time.Time)
+	// Idle says that its files announce all that is new, so that it needs no tick.
+	Idle() bool
 	Status() Status
 	Close()
 }
@@ -36,18 +39,20 @@ type KillSource interface {
 	UnderWay() uint64
 	// Commit says that everything up to a cursor is stored, and need not be kept.
 	Commit(Cursor)
-}
-
-// Bounded is a KillSource that keeps what it has reported until Commit, in limited room.
-type Bounded interface {
-	// Crowded says that so much is kept that new kills may soon not fit.
+	// Crowded says that so much is kept until Commit that new kills may soon not fit.
 	Crowded() bool
+	// Missed says that the kernel counted kills that the source did not see, so that its hook may be lost.
+	Missed(kills uint64)
 }
 
-// Reattacher is a KillSource whose hook in the kernel can be lost.
-type Reattacher interface {
-	// Missed says that the kernel counted kills that the source did not see.
-	Missed(kills uint64)
+// Role says what a source is for. It does not change while the source lives.
+type Role struct {
+	// Kills and Pressure name the source in the events of each signal, and are empty if it does not watch that signal.
+	Kills, Pressure event.Source
+	// PressureCounts says what feeds its pressure counters.
+	PressureCounts event.PressureSource
+	// Infers says that its kills may come without the usage at the kill.
+	Infers bool
 }
 
 // Cgroup is a cgroup with the memory controller.
@@ -58,10 +63,8 @@ type Cgroup struct {
 
 // Status is how a source is doing.
 type Status struct {
-	Signals []event.SourceStatus
-	// PressureSource is set by the source that counts pressure.
-	PressureSource event.PressureSource
-	Warnings       []string
+	Signals  []event.SourceStatus
+	Warnings []string
 	// Drops counts, by place, what was discarded without losing a kill.
 	Drops map[string]uint64
 }

@@ -3,33 +3,31 @@ package workload
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // open opens a file of one type, unix.S_IFREG or unix.S_IFDIR, and returns its
-// size. Symlinks resolve as they would on the host. The type is checked before
-// the real open: users own some of these paths, a FIFO would block, and opening
-// a device can have effects.
+// size. Symlinks resolve as they would on the host.
 func (r rootfs) open(path string, fileType uint32) (*os.File, int64, error) {
 	handle, err := r.resolve(path)
 	if err != nil {
 		return nil, 0, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
 	defer unix.Close(handle)
-	var stat unix.Stat_t
-	if err := unix.Fstat(handle, &stat); err != nil {
-		return nil, 0, &fs.PathError{Op: "stat", Path: path, Err: err}
+	file, err := proc.Reopen(handle, fileType)
+	if err != nil {
+		return nil, 0, &fs.PathError{Op: "open", Path: path, Err: err}
 	}
-	if stat.Mode&unix.S_IFMT != fileType {
-		return nil, 0, fmt.Errorf("%s is the wrong type of file", path)
+	info, err := file.Stat()
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
 	}
-	file, err := os.Open("/proc/self/fd/" + strconv.Itoa(handle))
-	return file, stat.Size, err
+	return file, info.Size(), nil
 }
 
 func (r rootfs) resolve(path string) (int, error) {

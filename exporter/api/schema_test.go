@@ -33,6 +33,7 @@ func compileSchema(t *testing.T) *jsonschema.Schema {
 func enumValues(t *testing.T) map[string][]string {
 	paths, err := filepath.Glob("../../collector/event/*.go")
 	must(t, err)
+	paths = append(paths, "../../internal/mem/split.go")
 	enums := map[string][]string{}
 	for _, path := range paths {
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)

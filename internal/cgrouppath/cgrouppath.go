@@ -21,3 +21,11 @@ func Of(membership, controller string) string {
 	}
 	return ""
 }
+
+// OfMemory returns the memory controller's path in the text of /proc/PID/cgroup, or "".
+func OfMemory(text string, unified bool) string {
+	if unified {
+		return strings.TrimSuffix(Of(text, ""), " (deleted)")
+	}
+	return Of(text, "memory")
+}

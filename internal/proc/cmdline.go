@@ -2,10 +2,8 @@ package proc
 
 import (
 	"os"
-	"path/filepath"
-	"strconv"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // This file reads /proc/PID/cmdline, unless that could cost other processes their lives.
@@ -30,14 +28,14 @@ const (
 
 // Missing says whether the node is known to have less available than the reserve.
 func (r Reserve) Missing(procfs string) bool {
-	node, err := cgroupfs.ReadHostMemory(procfs)
-	return err == nil && node.Available != nil && *node.Available < max(uint64(float64(node.Total)*float64(r)), leastReserve)
+	node, err := Meminfo(procfs)
+	return err == nil && node.MemAvailableBytes != nil && *node.MemAvailableBytes < max(uint64(float64(mem.OrZero(node.MemTotalBytes))*float64(r)), leastReserve)
 }
 
 // ReadCmdline returns up to limit bytes, with NUL after each argument, or nothing if the process has
 // ended or the reserve is missing. It can block on the process's memory lock.
 func ReadCmdline(procfs string, pid, limit int, reserve Reserve) string {
-	file, err := os.Open(filepath.Join(procfs, strconv.Itoa(pid), "cmdline"))
+	file, err := os.Open(Path(procfs, pid, "cmdline"))
 	if err != nil {
 		return ""
 	}

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/oomwhy/oomwhy/collector/source/oomlog"
 )
 
 // This file reads the kernel's own lines from its log, without ever waiting for one.
@@ -76,17 +76,40 @@ func (l *KernelLog) Lines(yield func(KernelLine) bool) {
 		case err != nil || n == 0:
 			return
 		default:
-			if line, ok := ParseKernelLine(string(l.buffer[:n])); ok {
+			if line, fromKernel, ok := ParseKernelLine(string(l.buffer[:n])); ok && fromKernel {
 				more = yield(line)
 			}
 		}
 	}
 }
 
-// ParseKernelLine reads a record. ok is false for what a process wrote to the log.
-func ParseKernelLine(text string) (line KernelLine, ok bool) {
-	record, ok := oomlog.ParseRecord(text)
-	return KernelLine{Text: record.Text, Stamp: record.Stamp}, ok && record.FromKernel
+// ParseKernelLine reads a record of the device: "priority,seq,microseconds,flags;text". What a process
+// wrote to the log never has facility 0, and so is not from the kernel.
+func ParseKernelLine(text string) (line KernelLine, fromKernel, ok bool) {
+	prefix, rest, found := strings.Cut(text, ";")
+	if !found || strings.Count(prefix, ",") < 2 {
+		return line, false, false
+	}
+	fields := strings.Split(prefix, ",")
+	priority, priorityErr := strconv.ParseUint(fields[0], 10, 32)
+	microseconds, stampErr := strconv.ParseUint(fields[2], 10, 53)
+	message, _, _ := strings.Cut(rest, "\n")
+	return KernelLine{Text: unescapeHex(message), Stamp: time.Duration(microseconds) * time.Microsecond}, priority>>3 == 0, priorityErr == nil && stampErr == nil
+}
+
+// unescapeHex undoes the \xNN that stands for a backslash or an unprintable byte.
+func unescapeHex(text string) string {
+	var out strings.Builder
+	for {
+		before, after, found := strings.Cut(text, `\x`)
+		b, err := strconv.ParseUint(after[:min(2, len(after))], 16, 8)
+		if !found || len(after) < 2 || err != nil {
+			return out.String() + text
+		}
+		out.WriteString(before)
+		out.WriteByte(byte(b))
+		text = after[2:]
+	}
 }
 
 // Close closes the device.

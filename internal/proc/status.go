@@ -1,31 +1,20 @@
-// Package proc reads /proc/PID/status, which takes none of the locks that a stuck process holds.
-// It finds only the fields that are asked for, since a scan reads a few fields of thousands of processes.
 package proc
 
 import (
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
-// Status is the text of the file. It is empty for a process that has gone.
+// Status is the text of /proc/PID/status, which takes none of the locks that a stuck process holds. It is empty for a process
+// that has gone. Only the fields that are asked for are parsed, since a scan reads a few of thousands of processes.
 type Status string
 
 // ReadStatus reads the status of a process in a mount of proc.
-func ReadStatus(procfs string, pid int) Status { return read(procfs, strconv.Itoa(pid)) }
-
-// OwnStatus reads the status of this process.
-func OwnStatus(procfs string) Status { return read(procfs, "self") }
-
-func read(procfs, process string) Status {
-	text, _ := os.ReadFile(filepath.Join(procfs, process, "status"))
-	return Status(text)
-}
+func ReadStatus(procfs string, pid int) Status { return Status(Read(procfs, pid, "status")) }
 
 // Field is a value as the kernel wrote it, or "".
 func (s Status) Field(key string) string {
@@ -61,8 +50,8 @@ func (s Status) Namespaces() (count, innermostPID int) {
 func (s Status) RSS() *uint64 { return s.bytes("VmRSS") }
 
 // Footprint is what the process's memory is made of.
-func (s Status) Footprint() event.Footprint {
-	return event.Footprint{AnonBytes: s.bytes("RssAnon"), ShmemBytes: s.bytes("RssShmem"), SwapBytes: s.bytes("VmSwap"), PageTableBytes: s.bytes("VmPTE")}
+func (s Status) Footprint() mem.Footprint {
+	return mem.Footprint{AnonBytes: s.bytes("RssAnon"), ShmemBytes: s.bytes("RssShmem"), SwapBytes: s.bytes("VmSwap"), PageTableBytes: s.bytes("VmPTE")}
 }
 
 func (s Status) bytes(key string) *uint64 {
@@ -78,4 +67,9 @@ func (s Status) Dying() bool {
 	thread, _ := strconv.ParseUint(s.Field("SigPnd"), 16, 64)
 	shared, _ := strconv.ParseUint(s.Field("ShdPnd"), 16, 64)
 	return s.RSS() == nil || (thread|shared)&(1<<(unix.SIGKILL-1)) != 0
+}
+
+// Usage is the process with its memory.
+func (s Status) Usage(pid int) mem.ProcessUsage {
+	return mem.ProcessUsage{Process: mem.Process{PID: pid, Comm: s.Name()}, RSSBytes: mem.OrZero(s.RSS()), Footprint: s.Footprint()}
 }

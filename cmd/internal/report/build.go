@@ -10,7 +10,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/history"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // Builder takes a period's events in any order, and holds none of them.
@@ -163,7 +163,7 @@ func exceededLimit(e *event.Event) uint64 {
 	killed := e.Limitation != nil && e.Limitation.Reason == event.ReasonLimitExceeded
 	// Throttling is the doing of memory.high. A pod's limit is its only container's, if they are equal.
 	starved := e.Pressure != nil && e.Pressure.State != event.Throttled && e.Domain != nil && e.Domain.Memory != nil &&
-		optional.OrZero(e.Domain.Memory.LimitBytes) == *e.Memory.LimitBytes
+		mem.OrZero(e.Domain.Memory.LimitBytes) == *e.Memory.LimitBytes
 	if killed || starved {
 		return *e.Memory.LimitBytes
 	}
@@ -236,7 +236,7 @@ func (b *Builder) Report() *Report {
 func (g *group) finish() {
 	slices.Sort(g.Nodes)
 	slices.SortFunc(g.Causes, worseCause)
-	g.evidence.Limit, g.evidence.Request = optional.OrZero(g.LimitBytes), optional.OrZero(g.RequestBytes)
+	g.evidence.Limit, g.evidence.Request = mem.OrZero(g.LimitBytes), mem.OrZero(g.RequestBytes)
 	a := history.Advise(g.evidence)
 	g.advice, g.Verdict, g.WatchedSeconds, g.Provisional = a, a.Verdict, int64(a.Watched.Seconds()), a.Provisional
 	g.PeakBytes, g.CacheBytes, g.NeedAboveBytes = a.Peak, a.Cache, a.Above

@@ -8,7 +8,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/history"
 	"github.com/oomwhy/oomwhy/exporter/render"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // sizedRows returns the rows whose settings should change, or all that have a size.
@@ -56,10 +56,10 @@ func short(bytes uint64) string {
 }
 
 func change(present *uint64, suggested uint64) string {
-	if suggested == 0 || suggested == optional.OrZero(present) {
-		return short(optional.OrZero(present))
+	if suggested == 0 || suggested == mem.OrZero(present) {
+		return short(mem.OrZero(present))
 	}
-	return short(optional.OrZero(present)) + " → " + short(suggested)
+	return short(mem.OrZero(present)) + " → " + short(suggested)
 }
 
 func (p *page) footnotes(shown []*Row) {

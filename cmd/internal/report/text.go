@@ -11,7 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/history"
 	"github.com/oomwhy/oomwhy/exporter/render"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const (
@@ -177,7 +177,7 @@ func (p *page) full(row *Row) string {
 	switch {
 	case left < time.Minute:
 		return size + " about now"
-	case optional.OrZero(row.LimitBytes) != row.FullBytes:
+	case mem.OrZero(row.LimitBytes) != row.FullBytes:
 		// Others draw on the same memory, so it may be sooner.
 		return fmt.Sprintf("shared %s within %s", size, event.FormatSpan(left))
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
-	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // announce makes events of an episode's edges. A group's episode is reported for
@@ -57,7 +56,7 @@ func (e *Detector) eventOf(w *watch, edge event.Pressure) *event.Event {
 // addPast gives the start of an episode its workload's split and history.
 func (e *Detector) addPast(made *event.Event, subject *registry.Cgroup) {
 	if stat, err := subject.Files.FullStat(); err == nil {
-		made.Memory.Split = mem.SplitOf(stat, "")
+		made.Memory.Split = stat.Split
 	}
 	made.History = e.cgroups.History(subject, made.Time, made.Memory)
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/internal/mem"
-	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // This file watches the node and the cgroups that are near a limit of their own, feeds
@@ -246,15 +245,10 @@ func (e *Detector) read(w *watch, kills uint64) Reading {
 	}
 	if stat, err := c.Files.Stat(); err == nil {
 		reading.Refaults, reading.Reclaimed, reading.MajorFaults = stat.Refaults, stat.Reclaimed, stat.MajorFaults
-		reading.Restored, reading.CachePages, reading.MappedPages = stat.Restored, pages(mem.CacheOf(stat)), pages(mappedCache(stat))
-		reading.SizePages = pages(optional.OrZero(cmp.Or(c.High, c.Limit)))
+		reading.Restored, reading.CachePages, reading.MappedPages = stat.Restored, pages(stat.Cache()), pages(stat.MappedCache())
+		reading.SizePages = pages(mem.OrZero(cmp.Or(c.High, c.Limit)))
 	}
 	return reading
 }
 
 func pages(bytes uint64) uint64 { return bytes / uint64(os.Getpagesize()) }
-
-// mappedCache is the least that processes have mapped of files, since all shared memory may be mapped too.
-func mappedCache(stat cgroupfs.Stat) uint64 {
-	return mem.Less(optional.OrZero(stat.Mapped), optional.OrZero(stat.Shmem))
-}

@@ -6,7 +6,6 @@ import (
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
-	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // While the node has memory to spare, its counters are read only every calmNodeTicks.
@@ -52,7 +51,7 @@ func (e *Detector) tickNode() {
 	}
 	if short {
 		memory, _ := e.host.Memory()
-		reading.SizePages, reading.CachePages, reading.MappedPages = pages(memory.Total), pages(mem.CacheOf(memory.Stat)), pages(mappedCache(memory.Stat))
+		reading.SizePages, reading.CachePages, reading.MappedPages = pages(memory.Total), pages(memory.Stat.Cache()), pages(memory.Stat.MappedCache())
 	}
 	e.announceNode(n.tracker.Observe(reading))
 	switch {

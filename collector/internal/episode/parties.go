@@ -8,7 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const (
@@ -30,7 +30,7 @@ type wait struct {
 func (e *Detector) waitOf(c *registry.Cgroup) (wait, bool) {
 	stalled, _ := c.Files.Stalled()
 	stat, err := c.Files.Stat()
-	return wait{stalled.Seconds(), float64(max(optional.OrZero(stat.Refaults), optional.OrZero(stat.MajorFaults))), e.cgroups.Now()}, err == nil
+	return wait{stalled.Seconds(), float64(max(mem.OrZero(stat.Refaults), mem.OrZero(stat.MajorFaults))), e.cgroups.Now()}, err == nil
 }
 
 // readWaits looks only at workloads whose usage moves, as it does for one that loses pages and reads them back.
@@ -59,10 +59,7 @@ func (e *Detector) nameParties(edge *event.Pressure, root *registry.Cgroup) *reg
 	holder, size := root, e.cgroups.NodeBytes()
 	mostHeld, mostGrown := size/holderPart, size/growerPart
 	for _, c := range root.Workloads() {
-		held, grown := c.Need(), e.grown(c)
-		for _, inner := range c.Nested() {
-			held, grown = held-min(held, inner.Need()), grown-min(grown, e.grown(inner))
-		}
+		held, grown := c.Own((*registry.Cgroup).Need), c.Own(func(c *registry.Cgroup) uint64 { return c.Risen(e.cgroups.Now()) })
 		if held >= mostHeld && c.HasStat {
 			holder, mostHeld = c, held
 			edge.Holder = &event.Party{Workload: e.cgroups.Describe(c).Workload, Bytes: held}
@@ -74,18 +71,6 @@ func (e *Detector) nameParties(edge *event.Pressure, root *registry.Cgroup) *reg
 	}
 	edge.Stalled = e.mostStalled()
 	return holder
-}
-
-// grown is by how much a workload's need rose in the last minute.
-func (e *Detector) grown(c *registry.Cgroup) uint64 {
-	if !c.ChangedWithin(time.Minute, e.cgroups.Now()) {
-		return 0
-	}
-	history := e.cgroups.History(c, time.Now(), nil)
-	if len(history) == 0 {
-		return 0
-	}
-	return c.Need() - min(c.Need(), history[0].Need())
 }
 
 // mostStalled goes by PSI, and by the pages read back if that singles out nobody.

@@ -1,5 +1,5 @@
-// Package growth says when growing memory will reach its limit, and when that
-// deserves a warning. It has no clock or I/O. docs/warnings.md gives the rules.
+// Package growth keeps a cgroup's need over time, and says when growing memory will reach
+// its limit and when that deserves a warning. It has no clock or I/O. docs/warnings.md gives the rules.
 package growth
 
 import "time"
@@ -58,7 +58,6 @@ type Forecast struct {
 
 // Predictor follows one domain. The zero value is ready for its first Reading.
 type Predictor struct {
-	series Series
 	// high is the most since the last fall, and climbed the most that steady growth reached in that time.
 	high, climbed uint64
 	// peak is the most that steady growth reached and came down from unharmed. fall is the depth of the last fall.
@@ -71,15 +70,14 @@ type Predictor struct {
 	activeAt time.Duration
 }
 
-// Observe takes the next reading. It returns a forecast, however far off, if there is steady growth.
-func (p *Predictor) Observe(now Reading) (Forecast, bool) {
-	p.series.Add(now.At, now.Need)
+// Observe takes the latest reading of a series. It returns a forecast, however far off, if there is steady growth.
+func (p *Predictor) Observe(series *Series, now Reading) (Forecast, bool) {
 	p.notePeak(now)
 	p.lowest = min(p.lowest, now.Need)
 	if p.warned != nil && p.approachOver(now) {
 		p.warned = nil
 	}
-	forecast, growing := p.forecast(now)
+	forecast, growing := p.forecast(series, now)
 	if growing && now.Near() {
 		p.activeAt = now.At
 	}
@@ -128,12 +126,12 @@ func (p *Predictor) approachOver(now Reading) bool {
 }
 
 // forecast takes the finest scale that shows enough steady growth, since that is the most current.
-func (p *Predictor) forecast(now Reading) (Forecast, bool) {
-	if now.Fill() < veryNear && p.series.levellingOff() {
+func (p *Predictor) forecast(series *Series, now Reading) (Forecast, bool) {
+	if now.Fill() < veryNear && series.levellingOff() {
 		return Forecast{}, false
 	}
 	for scale := range scales {
-		rate, span := p.series.steadyRate(scale), steps*intervalOf(scale)
+		rate, span := series.steadyRate(scale), steps*intervalOf(scale)
 		grown := uint64(rate * span.Seconds())
 		if grown < max(now.share(leastGrowth), leastGrowthBytes, now.Room()/reach) {
 			continue
@@ -145,7 +143,7 @@ func (p *Predictor) forecast(now Reading) (Forecast, bool) {
 		}
 		if sinceFall > span/2 {
 			// This may be one tooth of a sawtooth. A spike on top of it is no part of it.
-			p.climbed = max(p.climbed, min(now.Need, p.series.floor(scale)+grown/steps))
+			p.climbed = max(p.climbed, min(now.Need, series.floor(scale)+grown/steps))
 			if !p.abovePeak(now) {
 				continue
 			}

@@ -44,6 +44,7 @@ func flat(percent float64) shape { return func(float64) float64 { return percent
 // run is a predictor on a simulated clock, with uneven ticks and a little noise.
 type run struct {
 	Predictor
+	series   Series
 	random   *rand.Rand
 	now      time.Duration
 	capacity uint64
@@ -63,7 +64,7 @@ func (r *run) play(need shape, seconds float64) (warnings []Forecast) {
 		if size >= r.capacity {
 			break
 		}
-		if f, ok := r.Observe(Reading{r.now, size, r.capacity}); ok && r.Due(f, warnBefore) {
+		if f, ok := r.observe(Reading{r.now, size, r.capacity}); ok && r.Due(f, warnBefore) {
 			r.Warn(f)
 			warnings = append(warnings, f)
 		}
@@ -188,4 +189,9 @@ func TestGrowth(t *testing.T) {
 			t.Errorf("%+v: got %d", test, got)
 		}
 	}
+}
+
+func (r *run) observe(now Reading) (Forecast, bool) {
+	r.series.Add(now.At, now.Need)
+	return r.Observe(&r.series, now)
 }

@@ -1,6 +1,9 @@
 package growth
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // A series is kept at several time scales, each twice as coarse as the one before.
 // The finest spans 12 s and the coarsest over a day.
@@ -9,9 +12,13 @@ const (
 	steps          = 4
 	finestInterval = 3 * time.Second
 	unknown        = -1
+	// A rise is a new high by this part of the need, and by more than two of the kernel's batches.
+	riseShare, leastRise = 200, 512 << 10
+	// highMemory is how long a high counts once the need is below it.
+	highMemory = 10 * time.Minute
 )
 
-// Series is a size over time, in constant space. It keeps the lowest value of each
+// Series is a need over time, in constant space. It keeps the lowest value of each
 // interval, because garbage and spikes come and go while a leak raises the floor.
 // The zero value is empty.
 type Series struct {
@@ -20,6 +27,9 @@ type Series struct {
 	last    uint64
 	at      time.Duration
 	started bool
+	// high is the most that was needed lately, at highAt. The latest sample passed the high before it by risen, after took.
+	high, risen  uint64
+	highAt, took time.Duration
 }
 
 func intervalOf(scale int) time.Duration { return finestInterval << scale }
@@ -40,11 +50,36 @@ func (s *Series) Add(at time.Duration, size uint64) {
 			floors[steps] = float32(size)
 		}
 	}
+	s.risen = 0
+	switch {
+	case !s.started, size < s.high/2, size < s.high && at-s.highAt > highMemory:
+		s.high, s.highAt = size, at
+	case size > s.high+max(size/riseShare, leastRise):
+		s.risen, s.took = size-s.high, max(at-s.highAt, time.Second)
+		s.high, s.highAt = size, at
+	}
 	s.last, s.at, s.started = size, at, true
 }
 
-// Growth is by how much the floor rose in about the span before now, or since the first sample. A fall is 0.
+// ForgetHigh is for a kill, since what replaces the victim grows from below the old high. A nil series has none.
+func (s *Series) ForgetHigh() {
+	if s != nil {
+		s.high = math.MaxUint64
+	}
+}
+
+// At is the time of the last sample.
+func (s *Series) At() time.Duration { return s.at }
+
+// Rise returns by how much the last sample passed the high before it, if it did, and how long that took. It shows
+// growth sooner than the floors do, and a heap that is collected again and again still has none.
+func (s *Series) Rise() (risen uint64, took time.Duration) { return s.risen, s.took }
+
+// Growth is by how much the floor rose in about the span before now, or since the first sample. A fall is 0, as is a nil series.
 func (s *Series) Growth(now, span time.Duration) uint64 {
+	if s == nil {
+		return 0
+	}
 	scale := 0
 	for scale < scales-1 && steps*intervalOf(scale) < span {
 		scale++

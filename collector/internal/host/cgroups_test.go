@@ -1,8 +1,10 @@
 package host
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 
@@ -10,6 +12,13 @@ import (
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 )
+
+// These are the flags of a task.
+const running, exiting = 0x400000, 0x400004
+
+func statLine(name string, flags int) string {
+	return fmt.Sprintf("7 (%s) R 1 7 7 0 -1 %d%s\n", name, flags, strings.Repeat(" 0", 30))
+}
 
 func TestAnExitingTaskIsNotBelievedToBeInTheRootOfV1(t *testing.T) {
 	for name, test := range map[string]struct {
@@ -27,7 +36,7 @@ func TestAnExitingTaskIsNotBelievedToBeInTheRootOfV1(t *testing.T) {
 			dir := t.TempDir()
 			write(t, dir, "7/cgroup", test.cgroup)
 			write(t, dir, "7/stat", test.stat)
-			if got := newCgroups(procDir(dir), &cgroupfs.Hierarchy{Layout: test.layout}).of(7); got != test.want {
+			if got := newCgroups(dir, &cgroupfs.Hierarchy{Layout: test.layout}).of(7); got != test.want {
 				t.Errorf("%s: the cgroup is %q, want %q", name, got, test.want)
 			}
 		})
@@ -42,7 +51,7 @@ func TestATaskWhoseStatBlocksIsBelievedToBeInTheRoot(t *testing.T) {
 	writer, err := os.OpenFile(pipe, os.O_RDWR, 0)
 	must(t, err)
 	defer writer.Close()
-	c := newCgroups(procDir(dir), &cgroupfs.Hierarchy{Layout: cgroupfs.V1})
+	c := newCgroups(dir, &cgroupfs.Hierarchy{Layout: cgroupfs.V1})
 	if first, second := c.of(7), c.of(7); first != "/" || second != "/" {
 		t.Errorf("got %q and %q", first, second)
 	}

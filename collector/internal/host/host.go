@@ -9,6 +9,7 @@ import (
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // Host is a machine with a memory hierarchy.
@@ -64,8 +65,8 @@ type Files interface {
 	High() (*uint64, error)
 	Request() (*uint64, error)
 	SwapLimit() (*uint64, error)
-	Stat() (cgroupfs.Stat, error)
-	FullStat() (cgroupfs.Stat, error)
+	Stat() (mem.Stat, error)
+	FullStat() (mem.Stat, error)
 	Events() (cgroupfs.Events, error)
 	Stalled() (time.Duration, error)
 	// CountOOMs starts to count the OOMs of the cgroup's own limit, which v1 does not.

@@ -50,8 +50,8 @@ func (s *Scanner) AwaitProcesses(pids []int, limit time.Duration) {
 	done := s.locked.start(&pids, func() {
 		var list []status
 		for _, pid := range pids {
-			if p, ok := s.dir.status(pid); ok {
-				p.cgroup = s.cgroups.of(pid)
+			if p, ok := s.status(pid); ok {
+				p.Cgroup = s.cgroups.of(pid)
 				list = append(list, p)
 			}
 		}
@@ -75,16 +75,16 @@ func (s *Scanner) learn(list []status) {
 			return
 		}
 		p := s.remember(seen)
-		read(seen.pid, "stat", func() {
-			if stat, ok := ReadStat(string(s.dir), seen.pid); ok {
+		read(seen.PID, "stat", func() {
+			if stat, ok := proc.ReadStat(s.dir, seen.PID); ok {
 				s.setStarted(p, stat.Started())
 			}
 		})
 		if !s.cmdlines {
 			continue
 		}
-		read(seen.pid, "cmdline", func() {
-			raw := proc.ReadCmdline(string(s.dir), seen.pid, maxCmdline, s.reserveFor(p))
+		read(seen.PID, "cmdline", func() {
+			raw := proc.ReadCmdline(s.dir, seen.PID, maxCmdline, s.reserveFor(p))
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			// The one from before stands if the process is dying, or the node is short of memory.
@@ -104,18 +104,18 @@ func (s *Scanner) reserveFor(p *knownProcess) proc.Reserve {
 }
 
 func (s *Scanner) remember(seen status) *knownProcess {
-	parent, _ := s.dir.status(seen.ppid)
+	parent, _ := s.status(seen.ppid)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := s.known[seen.pid]
-	if p == nil || p.Comm != seen.comm || time.Since(p.seen) > keepFor {
+	p := s.known[seen.PID]
+	if p == nil || p.Comm != seen.Comm || time.Since(p.seen) > keepFor {
 		p = &knownProcess{}
-		s.known[seen.pid] = p
+		s.known[seen.PID] = p
 	}
-	p.seen, p.Comm, p.PPID, p.ParentComm = time.Now(), seen.comm, seen.ppid, parent.comm
+	p.seen, p.Comm, p.PPID, p.ParentComm = time.Now(), seen.Comm, seen.ppid, parent.Comm
 	// The check for an exiting process gives up if it is slow, and one without memory is exiting.
-	if seen.cgroup != "/" || seen.hasMemory {
-		p.Cgroup = cmp.Or(seen.cgroup, p.Cgroup)
+	if seen.Cgroup != "/" || seen.hasMemory {
+		p.Cgroup = cmp.Or(seen.Cgroup, p.Cgroup)
 	}
 	prune(s.known, maxKnown, func(p *knownProcess) time.Time { return p.seen })
 	return p

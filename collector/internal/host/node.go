@@ -12,17 +12,18 @@ import (
 	prometheus "github.com/prometheus/procfs"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 const maxSlabs, maxSegments = 3, 3
 
 // Slabs returns the largest slab caches, or nil if slabinfo cannot be read.
 func Slabs(procfs string) []event.SlabCache {
-	proc, err := prometheus.NewFS(procfs)
+	fs, err := prometheus.NewFS(procfs)
 	if err != nil {
 		return nil
 	}
-	info, _ := proc.SlabInfo()
+	info, _ := fs.SlabInfo()
 	var caches []event.SlabCache
 	for _, slab := range info.Slabs {
 		cache := event.SlabCache{Name: slab.Name, Bytes: uint64(slab.SlabNum*slab.PagesPerSlab) * uint64(os.Getpagesize())}
@@ -43,7 +44,7 @@ func Segments(procfs string) []event.Segment {
 	}
 	for i, segment := range segments {
 		// A creator in another pid namespace is given as 0.
-		_, err := os.Stat(procDir(procfs).path(segment.CreatorPID, ""))
+		_, err := os.Stat(proc.Path(procfs, segment.CreatorPID, ""))
 		segments[i].CreatorGone = segment.CreatorPID != 0 && errors.Is(err, fs.ErrNotExist)
 	}
 	return segments

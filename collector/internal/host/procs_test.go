@@ -15,6 +15,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 func must(t *testing.T, err error) {
@@ -139,15 +140,15 @@ func TestNamespacesUp(t *testing.T) {
 	for status, want := range map[string]int{"Name:\ta\nNStgid:\t812\nNSpid:\t812\n": 0, "Name:\ta\nNStgid:\t812\t40\t1\nNSpid:\t1\n": 2, "": 0} {
 		dir := t.TempDir()
 		write(t, dir, "self/status", status)
-		if got := NamespacesUp(dir); got != want || HasOwnPIDs(dir) != (want == 0 && status != "") {
-			t.Errorf("%q gives %d and %t", status, got, HasOwnPIDs(dir))
+		if got := proc.NamespacesUp(dir); got != want || proc.HasOwnPIDs(dir) != (want == 0 && status != "") {
+			t.Errorf("%q gives %d and %t", status, got, proc.HasOwnPIDs(dir))
 		}
 	}
 }
 
 func TestANodeWithoutACgroupNamespaceHasItsOwnPaths(t *testing.T) {
 	dir, _ := madeUp(t)
-	c := &cgroups{dir: procDir(dir), hierarchy: &cgroupfs.Hierarchy{Layout: cgroupfs.V2, MountRoot: "/a"}}
+	c := &cgroups{dir: string(dir), hierarchy: &cgroupfs.Hierarchy{Layout: cgroupfs.V2, MountRoot: "/a"}}
 	if inside, outside := c.of(11), c.of(10); inside != "/b" || outside != "" {
 		t.Errorf("got %q and %q", inside, outside)
 	}

@@ -7,19 +7,34 @@ import (
 	"strings"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
-	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
+	"github.com/oomwhy/oomwhy/internal/mem"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 const (
-	maxTasks  = 10
-	maxGroups = 8
+	// maxCmdline leaves room for what masking takes out of the 512 bytes that are stored.
+	maxCmdline = 1024
+	maxTasks   = 10
+	maxGroups  = 8
 	// A victim need not be among the very largest, so a scan learns of more processes than it lists.
 	maxLearned = 24
 	// maxTotals bounds the groups that one scan adds up.
 	maxTotals = 8192
 )
+
+// status is what a scan keeps of a process.
+type status struct {
+	mem.ProcessUsage
+	ppid int
+	// hasMemory is false for kernel threads and for processes that have ended.
+	hasMemory bool
+}
+
+func (s *Scanner) status(pid int) (status, bool) {
+	text := proc.ReadStatus(s.dir, pid)
+	return status{text.Usage(pid), text.PID("PPid"), text.RSS() != nil}, text != ""
+}
 
 // scan is held up by none of a process's locks. The reading is nil if it would mislead.
 func (s *Scanner) scan(cgroupPath string) (*ProcessList, []status) {
@@ -38,54 +53,47 @@ func (s *Scanner) scan(cgroupPath string) (*ProcessList, []status) {
 			return nil, nil
 		}
 		// Most of a node's pids can be kernel threads, and this is the cheapest file that tells.
-		if strings.HasPrefix(s.dir.read(pid, "statm"), "0 ") {
+		if strings.HasPrefix(proc.Read(s.dir, pid, "statm"), "0 ") {
 			continue
 		}
 		cgroup := s.cgroups.of(pid)
-		if cgroupPath != "/" && !cgroupfs.Within(cgroup, cgroupPath) {
+		if cgroupPath != "/" && !cgrouppath.Within(cgroup, cgroupPath) {
 			continue
 		}
-		p, ok := s.dir.status(pid)
+		p, ok := s.status(pid)
 		if !ok || !p.hasMemory {
 			continue
 		}
-		p.cgroup = cgroup
+		p.Cgroup = cgroup
 		reading.Count++
 		totals.add(p)
-		largest = top(append(largest, p), maxLearned, status.size)
+		largest = top(append(largest, p), maxLearned, status.Badness)
 	}
 	for _, p := range largest[:min(len(largest), maxTasks)] {
-		reading.Tasks = append(reading.Tasks, s.task(p))
+		p.OOMScoreAdj = proc.OOMScoreAdj(s.dir, p.PID)
+		reading.Tasks = append(reading.Tasks, mem.Task{ProcessUsage: p.ProcessUsage})
 	}
 	reading.Groups = totals.largest()
 	return reading, largest
 }
 
-func (s *Scanner) task(p status) source.Task {
-	return source.Task{ProcessUsage: event.ProcessUsage{
-		Process:  event.Process{PID: p.pid, Comm: p.comm, Cgroup: p.cgroup},
-		RSSBytes: p.rss, OOMScoreAdj: s.dir.oomScoreAdj(p.pid),
-		Footprint: event.Footprint{AnonBytes: &p.anon, ShmemBytes: &p.shmem, SwapBytes: &p.swap, PageTableBytes: &p.pageTables},
-	}}
-}
-
 // totals holds groups by cgroup and name.
-type totals map[[2]string]source.Group
+type totals map[[2]string]mem.Group
 
 func (t totals) add(p status) {
-	key := [2]string{p.cgroup, p.comm}
+	key := [2]string{p.Cgroup, p.Comm}
 	group, ok := t[key]
 	if !ok && len(t) == maxTotals {
 		return
 	}
-	group.Comm, group.Cgroup = p.comm, p.cgroup
+	group.Comm, group.Cgroup = p.Comm, p.Cgroup
 	group.Count++
-	group.Bytes += p.anon + p.swap
+	group.Bytes += mem.OrZero(p.AnonBytes) + mem.OrZero(p.SwapBytes)
 	t[key] = group
 }
 
-func (t totals) largest() []source.Group {
-	return slices.Clone(top(slices.Collect(maps.Values(t)), maxGroups, func(g source.Group) uint64 { return g.Bytes }))
+func (t totals) largest() []mem.Group {
+	return slices.Clone(top(slices.Collect(maps.Values(t)), maxGroups, func(g mem.Group) uint64 { return g.Bytes }))
 }
 
 // top sorts a list in place, and returns its n largest.

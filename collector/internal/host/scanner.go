@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // This file reads processes from /proc, off the collector's loop. It runs
@@ -16,33 +16,39 @@ import (
 
 const (
 	keepFor     = time.Minute
-	maxReadings = 64
-	maxQueued   = 64
+	maxReadings = 256
+	maxQueued   = 256
+	// Scans of one cgroup that nobody waits for take one part in scanShare of the time, however many processes it has.
+	scanShare = 20
 )
 
 // ProcessList is the processes at or below a cgroup.
 type ProcessList struct {
-	At time.Time
+	// At is when the scan began, and took how long it ran.
+	At   time.Time
+	took time.Duration
 	// Tasks are the 10 largest by RSS, swap and page tables, largest first. Their command lines are not masked.
-	Tasks []source.Task
+	Tasks []mem.Task
 	// Groups are the 8 largest, largest first.
-	Groups []source.Group
+	Groups []mem.Group
 	// Count is how many processes there were.
 	Count int
 }
 
 // Scanner scans in the background. Its methods may be called from any goroutine.
 type Scanner struct {
-	dir      procDir
+	dir      string
 	cgroups  *cgroups
 	cmdlines bool
 	locked   lockedReads
 	ctx      context.Context
 	cancel   context.CancelFunc
 
-	mu       sync.Mutex
-	queue    []request
-	working  bool
+	mu      sync.Mutex
+	queue   []request
+	working bool
+	// scanning is the cgroup whose scan is under way, or "".
+	scanning string
 	readings map[string]*ProcessList
 	known    map[int]*knownProcess
 }
@@ -55,7 +61,7 @@ type request struct {
 // NewScanner returns a Scanner of the proc that is mounted at procfs. It reads nothing yet, and without cmdlines it never reads a command line.
 func NewScanner(procfs string, hierarchy *cgroupfs.Hierarchy, cmdlines bool) *Scanner {
 	s := &Scanner{
-		dir: procDir(procfs), cgroups: newCgroups(procDir(procfs), hierarchy), cmdlines: cmdlines,
+		dir: procfs, cgroups: newCgroups(procfs, hierarchy), cmdlines: cmdlines,
 		readings: map[string]*ProcessList{}, known: map[int]*knownProcess{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
@@ -63,7 +69,15 @@ func NewScanner(procfs string, hierarchy *cgroupfs.Hierarchy, cmdlines bool) *Sc
 }
 
 // Want starts a scan of a cgroup, or of the node for "/". It never blocks.
-func (s *Scanner) Want(cgroupPath string) { s.enqueue(cgroupPath) }
+func (s *Scanner) Want(cgroupPath string) {
+	s.mu.Lock()
+	last := s.readings[cgroupPath]
+	tooSoon := s.scanning == cgroupPath || last != nil && time.Since(last.At) < last.took*scanShare
+	s.mu.Unlock()
+	if !tooSoon {
+		s.enqueue(cgroupPath)
+	}
+}
 
 // Last returns a copy of the latest reading of the past minute, or nil.
 func (s *Scanner) Last(cgroupPath string) *ProcessList {
@@ -73,7 +87,7 @@ func (s *Scanner) Last(cgroupPath string) *ProcessList {
 	if kept == nil || time.Since(kept.At) > keepFor {
 		return nil
 	}
-	reading := &ProcessList{kept.At, slices.Clone(kept.Tasks), slices.Clone(kept.Groups), kept.Count}
+	reading := &ProcessList{At: kept.At, Tasks: slices.Clone(kept.Tasks), Groups: slices.Clone(kept.Groups), Count: kept.Count}
 	// Command lines come in one by one, so that a blocked one holds up nothing else.
 	for i := range reading.Tasks {
 		task := &reading.Tasks[i]
@@ -120,6 +134,7 @@ func (s *Scanner) work() {
 	for next, ok := s.dequeue(); ok; next, ok = s.dequeue() {
 		reading, largest := s.scan(next.cgroup)
 		if reading != nil {
+			reading.took = time.Since(reading.At)
 			s.keep(next.cgroup, reading)
 		}
 		s.learn(largest)
@@ -131,11 +146,11 @@ func (s *Scanner) dequeue() (request, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.queue) == 0 || s.ctx.Err() != nil {
-		s.queue, s.working = nil, false
+		s.queue, s.working, s.scanning = nil, false, ""
 		return request{}, false
 	}
 	next := s.queue[0]
-	s.queue = s.queue[1:]
+	s.queue, s.scanning = s.queue[1:], next.cgroup
 	return next, true
 }
 

@@ -14,9 +14,8 @@ const seedPatience = time.Second
 // and its unmasked command line. It passes over a process whose lock is held,
 // and waits while the node is too short of memory for the read.
 func EachCmdline(ctx context.Context, procfs string, yield func(pid int, startTicks uint64, raw string)) {
-	dir := procDir(procfs)
 	var locked lockedReads
-	pids, _ := dir.pids()
+	pids, _ := proc.PIDs(procfs)
 	for _, pid := range pids {
 		for ctx.Err() == nil && proc.FirstRead.Missing(procfs) {
 			wait(ctx, seedPatience, ctx.Done())
@@ -25,12 +24,12 @@ func EachCmdline(ctx context.Context, procfs string, yield func(pid int, startTi
 			return
 		}
 		var raw string
-		var stat Stat
+		var stat proc.Stat
 		var ok bool
 		done := locked.start(pid, func() {
 			raw = proc.ReadCmdline(procfs, pid, maxCmdline, proc.FirstRead)
 			if raw != "" {
-				stat, ok = ReadStat(procfs, pid)
+				stat, ok = proc.ReadStat(procfs, pid)
 			}
 		})
 		if done != nil && wait(ctx, seedPatience, done) && ok {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // Cgroup is a made-up cgroup. Its sizes are its own; as in the kernel, its files add those below it.
@@ -15,6 +17,8 @@ type Cgroup struct {
 	ID   uint64
 	// Shmem is a part of File, and Swap is outside the usage.
 	Anon, File, Shmem, Swap uint64
+	// Dentries is slab that reclaim can drop.
+	Dentries uint64
 	// Watermark is memory.peak. Zero stands for a kernel without that file.
 	Watermark           uint64
 	Counts              cgroupfs.Events
@@ -64,7 +68,7 @@ func (c *Cgroup) Remove() {
 
 func (c *Cgroup) sum(size func(*Cgroup) uint64) (total uint64) {
 	for _, other := range c.host.cgroups {
-		if cgroupfs.Within(other.Path, c.Path) {
+		if cgrouppath.Within(other.Path, c.Path) {
 			total += size(other)
 		}
 	}
@@ -73,7 +77,7 @@ func (c *Cgroup) sum(size func(*Cgroup) uint64) (total uint64) {
 
 // Usage implements host.Files.
 func (c *Cgroup) Usage() (uint64, error) {
-	return read(c, c.sum(func(c *Cgroup) uint64 { return c.Anon + c.File }))
+	return read(c, c.sum(func(c *Cgroup) uint64 { return c.Anon + c.File + c.Dentries }))
 }
 
 // Peak implements host.Files.
@@ -97,20 +101,20 @@ func (c *Cgroup) Request() (*uint64, error) { return read(c, c.request) }
 func (c *Cgroup) SwapLimit() (*uint64, error) { return read(c, c.swapLimit) }
 
 // Stat implements host.Files. All page cache is inactive.
-func (c *Cgroup) Stat() (cgroupfs.Stat, error) {
+func (c *Cgroup) Stat() (mem.Stat, error) {
 	anon, file := c.sum(func(c *Cgroup) uint64 { return c.Anon }), c.sum(func(c *Cgroup) uint64 { return c.File })
 	shmem := c.sum(func(c *Cgroup) uint64 { return c.Shmem })
 	var swap *uint64
 	if c.host.RAM.SwapTotal != nil {
 		swap = new(c.sum(func(c *Cgroup) uint64 { return c.Swap }))
 	}
-	return read(c, cgroupfs.Stat{
-		Anon: &anon, File: &file, InactiveFile: new(file - shmem), Shmem: &shmem, Swap: swap, Refaults: new(c.Refaults), Reclaimed: new(c.Reclaimed),
-	})
+	return read(c, mem.Stat{ReclaimableSlab: new(c.sum(func(c *Cgroup) uint64 { return c.Dentries })), InactiveFile: new(file - shmem), Refaults: new(c.Refaults), Reclaimed: new(c.Reclaimed), Split: mem.Split{
+		AnonBytes: &anon, FileBytes: &file, ShmemBytes: &shmem, SwapBytes: swap,
+	}})
 }
 
 // FullStat implements host.Files.
-func (c *Cgroup) FullStat() (cgroupfs.Stat, error) { return c.Stat() }
+func (c *Cgroup) FullStat() (mem.Stat, error) { return c.Stat() }
 
 // Events implements host.Files.
 func (c *Cgroup) Events() (cgroupfs.Events, error) { return read(c, c.Counts) }

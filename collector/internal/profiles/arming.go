@@ -1,6 +1,6 @@
 // Package profiles says which code took a workload's new memory.
 //
-// A Watcher, on the collector's loop, chooses the workloads that are growing towards
+// An Armer, on the collector's loop, chooses the workloads that are growing towards
 // a limit. A Sampler, on goroutines of its own, keeps their recent stacks and names them.
 package profiles
 
@@ -10,9 +10,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const (
@@ -24,7 +25,7 @@ const (
 	removedHold = 15 * time.Second
 )
 
-// Recorder is the part of a Sampler that a Watcher drives. Neither method blocks.
+// Recorder is the part of a Sampler that an Armer drives. Neither method blocks.
 type Recorder interface {
 	// Arm names all the cgroups to sample. It returns false if it must be told again.
 	Arm(cgroupIDs []uint64) bool
@@ -32,11 +33,10 @@ type Recorder interface {
 	Report(cgroupID uint64, e *event.Event, dead []event.Victim)
 }
 
-// Armer is used by the collector's loop only. A nil Watcher does nothing.
+// Armer is used by the collector's loop only. A nil Armer does nothing.
 type Armer struct {
 	cgroups  *registry.Registry
 	recorder Recorder
-	highs    map[*registry.Cgroup]high
 	armed    map[*registry.Cgroup]approach
 	// untold says that the recorder does not know of the last change to armed.
 	untold bool
@@ -47,12 +47,12 @@ type approach struct {
 	left, armedUntil time.Duration
 }
 
-// NewArmer returns a Watcher with nothing armed.
+// NewArmer returns an Armer with nothing armed.
 func NewArmer(cgroups *registry.Registry, recorder Recorder) *Armer {
-	return &Armer{cgroups: cgroups, recorder: recorder, highs: map[*registry.Cgroup]high{}, armed: map[*registry.Cgroup]approach{}}
+	return &Armer{cgroups: cgroups, recorder: recorder, armed: map[*registry.Cgroup]approach{}}
 }
 
-// Tick does the work of one second. It comes after the registry's, and reads no file of a cgroup.
+// Tick does the work of one second. It comes after the registry's.
 func (w *Armer) Tick() {
 	if w == nil {
 		return
@@ -63,16 +63,19 @@ func (w *Armer) Tick() {
 			w.disarm(c)
 		}
 	}
-	spaces := map[*registry.Cgroup]space{}
 	for c := range w.cgroups.Changing() {
-		if !c.IsWorkload() || !c.HasStat {
+		if !c.IsWorkload() || !w.cgroups.JustSampled(c) {
 			continue
 		}
-		risen, took := w.rise(c, now)
+		risen, took := c.Series.Rise()
+		// The workloads inside one are armed themselves.
+		for _, inner := range c.Nested() {
+			risen = mem.Less(risen, inner.Series.Growth(now, took))
+		}
 		if risen == 0 {
 			continue
 		}
-		if left, near := w.timeLeft(c, float64(risen)/took.Seconds(), spaces); near {
+		if left, near := w.timeLeft(c, float64(risen)/took.Seconds()); near {
 			w.arm(c, approach{left, now + min(max(3*took, leastHold), longestHold)})
 		}
 	}
@@ -111,7 +114,6 @@ func (w *Armer) Forget(c *registry.Cgroup) {
 	if w == nil {
 		return
 	}
-	delete(w.highs, c)
 	if _, armed := w.armed[c]; armed {
 		w.armed[c] = approach{never, w.cgroups.Now() + removedHold}
 	}
@@ -122,8 +124,6 @@ func (w *Armer) Stored(e *event.Event) {
 	if w == nil || !e.IsKill() || e.Workload == nil {
 		return
 	}
-	// What replaces the victim grows from below the old high.
-	delete(w.highs, w.cgroups.Find(e.Workload.Cgroup, 0))
 	blamed := e.Workload
 	if e.Diagnosis != nil && e.Diagnosis.Culprit != nil {
 		blamed = e.Diagnosis.Culprit
@@ -147,7 +147,7 @@ func (w *Armer) armedAt(path string, orWithin bool) (largest *registry.Cgroup) {
 		return c
 	}
 	for member := range w.armed {
-		if orWithin && path != "/" && cgroupfs.Within(member.Path, path) && (largest == nil || member.Usage > largest.Usage) {
+		if orWithin && path != "/" && cgrouppath.Within(member.Path, path) && (largest == nil || member.Usage > largest.Usage) {
 			largest = member
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 const mib = hosttest.MiB
 
-// node is a made-up machine with a Watcher, whose Recorder it is.
+// node is a made-up machine with an Armer, whose Recorder it is.
 type node struct {
 	*hosttest.Node
 	watcher  *Armer
@@ -98,6 +98,7 @@ func TestNearMissesDoNotArm(t *testing.T) {
 	for name, change := range map[string]func(c *hosttest.Cgroup, second uint64){
 		"a start-up far from the limit": func(c *hosttest.Cgroup, second uint64) { c.Holding(min(second*10, 200)) },
 		"page cache":                    func(c *hosttest.Cgroup, second uint64) { c.File = min(second*50, 1000) * mib },
+		"cached names":                  func(c *hosttest.Cgroup, second uint64) { c.Dentries = min(second*50, 1000) * mib },
 		"a full limit that stays so":    func(c *hosttest.Cgroup, second uint64) { c.Anon = 990*mib + second%2*(256<<10) },
 		"a heap that is collected":      func(c *hosttest.Cgroup, second uint64) { c.Holding(700 + (second+9)%10*25) },
 	} {
@@ -108,6 +109,23 @@ func TestNearMissesDoNotArm(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAWorkloadWithSwapToSpareIsNotArmed(t *testing.T) {
+	onNode(t, "at its limit", func(t *testing.T, n *node) {
+		n.RAM.SwapTotal = hosttest.Size(8000)
+		c := n.Make("/a.service").WithLimit(100).Holding(100)
+		swapOut := func(uint64) {
+			c.Swap += mib
+			n.Cgroups.Reclaiming(n.Find(c.Path))
+		}
+		if armed := n.armedSeconds(c, 60, swapOut); armed > 0 {
+			t.Errorf("armed for %d s", armed)
+		}
+		if c.WithSwapLimit(100); n.armedSeconds(c, 30, swapOut) == 0 {
+			t.Error("not armed as its swap runs out")
+		}
+	})
 }
 
 func TestTheMostUrgentAreArmed(t *testing.T) {
@@ -159,8 +177,8 @@ func TestWhoseProfileFollowsAKill(t *testing.T) {
 			if follows := len(n.reported) == 1 && n.reported[0].Workload.Cgroup == grower && n.reported[0].Profile.KillSeq == 7; follows != test.follows || !follows && n.reported != nil {
 				t.Errorf("reported %v", n.reported)
 			}
-			if n.Pass(15); len(n.armed) > 0 || len(n.watcher.highs) > 1 {
-				t.Errorf("the removed cgroup is still known: %v, %v", n.armed, n.watcher.highs)
+			if n.Pass(15); len(n.armed) > 0 {
+				t.Errorf("the removed cgroup is still known: %v", n.armed)
 			}
 		})
 	}

@@ -3,16 +3,14 @@ package profiles
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/oomwhy/oomwhy/collector/internal/host"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 var errGone = errors.New("it ended too soon")
@@ -102,25 +100,25 @@ func versionOf(file *os.File) fileVersion {
 func (id identity) find(procfs string) (uint32, string, error) {
 	for _, pid := range id.pids {
 		if pid != 0 && id.isAt(procfs, pid) {
-			return pid, filepath.Join(procfs, fmt.Sprint(pid)), nil
+			return pid, proc.Path(procfs, int(pid), ""), nil
 		}
 	}
 	return 0, "", errGone
 }
 
 func (id identity) isAt(procfs string, pid uint32) bool {
-	stat, ok := host.ReadStat(procfs, int(pid))
+	stat, ok := proc.ReadStat(procfs, int(pid))
 	return ok && id.matches(stat)
 }
 
 // lives is false from the moment that the process begins to exit, or becomes another program.
 func (id identity) lives(procfs string, pid uint32) bool {
-	stat, ok := host.ReadStat(procfs, int(pid))
+	stat, ok := proc.ReadStat(procfs, int(pid))
 	return ok && id.matches(stat) && !stat.Exiting
 }
 
-func (id identity) matches(stat host.Stat) bool {
-	return stat.Started() == id.started.Truncate(host.ClockTick) && (stat.StackStart == 0 || stat.StackStart == id.stackStart)
+func (id identity) matches(stat proc.Stat) bool {
+	return stat.Started() == id.started.Truncate(proc.ClockTick) && (stat.StackStart == 0 || stat.StackStart == id.stackStart)
 }
 
 // openMapped returns nil unless it finds the very file that is mapped: another of the same name would give false names.
@@ -169,16 +167,13 @@ func openInRoot(dir, name string) *os.File {
 	return reopen(root.OpenFile(name, unix.O_PATH, 0))
 }
 
-// reopen turns a handle to a path into a file that can be read, if it is a regular one. Merely opening a device or a pipe can act or block.
+// reopen closes a handle to a path, and returns the file if it is a regular one.
 func reopen(handle *os.File, err error) *os.File {
 	if err != nil {
 		return nil
 	}
 	defer handle.Close()
-	if info, err := handle.Stat(); err != nil || info.Mode()&fs.ModeType != 0 {
-		return nil
-	}
-	file, _ := os.OpenFile(fmt.Sprint("/proc/self/fd/", handle.Fd()), os.O_RDONLY|unix.O_NONBLOCK, 0)
+	file, _ := proc.Reopen(int(handle.Fd()), unix.S_IFREG)
 	return file
 }
 

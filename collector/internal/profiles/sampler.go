@@ -16,7 +16,7 @@ const (
 	attachPause = time.Minute
 )
 
-// chargeSource is bpf.Charges.
+// chargeSource is the kernel's hook, which tests replace.
 type chargeSource interface {
 	Attach() error
 	Detach()
@@ -70,6 +70,8 @@ func (s *Sampler) Run(ctx context.Context) {
 	defer close(s.stopped)
 	s.ctx = ctx
 	var due <-chan time.Time
+	// draining tells the short pause from the long one that follows a failure to attach.
+	draining := false
 	for {
 		select {
 		case <-ctx.Done():
@@ -85,11 +87,13 @@ func (s *Sampler) Run(ctx context.Context) {
 			s.drain()
 		}
 		s.follow()
-		if due == nil && s.attached {
+		switch {
+		case s.attached && (due == nil || !draining):
 			due = time.After(drainPause)
-		} else if due == nil && len(s.wanted) > 0 {
+		case due == nil && len(s.wanted) > 0:
 			due = time.After(attachPause)
 		}
+		draining = s.attached
 	}
 }
 

@@ -248,6 +248,22 @@ func TestAHookThatFailsIsNamedAndTriedAgain(t *testing.T) {
 	})
 }
 
+func TestARequestIsDrainedAfterAFailedAttach(t *testing.T) {
+	withSampler(t, func(t *testing.T, s *Sampler, k *kernel) {
+		k.locked(func() { k.refusal = errors.New("no memory") })
+		s.Arm([]uint64{2})
+		synctest.Wait()
+		k.locked(func() { k.refusal = nil })
+		go func() { _ = s.Take(t.Context(), 1, 10*time.Second, newProfile()) }()
+		k.charge(60, through("main"))
+		k.locked(func() {
+			if len(k.ring) > 0 {
+				t.Errorf("%d samples are still in the ring after a second", len(k.ring))
+			}
+		})
+	})
+}
+
 func TestAStormOfKillsDropsProfilesAndCountsThem(t *testing.T) {
 	withSampler(t, func(t *testing.T, s *Sampler, k *kernel) {
 		s.Arm([]uint64{1})

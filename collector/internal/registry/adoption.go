@@ -61,6 +61,6 @@ func (r *Registry) readExisting(c *Cgroup) {
 	// Its past is unknown, so neither its peak nor its usage is a change.
 	c.PeakRoseAt, c.changedAt = 0, c.sampledAt
 	if c.IsWorkload() {
-		r.readStat(c)
+		r.ReadStat(c)
 	}
 }

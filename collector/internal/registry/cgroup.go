@@ -77,8 +77,7 @@ func (c *Cgroup) WouldBeNearLimit(usage uint64) bool {
 func (c *Cgroup) Lowering(moment time.Time) *event.LimitChange {
 	var need uint64
 	for _, w := range c.Workloads() {
-		own := w.OwnUsage()
-		need += own - min(own, w.Cache)
+		need += w.Own(func(c *Cgroup) uint64 { return c.Need() - c.Swap })
 	}
 	if need == 0 {
 		return nil

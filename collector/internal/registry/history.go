@@ -1,10 +1,10 @@
 package registry
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/internal/mem"
 )
@@ -17,18 +17,18 @@ const (
 )
 
 type sample struct {
-	at                             time.Duration
-	usage, workingSet, cache, swap uint64
+	at                                   time.Duration
+	usage, workingSet, cache, slab, swap uint64
 }
 
 // history is a cgroup's last minute: a step function, oldest first.
 type history struct {
 	samples []sample
 	// stat is the last memory.stat, for a kill that takes the cgroup with it.
-	stat   cgroupfs.Stat
+	stat   mem.Stat
 	statAt time.Duration
 	// beforeFall is the memory.stat from before the heap fell, if it has not grown since.
-	beforeFall *cgroupfs.Stat
+	beforeFall *mem.Stat
 	// largeChangeUsage is the usage at the last large change, from which the next is measured. The first change counts as large.
 	largeChangeUsage uint64
 	largeChangeAt    time.Duration
@@ -51,7 +51,7 @@ func (h *history) add(s sample) {
 
 // addStat takes a memory.stat, and the sample that it gives. If the usage was read just
 // before, that sample was made with the stat before, and is corrected.
-func (h *history) addStat(stat cgroupfs.Stat, s sample) {
+func (h *history) addStat(stat mem.Stat, s sample) {
 	h.noteFall(stat)
 	h.stat, h.statAt = stat, s.at
 	if len(h.samples) == 0 {
@@ -62,7 +62,7 @@ func (h *history) addStat(stat cgroupfs.Stat, s sample) {
 	case s.at-last.at < closestSamples:
 		s.at = last.at
 		*last = s
-	case s.cache != last.cache || s.swap != last.swap:
+	case s.cache != last.cache || s.slab != last.slab || s.swap != last.swap:
 		h.add(s)
 	default:
 		last.workingSet = s.workingSet
@@ -94,9 +94,9 @@ func (c *Cgroup) UsageBefore(until time.Duration) uint64 {
 }
 
 // StatBefore is the last memory.stat of a cgroup that changed lately, unless that was read after a time.
-func (c *Cgroup) StatBefore(until time.Duration) (cgroupfs.Stat, bool) {
+func (c *Cgroup) StatBefore(until time.Duration) (mem.Stat, bool) {
 	if c.recent == nil || c.recent.statAt > until {
-		return cgroupfs.Stat{}, false
+		return mem.Stat{}, false
 	}
 	return c.recent.stat, true
 }
@@ -106,9 +106,16 @@ func (r *Registry) History(c *Cgroup, moment time.Time, final *event.Memory) (se
 	if c == nil {
 		return nil
 	}
+	// A kill shows that the kernel could not drop what slab was left, so that much was need all along.
+	atKill := final != nil && final.SplitRead != "" && final.FileBytes != nil
+	var pinnedSlab uint64
+	if atKill {
+		pinnedSlab = mem.OrZero(cmp.Or(final.SlabBytes, final.KernelBytes))
+	}
 	end := r.At(moment)
 	for _, s := range c.samplesUntil(end) {
-		point := event.Sample{Time: moment.Add(max(s.at-end, -historyTime)).UTC(), UsageBytes: s.usage, CacheBytes: s.cache, SwapBytes: s.swap}
+		point := event.Sample{Time: moment.Add(max(s.at-end, -historyTime)).UTC(), UsageBytes: s.usage, SwapBytes: s.swap}
+		point.CacheBytes = min(s.cache+mem.Less(s.slab, pinnedSlab), s.usage)
 		if len(series) > 0 && !point.Time.After(series[len(series)-1].Time) {
 			series = series[:len(series)-1]
 		}
@@ -119,14 +126,23 @@ func (r *Registry) History(c *Cgroup, moment time.Time, final *event.Memory) (se
 	}
 	last := series[len(series)-1]
 	last.Time, last.UsageBytes = moment.UTC(), *final.UsageBytes
-	if final.FileBytes != nil {
-		last.CacheBytes = mem.Cache(final.Split)
+	if atKill {
+		last.CacheBytes = final.Split.Cache()
 	}
 	if final.SwapBytes != nil && final.SplitRead != event.AfterKill {
 		last.SwapBytes = *final.SwapBytes
 	}
 	last.CacheBytes = min(last.CacheBytes, last.UsageBytes)
 	return append(series, last)
+}
+
+// Risen is by how much the need is above what it was a minute ago, or at the first sample since.
+func (c *Cgroup) Risen(now time.Duration) uint64 {
+	if !c.ChangedWithin(historyTime, now) || len(c.recent.samples) == 0 {
+		return 0
+	}
+	first := c.recent.samples[max(len(c.samplesUntil(now-historyTime))-1, 0)]
+	return mem.Less(c.Need(), mem.Need(first.usage, first.cache+first.slab, first.swap))
 }
 
 // Growth is the working set's change each second over the last few, nil if it is too early to say.

@@ -25,9 +25,6 @@ func (r *Registry) ReadHostMemory() (cgroupfs.HostMemory, error) {
 	return memory, err
 }
 
-// HostMemory is ReadHostMemory, unless that was called in this tick.
-func (r *Registry) HostMemory() (cgroupfs.HostMemory, error) { return r.hostMemoryWithin(earlyTick) }
-
 func (r *Registry) hostMemoryWithin(age time.Duration) (cgroupfs.HostMemory, error) {
 	if last := r.host[0]; last != nil && r.Now()-last.at < age {
 		return last.HostMemory, nil

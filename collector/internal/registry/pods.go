@@ -3,8 +3,7 @@ package registry
 import (
 	"slices"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // IsPod says whether the cgroup is a Kubernetes pod's own. A nil cgroup is not.
@@ -20,10 +19,10 @@ func (c *Cgroup) Siblings() []*Cgroup {
 
 // StatBeforeFall is the last memory.stat that was not part of a fall in the
 // cgroup's heap. For a container that has stopped, it is from while that still ran.
-func (c *Cgroup) StatBeforeFall() cgroupfs.Stat {
+func (c *Cgroup) StatBeforeFall() mem.Stat {
 	switch {
 	case c.recent == nil:
-		return cgroupfs.Stat{}
+		return mem.Stat{}
 	case c.recent.beforeFall != nil:
 		return *c.recent.beforeFall
 	}
@@ -31,8 +30,8 @@ func (c *Cgroup) StatBeforeFall() cgroupfs.Stat {
 }
 
 // noteFall keeps the present stat if the next one has a much smaller heap, until the heap grows again.
-func (h *history) noteFall(next cgroupfs.Stat) {
-	before, after := optional.OrZero(h.stat.Anon), optional.OrZero(next.Anon)
+func (h *history) noteFall(next mem.Stat) {
+	before, after := mem.OrZero(h.stat.AnonBytes), mem.OrZero(next.AnonBytes)
 	switch {
 	case after > before:
 		h.beforeFall = nil

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"iter"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/collector/internal/growth"
 	"github.com/oomwhy/oomwhy/internal/mem"
-	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // The work of one second is bounded, whatever the number of cgroups.
@@ -31,25 +32,26 @@ const (
 // Sampled is what sampling keeps for a cgroup.
 type Sampled struct {
 	Usage uint64
-	// These are from the last memory.stat. Cache is what reclaim can drop, and Kernel includes sockets.
-	Cache, Shmem, Kernel, Swap, inactiveFile uint64
-	HasUsage, HasStat, HasPeak               bool
-	sampledAt, changedAt, statAt             time.Duration
+	// These are from the last memory.stat. Cache is the page cache that reclaim can drop, and Kernel includes sockets.
+	Cache, Shmem, Kernel, Swap, inactiveFile, reclaimableSlab uint64
+	HasUsage, HasStat, HasPeak, mostlyLocked                  bool
+	sampledAt, changedAt, statAt                              time.Duration
 	// Peak is read only with Options.ReadPeaks. It last rose between PeakFlatAt and PeakRoseAt.
 	Peak                               uint64
 	peakReadAt, PeakFlatAt, PeakRoseAt time.Duration
-	// recent is kept for a minute after the last change.
+	swapCapacity                       uint64
+	swapReadAfter                      time.Duration
+	// recent has each sample for a minute after the last change. Series sums up the need in the
+	// same samples over longer times. It is nil until the usage changes, and for a small cgroup at rest.
 	recent *history
+	Series *growth.Series
 }
 
 // WorkingSet is the usage less inactive file pages.
 func (s *Sampled) WorkingSet() uint64 { return s.Usage - min(s.Usage, s.inactiveFile) }
 
-// Need is the memory that cannot be dropped, with its swap.
-func (s *Sampled) Need() uint64 { return s.Usage - min(s.Usage, s.Cache) + s.Swap }
-
 func (s *Sampled) asSample(at time.Duration) sample {
-	return sample{at: at, usage: s.Usage, workingSet: s.WorkingSet(), cache: min(s.Cache, s.Usage), swap: s.Swap}
+	return sample{at: at, usage: s.Usage, workingSet: s.WorkingSet(), cache: min(s.Cache, s.Usage), slab: s.reclaimableSlab, swap: s.Swap}
 }
 
 // ChangedWithin says whether the usage was seen to change in that long before now. It looks back a minute at most.
@@ -64,14 +66,17 @@ type sampler struct {
 	unsettled int
 	// busy says that the next tick has files to read.
 	busy bool
+	// tickAt is when the last tick began, and hostBusyUntil is until when the node is read in each.
+	tickAt, hostBusyUntil time.Duration
 	// turn is the next of Registry.live to be read though it has not changed.
 	turn   int
-	onStat func(c *Cgroup, stat cgroupfs.Stat, peak uint64)
+	onStat func(c *Cgroup, stat mem.Stat, peak uint64)
 	sweeps
 }
 
 func (r *Registry) sample() {
 	started := r.Now()
+	r.tickAt = started
 	usages := usagesPerTick
 	if r.options.Sweep != nil {
 		usages -= r.sweepIfDue()
@@ -81,13 +86,13 @@ func (r *Registry) sample() {
 			r.ReadUsage(r.nextTurn())
 		}
 	}
-	stats, moved := statsPerTick, false
+	var stale []*Cgroup
+	moved := false
 	r.unsettled = 0
 	// A map's order is random, so each cgroup gets its turn when there are too many.
 	for c := range r.changing {
 		if started-c.changedAt > historyTime {
-			c.recent = nil
-			delete(r.changing, c)
+			r.settle(c)
 			continue
 		}
 		moved = moved || started-c.changedAt <= SettleTime
@@ -98,17 +103,26 @@ func (r *Registry) sample() {
 				r.ReadUsage(c)
 			}
 		}
-		if stats > 0 && c.Listed() && c.needsStat(started) {
-			stats--
-			r.readStat(c)
+		if c.keepsStat() && c.needsStat(started) {
+			stale = append(stale, c)
 		}
 	}
-	r.busy = usages == 0 || stats == 0
-	if r.unsettled > 0 || moved && r.nodeIsShort() {
-		// Should the node run out, this is how it stood just before. A failure leaves the last reading.
-		_, _ = r.HostMemory()
-		r.busy = true
+	slices.SortFunc(stale, func(a, b *Cgroup) int { return cmp.Compare(a.statAt, b.statAt) })
+	for _, c := range stale[:min(len(stale), statsPerTick)] {
+		r.ReadStat(c)
 	}
+	for c := range r.changing {
+		if c.HasStat && !r.IsHost(c) {
+			r.addNeed(c, c.Need())
+		}
+	}
+	r.busy = usages == 0 || len(stale) >= statsPerTick
+	r.sampleHost(r.unsettled > 0 || moved && r.nodeIsShort())
+}
+
+// keepsStat leaves out the groups and inner cgroups that have no limit to run into.
+func (c *Cgroup) keepsStat() bool {
+	return c.ID != cgroupfs.RootID && (c.Listed() || !c.unread && c.IsDomain())
 }
 
 // isUnsettled says whether a cgroup is to be read every second. Small changes are left to the sweep, which sees no peak.
@@ -215,15 +229,13 @@ func (r *Registry) largeChangeOf(c *Cgroup) uint64 {
 }
 
 // OnStat has a function called with each memory.stat that is read, and with memory.peak, or 0 if that is unknown.
-func (r *Registry) OnStat(observe func(c *Cgroup, stat cgroupfs.Stat, peak uint64)) {
+func (r *Registry) OnStat(observe func(c *Cgroup, stat mem.Stat, peak uint64)) {
 	r.onStat = observe
 }
 
-// ReadStat reads a listed cgroup's memory.stat now.
-func (r *Registry) ReadStat(c *Cgroup) { r.readStat(c) }
-
-func (r *Registry) readStat(c *Cgroup) {
-	if !c.Listed() || c.ID == cgroupfs.RootID {
+// ReadStat reads the memory.stat of a workload or a domain now.
+func (r *Registry) ReadStat(c *Cgroup) {
+	if !c.keepsStat() {
 		return
 	}
 	c.statAt = r.Now()
@@ -233,17 +245,19 @@ func (r *Registry) readStat(c *Cgroup) {
 		peak, _ = c.Files.Peak()
 	}
 	stat, err := c.Files.FullStat()
-	if err != nil || stat.InactiveFile == nil || stat.File == nil || stat.Shmem == nil {
+	if err != nil || stat.InactiveFile == nil || stat.FileBytes == nil || stat.ShmemBytes == nil {
 		return
 	}
 	if r.onStat != nil {
 		r.onStat(c, stat, peak)
 	}
-	if c.HasStat && optional.OrZero(stat.Swap) != c.Swap {
+	if c.HasStat && mem.OrZero(stat.SwapBytes) != c.Swap {
 		r.noteLargeChange(c)
 	}
-	c.inactiveFile, c.Cache, c.Shmem, c.HasStat = *stat.InactiveFile, mem.CacheOf(stat), *stat.Shmem, true
-	c.Kernel, c.Swap = optional.OrZero(stat.Kernel)+optional.OrZero(stat.Socket), optional.OrZero(stat.Swap)
+	c.inactiveFile, c.Cache, c.Shmem, c.HasStat = *stat.InactiveFile, stat.Cache(), *stat.ShmemBytes, true
+	c.Kernel, c.Swap = mem.OrZero(stat.KernelBytes)+mem.OrZero(stat.SocketBytes), mem.OrZero(stat.SwapBytes)
+	c.reclaimableSlab = mem.OrZero(stat.ReclaimableSlab)
+	c.mostlyLocked = isMostlyLocked(stat, c.Need()-c.Swap)
 	if c.recent != nil {
 		c.recent.addStat(stat, c.asSample(c.statAt))
 	}

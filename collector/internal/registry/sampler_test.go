@@ -128,7 +128,7 @@ func TestMemoryStatFollowsALargeChangeAtOnceAndSmallOnesLater(t *testing.T) {
 				for range 65 {
 					n.change(1, 1, func(int) int64 { return test.step })
 					stat, _ := n.Find(n.services[0].Path).StatBefore(n.Cgroups.Now())
-					if stale := time.Duration(int64(n.services[0].Anon-*stat.Anon)/test.step) * time.Second; stale >= test.mostStale {
+					if stale := time.Duration(int64(n.services[0].Anon-*stat.AnonBytes)/test.step) * time.Second; stale >= test.mostStale {
 						t.Fatalf("memory.stat is %s old", stale)
 					}
 				}
@@ -166,8 +166,8 @@ func TestNearALimitEveryChangeHasMemoryStatRead(t *testing.T) {
 		n := newSweptNode(t, 2)
 		service := n.services[0].Holding(240)
 		n.change(1, 10, func(int) int64 { return 4096 })
-		if stat, _ := n.Find(service.Path).StatBefore(n.Cgroups.Now()); *stat.Anon != service.Anon {
-			t.Errorf("memory.stat has %d bytes, want %d", *stat.Anon, service.Anon)
+		if stat, _ := n.Find(service.Path).StatBefore(n.Cgroups.Now()); *stat.AnonBytes != service.Anon {
+			t.Errorf("memory.stat has %d bytes, want %d", *stat.AnonBytes, service.Anon)
 		}
 	})
 }

@@ -64,7 +64,7 @@ func (r *Registry) sweepIfDue() (noted int) {
 	if r.sweepErr == nil && now-r.turnAt >= pause {
 		// Pages move between the active and inactive lists without changing the usage.
 		r.turnAt = now
-		r.readStat(r.nextTurn())
+		r.ReadStat(r.nextTurn())
 	}
 	return len(changes)
 }

@@ -33,13 +33,7 @@ func (c *Cgroup) Nested() (nested []*Cgroup) {
 }
 
 // OwnUsage is a workload's last sample less those of the workloads inside it.
-func (c *Cgroup) OwnUsage() uint64 {
-	usage := c.Usage
-	for _, inner := range c.Nested() {
-		usage -= min(usage, inner.Usage)
-	}
-	return usage
-}
+func (c *Cgroup) OwnUsage() uint64 { return c.Own(func(c *Cgroup) uint64 { return c.Usage }) }
 
 // Largest returns the workload with the most memory of its own at or below the cgroup, or nil.
 func (c *Cgroup) Largest() (largest *Cgroup) {

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 func (w *Warner) eventOf(d *domain) *event.Event {
@@ -19,7 +18,7 @@ func (w *Warner) eventOf(d *domain) *event.Event {
 		},
 	}
 	if stat, err := d.subject.Files.FullStat(); err == nil && d.subject.Parent != nil {
-		e.Memory.Split = mem.SplitOf(stat, "")
+		e.Memory.Split = stat.Split
 	}
 	e.History = w.Cgroups.History(d.subject, e.Time, e.Memory)
 	if w.Processes != nil {
@@ -27,7 +26,7 @@ func (w *Warner) eventOf(d *domain) *event.Event {
 		w.Processes.Want(d.scans.path)
 	}
 	limited := d.Cgroup
-	if w.isHost(limited) {
+	if w.Cgroups.IsHost(limited) {
 		limited = nil
 	}
 	w.AddEvidence(e, limited)

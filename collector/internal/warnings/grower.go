@@ -8,13 +8,10 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/growth"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
-	"github.com/oomwhy/oomwhy/collector/source"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const (
-	// A workload's size is kept once it holds this part of the node, or of a limit above it.
-	partOfNode, partOfLimit = 256, 16
 	// scanFrom is the share of its capacity from which a growing domain's processes are read.
 	scanFrom = 0.6
 	// Two scans must be leastScanGap apart to show growth. A warning waits for that, unless less than urgent is left.
@@ -22,43 +19,12 @@ const (
 	urgent       = 12 * time.Second
 )
 
-func (w *Warner) noteSize(c *registry.Cgroup, now time.Duration) {
-	if !c.IsWorkload() || !c.HasStat {
-		return
-	}
-	if w.sizes[c] == nil && w.sizeable(c) {
-		w.sizes[c] = &growth.Series{}
-	}
-	if series := w.sizes[c]; series != nil {
-		series.Add(now, c.Need())
-	}
-}
-
-func (w *Warner) sizeable(c *registry.Cgroup) bool {
-	for above := c.Parent; above != nil; above = above.Parent {
-		if above.Limit != nil && c.Need() >= *above.Limit/partOfLimit {
-			return true
-		}
-	}
-	return c.Need() >= w.Cgroups.NodeBytes()/partOfNode
-}
-
 // grower returns the workload that has at least half of a domain's growth. If none has, it returns the domain's own.
 func (w *Warner) grower(domain *registry.Cgroup, f growth.Forecast) (subject *registry.Cgroup, standsOut bool) {
-	growth := func(c *registry.Cgroup) uint64 {
-		if series := w.sizes[c]; series != nil {
-			return series.Growth(f.At, f.Span)
-		}
-		return 0
-	}
 	subject, standsOut = domain.Owner, domain.Owner.IsWorkload()
 	most := uint64(f.BytesPerSecond * f.Span.Seconds() / 2)
 	for _, c := range domain.Workloads() {
-		own := growth(c)
-		for _, inner := range c.Nested() {
-			own -= min(own, growth(inner))
-		}
-		if own >= most {
+		if own := c.Own(func(c *registry.Cgroup) uint64 { return c.Series.Growth(f.At, f.Span) }); own >= most {
 			subject, standsOut, most = c, true, own
 		}
 	}
@@ -90,7 +56,8 @@ func (s *scans) advance(processes host.Processes, path string, f growth.Forecast
 	if s.path != path || s.newer != nil && time.Since(s.newer.At) > 4*f.Span {
 		*s = scans{path: path}
 	}
-	if last := processes.Last(path); last != nil && !s.asked.IsZero() && !last.At.Before(s.asked) {
+	last := processes.Last(path)
+	if last != nil && !s.asked.IsZero() && !last.At.Before(s.asked) {
 		s.older, s.newer, s.asked = s.newer, last, time.Time{}
 	}
 	renew := s.asked.IsZero() && (s.newer == nil || time.Since(s.newer.At) > f.Span)
@@ -98,7 +65,7 @@ func (s *scans) advance(processes host.Processes, path string, f growth.Forecast
 		s.asked = time.Now()
 	}
 	// With little time left, a recent reading must be at hand whenever the warning comes.
-	if renew || f.Left < urgent {
+	if renew || f.Left < urgent && (last == nil || time.Since(last.At) >= leastScanGap) {
 		processes.Want(path)
 	}
 	if s.newer == nil {
@@ -128,7 +95,7 @@ func (s *scans) growing(now *host.ProcessList, bytesPerSecond float64) (found *e
 	most := uint64(bytesPerSecond * now.At.Sub(before.At).Seconds() / 2)
 	for _, task := range now.Tasks {
 		was := unlisted
-		if i := slices.IndexFunc(before.Tasks, func(t source.Task) bool { return t.PID == task.PID }); i >= 0 {
+		if i := slices.IndexFunc(before.Tasks, func(t mem.Task) bool { return t.PID == task.PID }); i >= 0 {
 			was = sizeOf(before.Tasks[i])
 		}
 		if sizeOf(task) > was+most {
@@ -139,6 +106,6 @@ func (s *scans) growing(now *host.ProcessList, bytesPerSecond float64) (found *e
 }
 
 // sizeOf leaves out mapped files, which can be dropped.
-func sizeOf(t source.Task) uint64 {
-	return optional.OrZero(t.AnonBytes) + optional.OrZero(t.ShmemBytes) + optional.OrZero(t.SwapBytes) + optional.OrZero(t.PageTableBytes)
+func sizeOf(t mem.Task) uint64 {
+	return mem.OrZero(t.AnonBytes) + mem.OrZero(t.ShmemBytes) + mem.OrZero(t.SwapBytes) + mem.OrZero(t.PageTableBytes)
 }

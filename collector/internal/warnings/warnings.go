@@ -1,5 +1,4 @@
-// Package warnings follows the memory that cannot be reclaimed under each limit
-// and on the node, feeds it to a forecast.Predictor, and makes the warning events.
+// Package warnings gives the need under each limit, and on the node, to a growth.Predictor, and makes the warning events.
 package warnings
 
 import (
@@ -15,22 +14,14 @@ import (
 )
 
 const (
-	// The work of one second is bounded. A warning that is over the bound waits for the next.
-	readsPerTick    = 32
-	warningsPerTick = 4
-	// A domain is followed once it holds this part of its limit, which leaves time to see a trend.
-	followFrom = 4
-	// A domain is read every second for busyTime after it grew by this part of its capacity, and otherwise every calmPause.
-	growthStep = 200
-	busyTime   = 5 * time.Second
-	calmPause  = 5 * time.Second
+	// A warning takes a few files to make. One that is over this bound waits for the next second.
+	warningsPerTick = 32
 	// A forecast stands for at least this long, so that its metric does not come and go.
 	leastValidity = 15 * time.Second
 )
 
 // Options configure a Watcher.
 type Options struct {
-	Host    host.Host
 	Cgroups *registry.Registry
 	// Before is how far ahead to warn. With 0 nothing is watched.
 	Before   time.Duration
@@ -49,12 +40,6 @@ type Warner struct {
 	domains map[*registry.Cgroup]*domain
 	// approaching holds the domains that have a forecast, or a warning whose approach is not over.
 	approaching map[*domain]struct{}
-	// sizes holds the sizeable workloads that have changed, to tell later which of them grew.
-	sizes map[*registry.Cgroup]*growth.Series
-	// swapFree is the node's, as last read. It is nil if the node has no swap.
-	swapFree *uint64
-	// busyUntil is the latest of the domains'.
-	busyUntil time.Duration
 }
 
 // domain is a cgroup with a limit, or the root for the node.
@@ -62,9 +47,6 @@ type domain struct {
 	*registry.Cgroup
 	predictor growth.Predictor
 	last      growth.Reading
-	// usage is the cgroup's at the last reading.
-	usage     uint64
-	busyUntil time.Duration
 	// approach is nil unless the domain is in Watcher.approaching.
 	*approach
 }
@@ -84,10 +66,7 @@ type approach struct {
 
 // NewWarner returns a Watcher.
 func NewWarner(options Options) *Warner {
-	return &Warner{
-		Options: options, domains: map[*registry.Cgroup]*domain{},
-		approaching: map[*domain]struct{}{}, sizes: map[*registry.Cgroup]*growth.Series{},
-	}
+	return &Warner{Options: options, domains: map[*registry.Cgroup]*domain{}, approaching: map[*domain]struct{}{}}
 }
 
 // Forget drops a cgroup that is being removed.
@@ -95,7 +74,6 @@ func (w *Warner) Forget(c *registry.Cgroup) {
 	w.Killed(c)
 	delete(w.approaching, w.domains[c])
 	delete(w.domains, c)
-	delete(w.sizes, c)
 }
 
 // Killed notes that processes of a cgroup have ended, which can end the approaches above it.
@@ -137,22 +115,16 @@ func (w *Warner) Tick() {
 		return
 	}
 	now := w.Cgroups.Now()
-	var stale, due []*domain
-	if node := w.follow(root); node.needsReading(now) {
-		stale = append(stale, node)
+	var due []*domain
+	observe := func(c *registry.Cgroup) {
+		if w.Cgroups.JustSampled(c) && w.observe(w.follow(c)) {
+			due = append(due, w.domains[c])
+		}
 	}
+	observe(root)
 	for c := range w.Cgroups.Changing() {
-		w.noteSize(c, now)
-		if c == root || c.Limit == nil || len(stale) > readsPerTick || w.domains[c] == nil && c.Usage+c.Swap < *c.Limit/followFrom {
-			continue
-		}
-		if d := w.follow(c); d.needsReading(now) {
-			stale = append(stale, d)
-		}
-	}
-	for _, d := range stale {
-		if w.observe(d, now) {
-			due = append(due, d)
+		if c != root && c.IsDomain() {
+			observe(c)
 		}
 	}
 	// Where one workload heads for two limits, the warning names the one that comes first.
@@ -168,8 +140,8 @@ func (w *Warner) Tick() {
 	}
 }
 
-// Idle says that no domain is to be read every second, and none is on its way to a limit.
-func (w *Warner) Idle() bool { return len(w.approaching) == 0 && w.Cgroups.Now() >= w.busyUntil }
+// Idle says that no domain is on its way to a limit.
+func (w *Warner) Idle() bool { return len(w.approaching) == 0 }
 
 func (w *Warner) follow(c *registry.Cgroup) *domain {
 	if w.domains[c] == nil {
@@ -178,22 +150,13 @@ func (w *Warner) follow(c *registry.Cgroup) *domain {
 	return w.domains[c]
 }
 
-func (d *domain) needsReading(now time.Duration) bool {
-	return now < d.busyUntil || now-d.last.At >= calmPause || d.Usage >= d.usage+d.last.Capacity/growthStep && d.Usage > d.usage
-}
-
-// observe reads a domain, and says whether a warning is due.
-func (w *Warner) observe(d *domain, now time.Duration) bool {
-	reading, ok := w.read(d.Cgroup)
-	if !ok {
+// observe takes a domain's latest sample, and says whether a warning is due.
+func (w *Warner) observe(d *domain) bool {
+	d.last = w.Cgroups.Fill(d.Cgroup)
+	if d.last.Capacity == 0 {
 		return false
 	}
-	reading.At = now
-	if reading.Need >= d.last.Need+reading.Capacity/growthStep {
-		d.busyUntil, w.busyUntil = now+busyTime, now+busyTime
-	}
-	d.last, d.usage = reading, d.Usage
-	f, growing := d.predictor.Observe(reading)
+	f, growing := d.predictor.Observe(d.Series, d.last)
 	if !growing || f.Fill() < scanFrom {
 		return false
 	}
@@ -215,15 +178,8 @@ func (w *Warner) observe(d *domain, now time.Duration) bool {
 // stoppedBelow says whether the workload will meet a limit inside the domain first.
 func (w *Warner) stoppedBelow(d *domain, subject *registry.Cgroup) bool {
 	for c := subject; c != nil && c != d.Cgroup && c.Owner != d.Owner; c = c.Parent {
-		if c.Limit == nil {
-			continue
-		}
-		room := *c.Limit - min(*c.Limit, c.Need())
-		if inner := w.domains[c]; inner != nil {
-			room = inner.last.Room()
-		}
 		// The two were not read at one instant, and a tie must not leave both silent.
-		if room < d.last.Room()/4*3 {
+		if inner := w.Cgroups.Fill(c); inner.Capacity > 0 && inner.Room() < d.last.Room()/4*3 {
 			return true
 		}
 	}
@@ -232,6 +188,11 @@ func (w *Warner) stoppedBelow(d *domain, subject *registry.Cgroup) bool {
 
 // warn emits nothing if the subject has been warned of another limit.
 func (w *Warner) warn(d *domain) {
+	// With many cgroups changing, the cache in the need is some seconds old.
+	w.Cgroups.ReadStat(d.Cgroup)
+	if !w.Cgroups.Fill(d.Cgroup).Near() {
+		return
+	}
 	told := false
 	for other := range w.approaching {
 		told = told || other.predictor.Warned() && other.warnedOf == d.subject && other.current(d.forecast.At)

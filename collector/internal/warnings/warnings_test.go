@@ -12,7 +12,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const (
@@ -32,7 +32,7 @@ func onBench(t *testing.T, name string, test func(*bench)) {
 		synctest.Test(t, func(t *testing.T) {
 			b := &bench{Node: hosttest.NewNode(t, registry.Options{}), t: t}
 			b.watcher = NewWarner(Options{
-				Host: b.Host, Cgroups: b.Cgroups, Before: 10 * time.Minute,
+				Cgroups: b.Cgroups, Before: 10 * time.Minute,
 				AddEvidence: func(e *event.Event, c *registry.Cgroup) {
 					e.Domain = &event.Domain{Cgroup: cmp.Or(c, b.Find("/")).Path}
 				},
@@ -51,7 +51,7 @@ func (b *bench) grow(seconds int, each uint64, sizes ...*uint64) {
 			*size += each
 		}
 		stat, _ := b.Make("/").Stat()
-		b.RAM.Available, b.RAM.Stat.Swap = new(b.RAM.Total-*stat.Anon-*stat.Shmem), stat.Swap
+		b.RAM.Available, b.RAM.Stat.SwapBytes = new(b.RAM.Total-*stat.AnonBytes-*stat.ShmemBytes), stat.SwapBytes
 		b.Pass(1)
 	}
 }
@@ -122,6 +122,8 @@ func TestWhoIsWarnedOfWhichLimit(t *testing.T) {
 		b.expect("/ in /")
 	})
 	onBench(t, "that of a node that is a container", func(b *bench) {
+		// Such a root is an ordinary cgroup of the host's.
+		b.Make("/").Remove()
 		b.Make("/").WithLimit(100)
 		b.grow(90, mib, &b.Make("/leak.service").Anon)
 		b.expect("/leak.service in /")
@@ -155,6 +157,10 @@ func TestWhatCounts(t *testing.T) {
 		b.grow(100, mib, &b.Make("/web.service").WithLimit(100).File)
 		b.expect()
 	})
+	onBench(t, "nor do cached names", func(b *bench) {
+		b.grow(100, mib, &b.Make("/web.service").WithLimit(100).Dentries)
+		b.expect()
+	})
 	onBench(t, "a tmpfs does", func(b *bench) {
 		web := b.Make("/web.service").WithLimit(100)
 		b.grow(99, mib, &web.File, &web.Shmem)
@@ -174,6 +180,20 @@ func TestWhatCounts(t *testing.T) {
 		b.Make("/a.slice").WithSwapLimit(0)
 		b.grow(99, mib, &b.Make("/a.slice/web.service").WithLimit(100).Anon)
 		b.expect("/a.slice/web.service in /a.slice/web.service")
+	})
+}
+
+func TestAHundredLeaksAtOnceAreEachWarnedOf(t *testing.T) {
+	onBench(t, "over 40 s", func(b *bench) {
+		b.RAM.Total = 100 << 30
+		var heaps []*uint64
+		for i := range 100 {
+			heaps = append(heaps, &b.Make(fmt.Sprintf("/leak%d.service", i)).WithLimit(80).Anon)
+		}
+		b.grow(39, 2*mib, heaps...)
+		if len(b.events) != len(heaps) {
+			b.t.Errorf("%d warnings", len(b.events))
+		}
 	})
 }
 
@@ -203,12 +223,12 @@ type twoProcesses struct {
 func (p *twoProcesses) Last(string) *host.ProcessList { return p.last }
 
 func (p *twoProcesses) Want(string) {
-	task := func(pid int, comm string, size uint64) source.Task {
-		return source.Task{ProcessUsage: event.ProcessUsage{
+	task := func(pid int, comm string, size uint64) mem.Task {
+		return mem.Task{ProcessUsage: event.ProcessUsage{
 			Process: event.Process{PID: pid, Comm: comm}, Cmdline: comm + "\x00--token=x\x00", Footprint: event.Footprint{AnonBytes: &size},
 		}}
 	}
-	p.last = &host.ProcessList{At: time.Now(), Count: 2, Tasks: []source.Task{task(1, "large", 85*mib), task(2, "small", p.small())}}
+	p.last = &host.ProcessList{At: time.Now(), Count: 2, Tasks: []mem.Task{task(1, "large", 85*mib), task(2, "small", p.small())}}
 }
 
 func TestWhichProcessGrows(t *testing.T) {

@@ -20,7 +20,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
-// Options say which signals a Watcher stands in for.
+// Options say which signals a Fallback stands in for.
 type Options struct {
 	Hierarchy *cgroupfs.Hierarchy
 	Procfs    string
@@ -28,7 +28,7 @@ type Options struct {
 	Pressure  bool
 	// KillsCause and PressureCause say why eBPF is not used, for the status.
 	KillsCause, PressureCause error
-	// Marks, if set, is eBPF on the mark_victim tracepoint. The Watcher polls it,
+	// Marks, if set, is eBPF on the mark_victim tracepoint. The Fallback polls it,
 	// and reports the marked victims that the counters confirm. The caller closes it.
 	Marks source.KillSource
 }
@@ -73,7 +73,7 @@ func New(options Options) (*Fallback, error) {
 	return w, nil
 }
 
-// Role implements source.Described.
+// Role implements source.Source.
 func (w *Fallback) Role() source.Role {
 	var role source.Role
 	if w.options.Kills {
@@ -171,6 +171,15 @@ func (w *Fallback) Holding() bool { return w.matcher.Holding() }
 
 // UnderWay implements source.KillSource.
 func (w *Fallback) UnderWay() uint64 { return w.matcher.UnderWay() }
+
+// Idle implements source.Source. Some of the counters wake nobody.
+func (*Fallback) Idle() bool { return false }
+
+// Crowded implements source.KillSource. The counters need no room.
+func (*Fallback) Crowded() bool { return false }
+
+// Missed implements source.KillSource. There is no hook to attach again.
+func (*Fallback) Missed(uint64) {}
 
 // Commit implements source.KillSource.
 func (w *Fallback) Commit(cursor source.Cursor) {

@@ -16,7 +16,7 @@ import (
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
 
-// rig polls a Watcher on cgroup v1 by a clock of its own, so that a slow guest changes nothing.
+// rig polls a Fallback on cgroup v1 by a clock of its own, so that a slow guest changes nothing.
 type rig struct {
 	*Fallback
 	t   *testing.T

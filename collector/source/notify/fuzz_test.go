@@ -20,7 +20,7 @@ func FuzzKernelLog(f *testing.F) {
 		var held []*oomlog.Decision
 		var kills uint64
 		for record := range strings.Lines(log + "\n\n") {
-			if line, ok := proc.ParseKernelLine(record); ok {
+			if line, fromKernel, ok := proc.ParseKernelLine(record); ok && fromKernel {
 				if begun, _ := p.Line(line.Text, line.Stamp); begun != nil {
 					held = append(held, begun)
 				}

@@ -9,8 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
+	"github.com/oomwhy/oomwhy/internal/mem"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
@@ -48,8 +48,8 @@ func capture(t testing.TB, machine, name string) (scene captured) {
 func parse(records ...string) (decisions []*oomlog.Decision) {
 	var p oomlog.Parser
 	for _, record := range records {
-		line, ok := proc.ParseKernelLine(record)
-		if !ok {
+		line, fromKernel, ok := proc.ParseKernelLine(record)
+		if !ok || !fromKernel {
 			continue
 		}
 		if begun, _ := p.Line(line.Text, line.Stamp); begun != nil {
@@ -61,7 +61,7 @@ func parse(records ...string) (decisions []*oomlog.Decision) {
 
 // told is the gist of a decision.
 type told struct {
-	Cause                 source.Cause
+	Cause                 mem.Cause
 	Cgroup, Domain, Group string
 	Trigger               string
 	Victims               []string
@@ -98,26 +98,26 @@ func checkScenes(t *testing.T, machines []string, scenes map[string][]told) {
 }
 
 // alone is a kill of the process that allocated.
-func alone(cause source.Cause, cgroup, domain, comm string) []told {
+func alone(cause mem.Cause, cgroup, domain, comm string) []told {
 	return []told{{Cause: cause, Cgroup: cgroup, Domain: domain, Trigger: comm, Victims: []string{comm}, Kills: 1}}
 }
 
 func TestCapturedKills(t *testing.T) {
-	limited := told{Cause: source.CauseLimit, Victims: []string{"hog"}, Kills: 1}
+	limited := told{Cause: mem.CauseLimit, Victims: []string{"hog"}, Kills: 1}
 	checkScenes(t, machines, map[string][]told{
-		"own":           alone(source.CauseLimit, "/own", "/own", "hog"),
-		"parent":        alone(source.CauseLimit, "/pod/app", "/pod", "hog"),
-		"host":          alone(source.CauseHost, "/host", "", "dd"),
-		"numa":          alone(source.CauseNUMA, "/numa", "", "dd"),
-		"sysrq":         {{Cause: source.CauseSysRq, Cgroup: "/sysrq", Victims: []string{"sleep"}, Kills: 1}},
+		"own":           alone(mem.CauseLimit, "/own", "/own", "hog"),
+		"parent":        alone(mem.CauseLimit, "/pod/app", "/pod", "hog"),
+		"host":          alone(mem.CauseHost, "/host", "", "dd"),
+		"numa":          alone(mem.CauseNUMA, "/numa", "", "dd"),
+		"sysrq":         {{Cause: mem.CauseSysRq, Cgroup: "/sysrq", Victims: []string{"sleep"}, Kills: 1}},
 		"limited":       {limited, limited},
-		"limited-sysrq": {{Cause: source.CauseSysRq, Victims: []string{"sleep"}, Kills: 1}},
+		"limited-sysrq": {{Cause: mem.CauseSysRq, Victims: []string{"sleep"}, Kills: 1}},
 	})
 }
 
 func TestCapturedGroupKills(t *testing.T) {
 	bare := func(path string) told {
-		return told{Cause: source.CauseLimit, Group: path, Victims: []string{"hog", "sleep", "sleep"}, Kills: 4}
+		return told{Cause: mem.CauseLimit, Group: path, Victims: []string{"hog", "sleep", "sleep"}, Kills: 4}
 	}
 	whole := func(path string) told {
 		d := bare(path)
@@ -134,11 +134,11 @@ func TestCapturedGroupKills(t *testing.T) {
 func TestCapturedHostileNames(t *testing.T) {
 	const odd = "/a \"b\", \\x41\x1b\xff"
 	checkScenes(t, machines, map[string][]told{
-		"odd-bytes":           alone(source.CauseLimit, odd, odd, "\"\n\x1b[2J\\x41\xff"),
-		"comm-like-sizes":     alone(source.CauseLimit, "/sizes", "/sizes", "a) total-vm:1kB"),
-		"comm-like-kill":      alone(source.CauseLimit, "/kill", "/kill", "Out of memory: "),
-		"cgroup-like-summary": alone(source.CauseLimit, "", "", "hog"),
-		"long-path":           alone(source.CauseLimit, "", "", "hog"),
+		"odd-bytes":           alone(mem.CauseLimit, odd, odd, "\"\n\x1b[2J\\x41\xff"),
+		"comm-like-sizes":     alone(mem.CauseLimit, "/sizes", "/sizes", "a) total-vm:1kB"),
+		"comm-like-kill":      alone(mem.CauseLimit, "/kill", "/kill", "Out of memory: "),
+		"cgroup-like-summary": alone(mem.CauseLimit, "", "", "hog"),
+		"long-path":           alone(mem.CauseLimit, "", "", "hog"),
 	})
 }
 

@@ -3,8 +3,8 @@ package notify
 import (
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
 )
 
 // Counters reads one cgroup. It may still be called after the cgroup is forgotten.
@@ -124,7 +124,7 @@ func (m *Matcher) readGroup(d *decision, now time.Time) {
 		return
 	}
 	for _, c := range m.cgroups {
-		if cgroupfs.Within(c.Path, d.Group) {
+		if cgrouppath.Within(c.Path, d.Group) {
 			m.read(c, now)
 		}
 	}

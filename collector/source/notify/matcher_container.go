@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
 )
 
 // The kernel log is the whole host's, and has the host's paths. A node that is a container cannot
@@ -71,15 +71,15 @@ func (m *Matcher) isElsewhere(d *decision) bool {
 	if m.rootOnHost == "" {
 		return d.Cgroup != "" && len(m.rootsFor(d)) == 0
 	}
-	return d.place() != "" && !cgroupfs.Within(d.place(), m.rootOnHost)
+	return d.place() != "" && !cgrouppath.Within(d.place(), m.rootOnHost)
 }
 
 // pathOnNode is "" for a path of another node, and for every path until the root is known.
 func (m *Matcher) pathOnNode(hostPath string) string {
 	switch {
-	case cgroupfs.Within(hostPath, m.rootOnHost):
+	case cgrouppath.Within(hostPath, m.rootOnHost):
 		return path.Join("/", strings.TrimPrefix(hostPath, m.rootOnHost))
-	case cgroupfs.Within(m.rootOnHost, hostPath):
+	case cgrouppath.Within(m.rootOnHost, hostPath):
 		return source.AboveNode
 	}
 	return ""

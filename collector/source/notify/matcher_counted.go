@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
 )
 
 // countedKills holds the rises of cgroups' oom_kill counters that no reported kill has used.
@@ -33,7 +33,7 @@ func (k countedKills) add(c *countedCgroup, kills uint64, now time.Time) {
 
 func (k countedKills) within(path string) (kills uint64) {
 	for c, rise := range k {
-		if cgroupfs.Within(c.Path, path) {
+		if cgrouppath.Within(c.Path, path) {
 			kills += rise.kills
 		}
 	}
@@ -45,7 +45,7 @@ func (k countedKills) within(path string) (kills uint64) {
 func (k countedKills) take(d *decision) (owner *countedCgroup, taken uint64) {
 	var most uint64
 	for c, rise := range k {
-		if taken == d.Kills || (c.Path != d.Cgroup && !cgroupfs.Within(c.Path, d.Group)) {
+		if taken == d.Kills || (c.Path != d.Cgroup && !cgrouppath.Within(c.Path, d.Group)) {
 			continue
 		}
 		kills := min(rise.kills, d.Kills-taken)
@@ -65,7 +65,7 @@ func (k countedKills) take(d *decision) (owner *countedCgroup, taken uint64) {
 // The kernel takes the highest with memory.oom.group set, but never looks above the domain.
 func (r *counterRise) groupWithin(domain string) string {
 	for _, group := range slices.Backward(r.groups) {
-		if cgroupfs.Within(group, domain) {
+		if cgrouppath.Within(group, domain) {
 			return group
 		}
 	}

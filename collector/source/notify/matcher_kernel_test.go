@@ -14,6 +14,8 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // logging is how much of a kill the log shows.
@@ -142,7 +144,7 @@ func (k *kernel) oom(domain, victim string, pid int) {
 		scope = "oom_memcg=" + k.hostPrefix + domain
 		k.tree[domain].unread.LimitHit, k.tree[domain].unread.OOM = true, true
 		for name, c := range k.tree {
-			c.unread.Signalled = c.unread.Signalled || (k.v1 && !c.uncounted && cgroupfs.Within(name, domain))
+			c.unread.Signalled = c.unread.Signalled || (k.v1 && !c.uncounted && cgrouppath.Within(name, domain))
 		}
 	}
 	k.logReport(scope, k.hostPrefix+victim, pid)
@@ -240,7 +242,7 @@ func describe(observation source.Observation) string {
 	for range kill.Omitted {
 		pids = append(pids, "?")
 	}
-	causes := map[source.Cause]string{source.CauseUnknown: "unknown", source.CauseLimit: "a limit", source.CauseHost: "the host"}
+	causes := map[mem.Cause]string{mem.CauseUnknown: "unknown", mem.CauseLimit: "a limit", mem.CauseHost: "the host"}
 	text := fmt.Sprintf("%s in %s for %s", strings.Join(pids, ","), kill.Victims[0].Cgroup, cmp.Or(kill.Domain, causes[kill.Cause]))
 	if kill.Visits != 1 {
 		text += fmt.Sprint(" x", kill.Visits)

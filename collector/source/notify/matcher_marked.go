@@ -4,9 +4,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const maxMarked = 4096
@@ -62,7 +63,7 @@ func (v *markedVictims) applyByPID(d *decision) {
 // applyByCgroup names the victims of a decision that only the counters showed.
 func (v *markedVictims) applyByCgroup(d *decision) {
 	inside := func(r *source.Marked) bool {
-		return len(r.Kill.Victims) > 0 && (r.Kill.Victims[0].Cgroup == d.Cgroup || cgroupfs.Within(r.Kill.Victims[0].Cgroup, d.Group))
+		return len(r.Kill.Victims) > 0 && (r.Kill.Victims[0].Cgroup == d.Cgroup || cgrouppath.Within(r.Kill.Victims[0].Cgroup, d.Group))
 	}
 	for i := 0; i == 0 || d.Omitted > 0; {
 		record := v.take(inside)
@@ -83,7 +84,7 @@ func (v *markedVictims) applyByCgroup(d *decision) {
 
 // applyRecord puts what the tracepoint read in place of what the log said of a victim.
 func (d *decision) applyRecord(victim int, record *source.Marked) {
-	if victim == 0 && d.Cause != source.CauseSysRq {
+	if victim == 0 && d.Cause != mem.CauseSysRq {
 		d.Trigger = record.Kill.Trigger
 	}
 	if len(record.Kill.Victims) == 0 {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // match pairs the log's decisions with the rises of the counters, and reports
@@ -56,7 +56,7 @@ func (m *Matcher) UnderWay() uint64 {
 		return 0
 	}
 	for c, rise := range m.counted {
-		if d := m.log.held[0]; cgroupfs.Within(c.Path, d.Group) && m.evidenceAt.Sub(rise.latest) < groupQuietTime {
+		if d := m.log.held[0]; cgrouppath.Within(c.Path, d.Group) && m.evidenceAt.Sub(rise.latest) < groupQuietTime {
 			return d.Kills
 		}
 	}
@@ -101,7 +101,7 @@ func (m *Matcher) splitGroups(now time.Time) {
 func (m *Matcher) spareOutside(d *decision) int64 {
 	spare := int64(m.counted.within("/")) - int64(m.counted.within(d.Group))
 	for _, other := range m.log.held {
-		if other != d && !cgroupfs.Within(other.place(), d.Group) {
+		if other != d && !cgrouppath.Within(other.place(), d.Group) {
 			spare -= int64(other.Kills)
 		}
 	}
@@ -158,13 +158,13 @@ func (m *Matcher) matchPlaced(d *decision, now time.Time) {
 // log's names only where one cgroup accounts for exactly the lines left over.
 func (m *Matcher) matchCounted(unplaced []*decision, waited func(time.Time) bool, now time.Time) {
 	var lines uint64
-	var cause source.Cause
+	var cause mem.Cause
 	for i, d := range unplaced {
 		lines += d.Kills
 		if i == 0 {
 			cause = d.Cause
 		} else if d.Cause != cause {
-			cause = source.CauseUnknown
+			cause = mem.CauseUnknown
 		}
 	}
 	// A decision that is still held may be the one that a rise belongs to.
@@ -185,7 +185,7 @@ func (m *Matcher) matchCounted(unplaced []*decision, waited func(time.Time) bool
 }
 
 // matchUnlogged makes decisions out of a counter's rise that no line of the log explains.
-func (m *Matcher) matchUnlogged(c *countedCgroup, rise *counterRise, cause source.Cause, now time.Time) {
+func (m *Matcher) matchUnlogged(c *countedCgroup, rise *counterRise, cause mem.Cause, now time.Time) {
 	var group string
 	if len(rise.groups) > 0 {
 		group = rise.groupWithin(m.domainPath(c, cause, rise.since, now))

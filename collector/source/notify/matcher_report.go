@@ -7,6 +7,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // report makes a kill of a decision whose cgroup is known, if the host's total has
@@ -60,8 +61,8 @@ func (m *Matcher) reportRest(d *decision, now time.Time) {
 	}
 }
 
-func mayBeLimit(cause source.Cause) bool {
-	return cause == source.CauseUnknown || cause == source.CauseLimit
+func mayBeLimit(cause mem.Cause) bool {
+	return cause == mem.CauseUnknown || cause == mem.CauseLimit
 }
 
 // findDomain works out whose limit ran out, where the log did not say.
@@ -73,25 +74,25 @@ func (m *Matcher) findDomain(kill *source.Kill, c *countedCgroup, now time.Time)
 	}
 	hostReclaimed := kill.Time.Sub(m.host.reclaimedAt) < evidenceLifetime
 	// A hit on an ancestor's limit proves little if the victim's own counters are gone, or if the host was short too.
-	trustLimitHits := !gone && kill.Domain == "" && (kill.Cause == source.CauseLimit || !hostReclaimed)
+	trustLimitHits := !gone && kill.Domain == "" && (kill.Cause == mem.CauseLimit || !hostReclaimed)
 	cause, domain := m.whoseLimit(c, kill.Time, trustLimitHits, now)
 	switch {
 	case domain != nil && (kill.Domain == "" || kill.Domain == domain.Path):
-		kill.Cause, kill.Domain = source.CauseLimit, domain.Path
+		kill.Cause, kill.Domain = mem.CauseLimit, domain.Path
 		m.usedDomains[domain] = struct{}{}
-	case kill.Domain != "" || cause != source.CauseHost:
-	case gone && kill.Cause == source.CauseLimit && kill.Memory[victimPath].LimitBytes != nil:
+	case kill.Domain != "" || cause != mem.CauseHost:
+	case gone && kill.Cause == mem.CauseLimit && kill.Memory[victimPath].LimitBytes != nil:
 		// No ancestor that is left had an OOM, and the tracepoint saw a limit on the cgroup that is gone.
 		kill.Domain = victimPath
 	case m.log.ofHost && !hostReclaimed:
 		// It may have been a limit above the node, whose counters cannot be read.
-	case !gone && kill.Cause == source.CauseUnknown:
-		kill.Cause = source.CauseHost
+	case !gone && kill.Cause == mem.CauseUnknown:
+		kill.Cause = mem.CauseHost
 	}
 }
 
 // domainPath is the cgroup whose limit ran out for a kill in c, or the root if no limit is known to have.
-func (m *Matcher) domainPath(c *countedCgroup, cause source.Cause, killed, now time.Time) string {
+func (m *Matcher) domainPath(c *countedCgroup, cause mem.Cause, killed, now time.Time) string {
 	if mayBeLimit(cause) {
 		if _, domain := m.whoseLimit(c, killed, false, now); domain != nil {
 			return domain.Path
@@ -101,7 +102,7 @@ func (m *Matcher) domainPath(c *countedCgroup, cause source.Cause, killed, now t
 }
 
 // whoseLimit reads c and its ancestors, and returns the one that ran out. The cause is CauseHost if none shows any sign.
-func (m *Matcher) whoseLimit(c *countedCgroup, killed time.Time, trustLimitHits bool, now time.Time) (source.Cause, *countedCgroup) {
+func (m *Matcher) whoseLimit(c *countedCgroup, killed time.Time, trustLimitHits bool, now time.Time) (mem.Cause, *countedCgroup) {
 	evidence := source.LimitEvidence{Since: killed.Add(-evidenceLifetime), SeesEveryKill: true, TrustLimitHits: trustLimitHits, HostPossible: true}
 	var cgroups []*countedCgroup
 	for ; c != nil; c = c.parent {
@@ -116,7 +117,7 @@ func (m *Matcher) whoseLimit(c *countedCgroup, killed time.Time, trustLimitHits 
 		cgroups, evidence.Levels = append(cgroups, c), append(evidence.Levels, level)
 	}
 	cause, level := source.WhoseLimit(evidence)
-	if cause != source.CauseLimit {
+	if cause != mem.CauseLimit {
 		return cause, nil
 	}
 	return cause, cgroups[level]

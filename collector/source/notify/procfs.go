@@ -1,20 +1,13 @@
 package notify
 
 import (
-	"os"
-	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
-
-// InHostCgroupNamespace says whether this process sees cgroup paths as the host does.
-func InHostCgroupNamespace(procfsDir string) bool { return host.InHostCgroupNamespace(procfsDir) }
 
 // procfs implements matcher.Processes. A victim is often reaped before /proc is
 // read, so every answer is optional.
@@ -28,12 +21,7 @@ type procfs struct {
 }
 
 func newProcfs(dir string, l *listeners) procfs {
-	return procfs{dir, InHostCgroupNamespace(dir), host.HasOwnPIDs(dir), l}
-}
-
-func (p procfs) read(pid int, file string) string {
-	text, _ := os.ReadFile(filepath.Join(p.dir, strconv.Itoa(pid), file))
-	return string(text)
+	return procfs{dir, proc.InHostCgroupNamespace(dir), proc.HasOwnPIDs(dir), l}
 }
 
 // statusOf is that of a process if it still has that name.
@@ -48,8 +36,8 @@ func (p procfs) isInit(pid int) bool {
 }
 
 func (p procfs) startedBefore(pid int, uptime time.Duration) bool {
-	stat, known := host.ReadStat(p.dir, pid)
-	return known && stat.Started()+host.ClockTick <= uptime
+	stat, known := proc.ReadStat(p.dir, pid)
+	return known && stat.Started()+proc.ClockTick <= uptime
 }
 
 // cgroup is "" where unknown.
@@ -57,7 +45,7 @@ func (p procfs) cgroup(pid int) string {
 	if !p.hostPaths {
 		return ""
 	}
-	return host.CgroupOf(p.dir, pid, p.listeners.hierarchy.Unified(), host.IsExiting)
+	return proc.CgroupOf(p.dir, pid, p.listeners.hierarchy.Unified(), proc.IsExiting)
 }
 
 // Inspect adds to a decision. The name has to match, since the pid may be
@@ -81,7 +69,7 @@ func (p procfs) Inspect(d *oomlog.Decision) {
 	}
 	// Neither of these files takes the lock on a process's memory.
 	for i := range d.Tasks {
-		if task := &d.Tasks[i]; p.read(task.PID, "comm") == task.Comm+"\n" {
+		if task := &d.Tasks[i]; proc.Read(p.dir, task.PID, "comm") == task.Comm+"\n" {
 			task.Cgroup = p.cgroup(task.PID)
 		}
 	}

@@ -57,7 +57,6 @@ func (w *Fallback) addKillStatus(status *source.Status) {
 
 func (w *Fallback) addPressureStatus(status *source.Status) {
 	signal := event.SourceStatus{Signal: event.SignalPressure, Source: event.SourceFallback, Up: true, Detail: "psi", Cause: source.OneLine(w.options.PressureCause)}
-	status.PressureSource = w.Role().PressureCounts
 	switch psiErr := w.listeners.pressure.psiErr; {
 	case !w.options.Hierarchy.Unified():
 		signal.Detail = "eventfd"

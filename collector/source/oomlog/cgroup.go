@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/internal/mem"
-	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // maxCgroups bounds the cgroups whose own statistics are kept. The domain's total covers all of them.
@@ -57,7 +55,7 @@ func (c *cgroupMemory) read(text string) bool {
 // parseCounter reads "12kB, limit 16kB, failcnt 3".
 func parseCounter(text string) (usage, limit *uint64) {
 	usage, limit = sizeAfter(text, ""), sizeAfter(text, "limit ")
-	if optional.OrZero(limit) == unlimited32 {
+	if mem.OrZero(limit) == unlimited32 {
 		limit = nil
 	}
 	return usage, limit
@@ -111,14 +109,14 @@ func (c *cgroupMemory) memory() event.Memory {
 	}
 	memory := event.Memory{UsageBytes: c.usage, LimitBytes: c.limit, Split: splitOf(c.stats)}
 	if inactive := cmp.Or(c.stats.sum("total_inactive_file"), c.stats.sum("inactive_file")); c.usage != nil {
-		memory.WorkingSetBytes = source.WorkingSet(*c.usage, inactive)
+		memory.WorkingSetBytes = mem.Stat{InactiveFile: inactive}.WorkingSet(*c.usage)
 	}
 	// Each of v1's counters reads zero where its accounting is off.
-	if optional.OrZero(c.kmem) > 0 {
+	if mem.OrZero(c.kmem) > 0 {
 		memory.KernelBytes = c.kmem
 	}
 	memory.SwapBytes = cmp.Or(c.swap, memory.SwapBytes)
-	if memory.SwapBytes == nil && optional.OrZero(c.withSwap) > 0 && c.usage != nil {
+	if memory.SwapBytes == nil && mem.OrZero(c.withSwap) > 0 && c.usage != nil {
 		memory.SwapBytes = new(mem.Less(*c.withSwap, *c.usage))
 	}
 	if memory.Split != (event.Split{}) {

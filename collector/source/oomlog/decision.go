@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // Panic says why the kernel panicked for lack of memory.
@@ -27,7 +27,7 @@ type Decision struct {
 	// Stamp is that of the chosen victim's line.
 	Stamp time.Duration
 	// Cause is CauseLimit or CauseHost unless the log says more, or has lost the line that says which.
-	Cause source.Cause
+	Cause mem.Cause
 	// Cgroup is the chosen victim's, and Domain is the cgroup whose limit ran out.
 	Cgroup, Domain string
 	DomainMemory   event.Memory
@@ -50,10 +50,10 @@ type Decision struct {
 	Panic Panic
 
 	// These are as in source.Kill, but without cgroups, which the log does not give.
-	Tasks      []source.Task
-	Groups     []source.Group
+	Tasks      []mem.Task
+	Groups     []mem.Group
 	TaskCount  int
-	Node       *source.Node
+	Node       *mem.Node
 	Allocation *event.Allocation
 	SwapLimit  *uint64
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // The reports here are written by hand, in the formats of kernels that no guest runs.
@@ -59,11 +60,11 @@ func TestAnOldCgroupReportWithLargePages(t *testing.T) {
 	expect(t, "the victim's cgroup", kill.Memory["/pod/app"].UsageBytes, mib(61))
 	expect(t, "swap limit", kill.SwapLimit, mib(20))
 	expect(t, "largest task", kill.Tasks[0].ProcessUsage, event.ProcessUsage{Process: worker, RSSBytes: 61 << 20, OOMScoreAdj: new(500), Footprint: footprint})
-	expect(t, "groups", kill.Groups, []source.Group{
+	expect(t, "groups", kill.Groups, []mem.Group{
 		{ProcessGroup: event.ProcessGroup{Comm: "worker", Cgroup: "/pod/app", Count: 1, Bytes: 81 << 20}},
 		{ProcessGroup: event.ProcessGroup{Comm: "side car", Count: 1, Bytes: 7 << 20}},
 	})
-	if kill.Cause != source.CauseLimit || kill.Trigger.PID != 41 || kill.Node != nil || kill.Allocation != nil {
+	if kill.Cause != mem.CauseLimit || kill.Trigger.PID != 41 || kill.Node != nil || kill.Allocation != nil {
 		t.Errorf("got %+v", kill)
 	}
 }
@@ -105,7 +106,7 @@ Killed process 7 (db)`
 
 func TestAnOldHostReport(t *testing.T) {
 	kill := onlyKill(t, oldHostReport)
-	expect(t, "node", kill.Node, &source.Node{
+	expect(t, "node", kill.Node, &mem.Node{
 		SizeBytes: 1000 << 20, FreeBytes: 10 << 20, SwapTotal: mib(10), UnusedHugePageBytes: mib(80),
 		Slabs: []event.SlabCache{{Name: "kmalloc-64", Bytes: 190 << 20}, {Name: "small", Bytes: 1 << 20}},
 		Split: event.Split{
@@ -115,7 +116,7 @@ func TestAnOldHostReport(t *testing.T) {
 	})
 	expect(t, "allocation", kill.Allocation, &event.Allocation{Order: 2, Zone: "DMA32"})
 	expect(t, "victim's RSS", kill.Victims[0].RSSBytes, mib(500))
-	if kill.Cause != source.CauseHost || kill.TaskCount != 1 || kill.Tasks[0].SwapBytes != nil || kill.Tasks[0].OOMScoreAdj != nil {
+	if kill.Cause != mem.CauseHost || kill.TaskCount != 1 || kill.Tasks[0].SwapBytes != nil || kill.Tasks[0].OOMScoreAdj != nil {
 		t.Errorf("got %+v", kill)
 	}
 }
@@ -123,19 +124,19 @@ func TestAnOldHostReport(t *testing.T) {
 func TestOldKernelsCpusetsAndSysRq(t *testing.T) {
 	for _, c := range []struct {
 		old, new string
-		want     source.Cause
+		want     mem.Cause
 	}{
-		{"cpuset=/ mems_allowed=0-1", "cpuset=job mems_allowed=1", source.CauseNUMA},
-		{"cpuset=/ mems_allowed=0-1", "cpuset=job mems_allowed=0-1", source.CauseHost},
-		{"order=2", "nodemask=1,  order=2", source.CauseNUMA},
-		{"order=2", "nodemask=(null), order=2", source.CauseHost},
-		{"db invoked", "SysRq : Manual OOM execution\nevents/0 invoked", source.CauseSysRq},
-		{"db invoked", "SysRq : Manual OOM execution\ndb invoked", source.CauseHost},
-		{"db invoked", "events/0 invoked", source.CauseHost},
+		{"cpuset=/ mems_allowed=0-1", "cpuset=job mems_allowed=1", mem.CauseNUMA},
+		{"cpuset=/ mems_allowed=0-1", "cpuset=job mems_allowed=0-1", mem.CauseHost},
+		{"order=2", "nodemask=1,  order=2", mem.CauseNUMA},
+		{"order=2", "nodemask=(null), order=2", mem.CauseHost},
+		{"db invoked", "SysRq : Manual OOM execution\nevents/0 invoked", mem.CauseSysRq},
+		{"db invoked", "SysRq : Manual OOM execution\ndb invoked", mem.CauseHost},
+		{"db invoked", "events/0 invoked", mem.CauseHost},
 	} {
 		kill := onlyKill(t, strings.Replace(oldHostReport, c.old, c.new, 1))
 		expect(t, c.new, kill.Cause, c.want)
-		if c.want == source.CauseNUMA && (kill.Node.NUMANodes != "1" || kill.Node.SizeBytes != 512<<20 || *kill.Node.Split.AnonBytes != 100<<20) {
+		if c.want == mem.CauseNUMA && (kill.Node.NUMANodes != "1" || kill.Node.SizeBytes != 512<<20 || *kill.Node.Split.AnonBytes != 100<<20) {
 			t.Errorf("%s: the node is %+v", c.new, kill.Node)
 		}
 	}
@@ -212,7 +213,7 @@ func TestAPanicIsADecisionWithoutAVictim(t *testing.T) {
 		"Out of memory and no killable processes...\nKernel panic - not syncing: System is deadlocked on memory": PanicNoVictim,
 	} {
 		got := excerpt(strings.Split(head+end, "\n")...)
-		if len(got) != 1 || got[0].Panic != want || got[0].Victims != nil || got[0].Cause != source.CauseHost || got[0].Tasks[0].Comm != "db" {
+		if len(got) != 1 || got[0].Panic != want || got[0].Victims != nil || got[0].Cause != mem.CauseHost || got[0].Tasks[0].Comm != "db" {
 			t.Errorf("%s: got %+v", end, got)
 		}
 	}

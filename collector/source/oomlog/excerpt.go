@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // reportPause is the longest silence within one report. A serial console or a starved syslog can take many seconds.
@@ -21,7 +21,7 @@ func (p *Parser) InReport() bool { return p.report != nil && !p.report.fruitless
 // cut short, or nil. That decision has no victim if the excerpt ends before one is named.
 func (p *Parser) End() *Decision {
 	before := p.latest
-	if r := p.report; r != nil && r.chosen == nil && !r.fruitless && r.showsOOM() && r.ranOut(source.CauseUnknown) != source.CauseUnknown {
+	if r := p.report; r != nil && r.chosen == nil && !r.fruitless && r.showsOOM() && r.ranOut(mem.CauseUnknown) != mem.CauseUnknown {
 		// The rest of the table is missing too, so its largest processes are unknown.
 		r.tasks = taskTable{}
 		p.begin(&Decision{Stamp: r.stamp})
@@ -91,7 +91,7 @@ func (p *Parser) panicLine(text string, stamp time.Duration) {
 		p.report = nil
 		// Only the compulsory panic can follow a cgroup's OOM.
 		if kind == PanicNoVictim || strings.Contains(text, "system-wide") {
-			line.Cause = source.CauseHost
+			line.Cause = mem.CauseHost
 		}
 	} else if p.report.fruitless {
 		p.fruitless--

@@ -7,6 +7,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // Kill returns all that the log says of a decision. The caller adds the time. A decision
@@ -41,7 +42,7 @@ func (d *Decision) Kill() *source.Kill {
 }
 
 // sharedCgroup is the cgroup that every process of a group is known to be in, or "".
-func sharedCgroup(group source.Group, tasks []source.Task) string {
+func sharedCgroup(group mem.Group, tasks []mem.Task) string {
 	counts := map[string]int{}
 	for _, task := range tasks {
 		if task.Comm == group.Comm {

@@ -7,9 +7,7 @@ import (
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/internal/mem"
-	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 const (
@@ -121,7 +119,7 @@ func (m *nodeMemory) readNode(id uint64, text string) bool {
 	case strings.HasPrefix(first, "hugepages_total="):
 		total, _ := number(valueAfter(text, "hugepages_total="))
 		free, _ := number(valueAfter(text, "hugepages_free="))
-		size := optional.OrZero(sizeAfter(text, "hugepages_size="))
+		size := mem.OrZero(sizeAfter(text, "hugepages_size="))
 		node.own.add("huge", total*size)
 		node.own.add("huge_free", free*size)
 	case isFreeList:
@@ -183,7 +181,7 @@ func (m *nodeMemory) isPart(list string) bool {
 }
 
 // whole describes the host, or is nil if the report's totals are missing.
-func (m *nodeMemory) whole(pageSize uint64) *source.Node {
+func (m *nodeMemory) whole(pageSize uint64) *mem.Node {
 	if _, complete := m.pages["free"]; !complete || pageSize == 0 {
 		return nil
 	}
@@ -209,7 +207,7 @@ func (m *nodeMemory) whole(pageSize uint64) *source.Node {
 }
 
 // ofNodes describes the listed NUMA nodes, or is nil if the report does not.
-func (m *nodeMemory) ofNodes(list string) *source.Node {
+func (m *nodeMemory) ofNodes(list string) *mem.Node {
 	sizes := m.sum(list)
 	node := m.describe(cmp.Or(sizes["managed"], sizes["present"]), sizes, nil)
 	// Without the host's totals, which come first, some of the nodes' lines may be missing too.
@@ -220,14 +218,14 @@ func (m *nodeMemory) ofNodes(list string) *source.Node {
 	return node
 }
 
-func (m *nodeMemory) describe(size uint64, sizes figures, file *uint64) *source.Node {
+func (m *nodeMemory) describe(size uint64, sizes figures, file *uint64) *mem.Node {
 	listed := sizes.sum("active_anon", "inactive_anon", "isolated_anon", "active_file", "inactive_file", "isolated_file", "unevictable")
 	if size == 0 || listed == nil {
 		return nil
 	}
 	// Shared memory is on the lists of anonymous pages, and counts as file pages everywhere else.
-	file = new(max(optional.OrZero(file), optional.OrZero(sizes.sum("active_file", "inactive_file", "isolated_file", "shmem"))))
-	node := &source.Node{SizeBytes: size, FreeBytes: sizes["free"], SwapTotal: m.swapTotal, UnusedHugePageBytes: sizes.sum("huge_free")}
+	file = new(max(mem.OrZero(file), mem.OrZero(sizes.sum("active_file", "inactive_file", "isolated_file", "shmem"))))
+	node := &mem.Node{SizeBytes: size, FreeBytes: sizes["free"], SwapTotal: m.swapTotal, UnusedHugePageBytes: sizes.sum("huge_free")}
 	node.Split = event.Split{
 		AnonBytes: new(mem.Less(*listed, *file)), FileBytes: file, ShmemBytes: sizes.sum("shmem"), LockedBytes: sizes.sum("unevictable"),
 		DirtyBytes: sizes.sum("dirty"), WritebackBytes: sizes.sum("writeback"), HugePageBytes: sizes.sum("huge"),

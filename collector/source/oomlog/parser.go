@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const (
@@ -39,7 +39,7 @@ type Parser struct {
 	// latest is the last decision that Line returned, and finished says that the caller is done with it.
 	latest    *Decision
 	finished  bool
-	lastCause source.Cause
+	lastCause mem.Cause
 	// sysRq says that a kill was asked for at sysRqStamp, and has not yet been seen.
 	sysRq      bool
 	sysRqStamp time.Duration
@@ -62,11 +62,11 @@ func (p *Parser) Line(text string, stamp time.Duration) (begun *Decision, active
 		p.report.stamp = stamp
 		// Before 4.3 only the worker that runs it tells SysRq from a failed allocation.
 		if p.followsSysRq(stamp) && (strings.HasPrefix(comm, "kworker/") || strings.HasPrefix(comm, "events/")) {
-			p.report.cause = source.CauseSysRq
+			p.report.cause = mem.CauseSysRq
 		}
 	case strings.HasSuffix(text, ": Manual OOM execution") && strings.EqualFold(text[:len("sysrq")], "sysrq"):
 		p.sysRq, p.sysRqStamp = true, stamp
-	case cause != source.CauseUnknown || strings.HasPrefix(text, "Killed process "):
+	case cause != mem.CauseUnknown || strings.HasPrefix(text, "Killed process "):
 		p.verdictLine(rest, cause, stamp)
 	case strings.HasPrefix(text, "Tasks in /") && p.latest != nil:
 		p.groupLine(text, stamp)
@@ -118,25 +118,25 @@ func (p *Parser) Split(d *Decision, lines uint64) []*Decision {
 func (p *Parser) setLatest(d *Decision) { p.latest, p.finished = d, false }
 
 // verdictLine reads the line that names a victim, or that says why there is none.
-func (p *Parser) verdictLine(text string, cause source.Cause, stamp time.Duration) {
-	if line := parseKill(text, cause != source.CauseUnknown || p.report != nil && p.report.announced); line != nil {
+func (p *Parser) verdictLine(text string, cause mem.Cause, stamp time.Duration) {
+	if line := parseKill(text, cause != mem.CauseUnknown || p.report != nil && p.report.announced); line != nil {
 		line.Cause, line.Stamp = cause, stamp
 		p.killLine(line)
 	} else if chosen := parseChoice(text); chosen != nil {
 		p.choiceLine(chosen, cause, stamp)
-	} else if p.report != nil && cause != source.CauseUnknown && !p.report.fruitless {
+	} else if p.report != nil && cause != mem.CauseUnknown && !p.report.fruitless {
 		// The chosen task was already exiting, or none could be chosen. A panic may follow.
 		p.report.fruitless = true
 		p.fruitless++
 	}
 }
 
-func (p *Parser) choiceLine(chosen *event.Process, cause source.Cause, stamp time.Duration) {
+func (p *Parser) choiceLine(chosen *event.Process, cause mem.Cause, stamp time.Duration) {
 	if r := p.report; r == nil || r.announced || !r.explains(&Decision{Cause: cause, Victims: []event.Victim{{Process: *chosen}}}) {
 		p.abandon()
 		p.report = &report{headless: true}
-		if cause == source.CauseHost && p.followsSysRq(stamp) {
-			cause = source.CauseSysRq
+		if cause == mem.CauseHost && p.followsSysRq(stamp) {
+			cause = mem.CauseSysRq
 		}
 	}
 	r := p.report
@@ -164,8 +164,8 @@ func (p *Parser) begin(line *Decision) {
 	if p.report != nil {
 		d = p.report.decision(line)
 	}
-	if (p.report == nil || p.report.headless) && d.Cause == source.CauseHost && p.followsSysRq(line.Stamp) {
-		d.Cause = source.CauseSysRq
+	if (p.report == nil || p.report.headless) && d.Cause == mem.CauseHost && p.followsSysRq(line.Stamp) {
+		d.Cause = mem.CauseSysRq
 	}
 	d.Stamp, d.AnonBytes, d.virtualBytes = line.Stamp, line.AnonBytes, line.virtualBytes
 	p.report, p.sysRq = nil, false

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // Logs captured from real kernels are in package notify, whose tests read them through this parser.
@@ -56,7 +56,7 @@ func TestAReportDescribesTheKillAfterIt(t *testing.T) {
 	if len(got) != 2 {
 		t.Fatalf("got %d decisions", len(got))
 	}
-	if d := got[0]; d.Cause != source.CauseLimit || d.Cgroup != "/pod/app" || d.Domain != "/pod" || d.Trigger.PID != 9 ||
+	if d := got[0]; d.Cause != mem.CauseLimit || d.Cgroup != "/pod/app" || d.Domain != "/pod" || d.Trigger.PID != 9 ||
 		*d.DomainMemory.LimitBytes != 8<<20 || d.Victims[0].PID != 7 || d.Kills != 1 {
 		t.Errorf("with the report: %+v", d)
 	}

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // These bits of a gfp mask have had the same values since before 2.6.32.
@@ -22,7 +22,7 @@ type report struct {
 	headless bool
 	// stamp is that of the last line that was understood.
 	stamp      time.Duration
-	cause      source.Cause
+	cause      mem.Cause
 	trigger    *event.Process
 	allocation *event.Allocation
 	// allowedNodes lists the NUMA nodes of the trigger's cpuset or memory policy.
@@ -46,7 +46,7 @@ func newReport(comm, details string) *report {
 	r := &report{trigger: &event.Process{Comm: shortName(comm)}, allowedNodes: listAfter(details, "nodemask=")}
 	order, err := strconv.Atoi(valueAfter(details, "order="))
 	if order == -1 {
-		r.cause = source.CauseSysRq
+		r.cause = mem.CauseSysRq
 	}
 	if err != nil || order < 0 {
 		return r
@@ -72,7 +72,7 @@ func (r *report) read(text string) bool {
 	case strings.HasPrefix(text, "Pid: "):
 		r.setTriggerPID(valueAfter(text, "Pid: "))
 	case strings.HasPrefix(text, "Workqueue: events moom_callback"):
-		r.cause = source.CauseSysRq
+		r.cause = mem.CauseSysRq
 	case strings.HasPrefix(text, "oom-kill:constraint="):
 		r.readSummary(text)
 		return true
@@ -101,25 +101,25 @@ func (r *report) readCgroups(text string) {
 	const between = " killed as a result of limit of "
 	if len(text) <= longestWholeLine && strings.Count(text, between) == 1 {
 		r.victimCgroup, r.domain, _ = strings.Cut(strings.TrimPrefix(text, "Task in "), between)
-		r.cause = source.CauseLimit
+		r.cause = mem.CauseLimit
 	}
 }
 
 // readSummary reads "oom-kill:constraint=…,cpuset=…,oom_memcg=/a,task_memcg=/a/b,task=…,pid=…,uid=…".
 func (r *report) readSummary(text string) {
-	cause := source.CauseUnknown
+	cause := mem.CauseUnknown
 	switch valueAfter(text, "constraint=") {
 	case "CONSTRAINT_CPUSET":
-		cause, r.allowedNodes = source.CauseNUMA, listAfter(text, ",mems_allowed=")
+		cause, r.allowedNodes = mem.CauseNUMA, listAfter(text, ",mems_allowed=")
 	case "CONSTRAINT_MEMORY_POLICY":
 		before, _, _ := strings.Cut(text, ",cpuset=")
-		cause, r.allowedNodes = source.CauseNUMA, listAfter(before, ",nodemask=")
+		cause, r.allowedNodes = mem.CauseNUMA, listAfter(before, ",nodemask=")
 	case "CONSTRAINT_MEMCG":
-		cause = source.CauseLimit
+		cause = mem.CauseLimit
 	case "CONSTRAINT_NONE":
 		// Kernels 5.0 and 5.1 print this for a cgroup's limit too.
 		if !strings.Contains(text, ",oom_memcg=") {
-			cause = source.CauseHost
+			cause = mem.CauseHost
 		}
 	}
 	r.cause, r.constraintKnown = cmp.Or(r.cause, cause), true
@@ -149,30 +149,30 @@ func (r *report) showsOOM() bool {
 }
 
 // ranOut is the cause as far as the report shows it, or else what the line of the kill said.
-func (r *report) ranOut(said source.Cause) source.Cause {
+func (r *report) ranOut(said mem.Cause) mem.Cause {
 	cause := cmp.Or(r.cause, said)
 	switch {
-	case cause != source.CauseUnknown:
+	case cause != mem.CauseUnknown:
 	case r.cgroup.usage != nil:
-		cause = source.CauseLimit
+		cause = mem.CauseLimit
 	case r.node.pages != nil:
-		cause = source.CauseHost
+		cause = mem.CauseHost
 	}
-	if cause == source.CauseHost && !r.constraintKnown && r.allowedNodes != "" && r.node.isPart(r.allowedNodes) {
-		return source.CauseNUMA
+	if cause == mem.CauseHost && !r.constraintKnown && r.allowedNodes != "" && r.node.isPart(r.allowedNodes) {
+		return mem.CauseNUMA
 	}
 	return cause
 }
 
 // explains says whether a kill is the one that the report leads to. It is not if the lines between them are missing.
 func (r *report) explains(line *Decision) bool {
-	cause, victim := r.ranOut(source.CauseUnknown), line.Victims[0]
+	cause, victim := r.ranOut(mem.CauseUnknown), line.Victims[0]
 	switch {
 	case !r.showsOOM() || r.fruitless:
 		return false
-	case line.Cause == source.CauseUnknown:
+	case line.Cause == mem.CauseUnknown:
 		return true
-	case cause != source.CauseUnknown && (cause == source.CauseLimit) != (line.Cause == source.CauseLimit):
+	case cause != mem.CauseUnknown && (cause == mem.CauseLimit) != (line.Cause == mem.CauseLimit):
 		return false
 	}
 	// Two threads of the victim can differ in one or the other.
@@ -182,7 +182,7 @@ func (r *report) explains(line *Decision) bool {
 // decision gives the report's evidence to the decision that a line began. That line has no victim if the log names none.
 func (r *report) decision(line *Decision) *Decision {
 	d := &Decision{Cause: r.ranOut(line.Cause), Cgroup: r.victimCgroup, Domain: r.domain}
-	if d.Cause != source.CauseSysRq {
+	if d.Cause != mem.CauseSysRq {
 		d.Trigger = r.trigger
 	}
 	pageSize := cmp.Or(r.node.pageSize(), r.tasks.pageSize(line))
@@ -196,17 +196,17 @@ func (r *report) decision(line *Decision) *Decision {
 		}
 	}
 	switch d.Cause {
-	case source.CauseLimit:
+	case mem.CauseLimit:
 		if !r.constraintKnown && d.Domain == "" && !r.headless {
 			d.Domain = r.cgroup.path
 		}
 		d.DomainMemory, d.SwapLimit = r.cgroup.memory(), r.cgroup.swapAllowed()
 		d.below = r.cgroup.below(d.Domain, d.Cgroup)
-	case source.CauseNUMA:
+	case mem.CauseNUMA:
 		d.Node, d.Allocation = r.node.ofNodes(r.allowedNodes), r.allocation
-	case source.CauseHost:
+	case mem.CauseHost:
 		d.Node, d.Allocation = r.node.whole(pageSize), r.allocation
-	case source.CauseSysRq:
+	case mem.CauseSysRq:
 		d.Node = r.node.whole(pageSize)
 	}
 	return d

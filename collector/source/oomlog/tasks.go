@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const (
@@ -149,19 +149,19 @@ func (t *taskTable) usage(r row, pageSize uint64) event.ProcessUsage {
 	return usage
 }
 
-func (t *taskTable) largest(pageSize uint64) (tasks []source.Task) {
+func (t *taskTable) largest(pageSize uint64) (tasks []mem.Task) {
 	t.sort(pageSize)
 	for _, r := range t.rows[:min(len(t.rows), maxTasks)] {
-		tasks = append(tasks, source.Task{ProcessUsage: t.usage(r, pageSize)})
+		tasks = append(tasks, mem.Task{ProcessUsage: t.usage(r, pageSize)})
 	}
 	return tasks
 }
 
-func (t *taskTable) largestGroups(pageSize uint64) (groups []source.Group) {
+func (t *taskTable) largestGroups(pageSize uint64) (groups []mem.Group) {
 	names := t.rankNames()
 	for _, name := range names[:min(len(names), maxGroups)] {
 		total := t.names[name]
-		groups = append(groups, source.Group{ProcessGroup: event.ProcessGroup{Comm: name, Count: total.count, Bytes: total.pages * pageSize}})
+		groups = append(groups, mem.Group{ProcessGroup: event.ProcessGroup{Comm: name, Count: total.count, Bytes: total.pages * pageSize}})
 	}
 	return groups
 }

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // largestFigure is above any real count of pages or kilobytes, and keeps damaged text from overflowing a product.
@@ -95,7 +95,7 @@ func (f *figures) add(key string, n uint64) {
 func (f figures) sum(keys ...string) (total *uint64) {
 	for _, key := range keys {
 		if n, found := f[key]; found {
-			total = new(optional.OrZero(total) + n)
+			total = new(mem.OrZero(total) + n)
 		}
 	}
 	return total

@@ -6,21 +6,20 @@ import (
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // cutReason takes off the words with which the kernel says what ran out, as in "Out of memory: ".
-func cutReason(text string) (cause source.Cause, rest string) {
+func cutReason(text string) (cause mem.Cause, rest string) {
 	switch {
 	case strings.HasPrefix(text, "Out of memory"):
-		cause = source.CauseHost
+		cause = mem.CauseHost
 	case strings.HasPrefix(text, "Memory cgroup out of memory: "):
-		cause = source.CauseLimit
+		cause = mem.CauseLimit
 	case strings.HasPrefix(text, "No available memory (MPOL_BIND): "):
-		cause = source.CauseNUMA
+		cause = mem.CauseNUMA
 	default:
-		return source.CauseUnknown, text
+		return mem.CauseUnknown, text
 	}
 	_, rest, _ = strings.Cut(text, ": ")
 	return cause, rest
@@ -62,7 +61,7 @@ func parseKill(text string, announced bool) *Decision {
 	victim.AnonBytes, victim.ShmemBytes = sizeAfter(sizes, "anon-rss:"), sizeAfter(sizes, "shmem-rss:")
 	victim.PageTableBytes = sizeAfter(sizes, "pgtables:")
 	if file := sizeAfter(sizes, "file-rss:"); file != nil && victim.AnonBytes != nil {
-		victim.RSSBytes = new(*victim.AnonBytes + *file + optional.OrZero(victim.ShmemBytes))
+		victim.RSSBytes = new(*victim.AnonBytes + *file + mem.OrZero(victim.ShmemBytes))
 	}
 	if uid, err := strconv.ParseUint(cmp.Or(valueAfter(sizes, "UID:"), valueAfter(sizes, "UID "), valueAfter(head, "UID ")), 10, 32); err == nil {
 		victim.UID = new(uint32(uid))
@@ -71,8 +70,8 @@ func parseKill(text string, announced bool) *Decision {
 		victim.OOMScoreAdj = &adjustment
 	}
 	return &Decision{
-		Victims: []event.Victim{victim}, Kills: 1, AnonBytes: optional.OrZero(victim.AnonBytes),
-		virtualBytes: optional.OrZero(cmp.Or(sizeAfter(sizes, "total-vm:"), sizeAfter(sizes, "vsz:"))),
+		Victims: []event.Victim{victim}, Kills: 1, AnonBytes: mem.OrZero(victim.AnonBytes),
+		virtualBytes: mem.OrZero(cmp.Or(sizeAfter(sizes, "total-vm:"), sizeAfter(sizes, "vsz:"))),
 	}
 }
 

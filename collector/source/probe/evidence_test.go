@@ -6,14 +6,6 @@ import (
 	"github.com/oomwhy/oomwhy/bpf"
 )
 
-func TestNodeList(t *testing.T) {
-	for mask, want := range map[uint64]string{0b10: "1", 0b1101: "0,2-3", 1<<64 - 1: "0-63"} {
-		if got := nodeList(mask); got != want {
-			t.Errorf("%b is %q, want %q", mask, got, want)
-		}
-	}
-}
-
 func TestOnlySwapLimitsAtOrAboveTheDomainCount(t *testing.T) {
 	record := podKill()
 	levels := record.Victims[0].Levels

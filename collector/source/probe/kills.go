@@ -36,7 +36,7 @@ type Kills struct {
 
 // NewKills attaches the programs. With the tracepoint it observes only marked
 // victims, which another source has to confirm.
-func NewKills(loader *bpf.Loader, options bpf.KillOptions, resume Resume) (*Kills, error) {
+func NewKills(loader *bpf.Loader, options bpf.KillOptions) (*Kills, error) {
 	programs, err := loader.Kills(options)
 	if err != nil {
 		return nil, err
@@ -46,13 +46,10 @@ func NewKills(loader *bpf.Loader, options bpf.KillOptions, resume Resume) (*Kill
 		programs.Close()
 		return nil, err
 	}
-	k := &Kills{options: options, programs: programs, file: file}
-	k.Resume(resume)
-	return k, nil
+	return &Kills{options: options, programs: programs, file: file}, nil
 }
 
-// Resume replaces the place that NewKills was given, so that the programs can be
-// attached before that place is known. Call it before the first Poll.
+// Resume says where to go on, which is known only after the programs are attached. Call it before any other method of a source.
 func (k *Kills) Resume(from Resume) {
 	var rings []Ring
 	for _, ring := range append(slices.Clone(k.programs.Replaced), k.programs.Ring) {
@@ -65,7 +62,7 @@ func (k *Kills) Resume(from Resume) {
 // Confirmed says whether the programs see kills, and not only marked victims.
 func (k *Kills) Confirmed() bool { return k.programs.Attach != bpf.Tracepoint }
 
-// Role implements source.Described.
+// Role implements source.Source.
 func (k *Kills) Role() source.Role { return source.Role{Kills: event.SourceEBPF} }
 
 // Files implements source.Source.
@@ -100,7 +97,7 @@ func (k *Kills) UnderWay() uint64 { return k.programs.Ring.UnderWay() }
 // Idle says that there is nothing to do until the ring's file is readable.
 func (k *Kills) Idle() bool { return !k.Holding() && !k.repair.wanted && k.repair.attaching == nil }
 
-// Crowded implements source.Bounded. Signals stop being recorded at half of the ring, so it is true well before.
+// Crowded implements source.KillSource. Signals stop being recorded at half of the ring, so it is true well before.
 func (k *Kills) Crowded() bool {
 	ring := k.programs.Ring
 	return ring.End()-ring.Start() > uint64(k.options.RingBytes)/4

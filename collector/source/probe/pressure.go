@@ -38,7 +38,7 @@ func NewPressure(loader *bpf.Loader, attach bpf.Attach) (*Pressure, error) {
 	return &Pressure{program: program, file: file, reported: map[uint64]*bpf.Windows{}, active: map[uint64]time.Time{}}, nil
 }
 
-// Role implements source.Described.
+// Role implements source.Source.
 func (p *Pressure) Role() source.Role {
 	return source.Role{Pressure: event.SourceEBPF, PressureCounts: event.FromVMPressure}
 }
@@ -118,7 +118,7 @@ func (p *Pressure) Status() source.Status {
 		warnings = append(warnings, "critical pressure is undercounted, because clang built this kernel: "+source.OneLine(err))
 	}
 	return source.Status{
-		Warnings: warnings, Signals: []event.SourceStatus{signal}, PressureSource: event.FromVMPressure,
+		Warnings: warnings, Signals: []event.SourceStatus{signal},
 		Drops: map[string]uint64{"pressure_map": p.mapDrops, "pressure_ring": p.ringDrops},
 	}
 }

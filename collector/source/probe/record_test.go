@@ -11,6 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 func known(n uint64) *uint64 { return &n }
@@ -20,12 +21,12 @@ func podKill() *bpf.Record {
 	levels := []bpf.Level{
 		{ID: 1, Path: "/"},
 		{ID: 2, Path: "/pod", Memory: &bpf.Memory{Usage: 96, Peak: 97, Max: known(98)}},
-		{ID: 3, Path: "/pod/app", Memory: &bpf.Memory{Usage: 56, Peak: 70, High: known(60), Low: known(32), Stats: bpf.Stats{
-			Anon: known(40), File: known(10), Shmem: known(1), Dirty: known(2), InactiveFile: known(6), Kernel: known(3), Socket: known(4), Swap: known(5),
-		}}},
+		{ID: 3, Path: "/pod/app", Memory: &bpf.Memory{Usage: 56, Peak: 70, High: known(60), Low: known(32), Stats: mem.Stat{InactiveFile: known(6), Split: mem.Split{
+			AnonBytes: known(40), FileBytes: known(10), ShmemBytes: known(1), DirtyBytes: known(2), KernelBytes: known(3), SocketBytes: known(4), SwapBytes: known(5),
+		}}}},
 	}
 	return &bpf.Record{
-		Kind: bpf.OOM, Uptime: source.Uptime() - time.Hour, Cause: bpf.CauseCgroup, DomainID: 2, Visits: 4, Omitted: 1,
+		Kind: bpf.OOM, Uptime: source.Uptime() - time.Hour, Cause: mem.CauseLimit, DomainID: 2, Visits: 4, Omitted: 1,
 		Victims: []bpf.Task{
 			{PID: 812, NSPID: 1, Comm: "api", UID: 1000, OOMScoreAdj: 938, RSSBytes: 41, Role: bpf.RoleMain, CgroupID: 3, Levels: levels},
 			{PID: 813, NSPID: 2, Comm: "worker", Role: bpf.RoleWorker, CgroupID: 3, Levels: levels},
@@ -40,7 +41,7 @@ func killOf(record *bpf.Record) *source.Kill {
 
 func TestARecordBecomesAnObservedKill(t *testing.T) {
 	want := &source.Kill{
-		Time: time.Now().Add(-time.Hour), Source: "ebpf", Certainty: "observed", Cause: source.CauseLimit, Domain: "/pod", CgroupID: 3, Omitted: 1, Visits: 4,
+		Time: time.Now().Add(-time.Hour), Source: "ebpf", Certainty: "observed", Cause: mem.CauseLimit, Domain: "/pod", CgroupID: 3, Omitted: 1, Visits: 4,
 		Victims: []event.Victim{
 			{Process: event.Process{PID: 812, Comm: "api", Cgroup: "/pod/app"}, NSPID: 1, Main: new(true), UID: new(uint32(1000)), RSSBytes: known(41), OOMScoreAdj: new(938)},
 			{Process: event.Process{PID: 813, Comm: "worker", Cgroup: "/pod/app"}, NSPID: 2, Main: new(false), UID: new(uint32), RSSBytes: known(0), OOMScoreAdj: new(0)},
@@ -64,12 +65,12 @@ func TestARecordBecomesAnObservedKill(t *testing.T) {
 }
 
 func TestOnlyALimitHasADomainAndSysRqHasNoTrigger(t *testing.T) {
-	for cause, want := range map[bpf.Cause]source.Cause{
-		bpf.CauseHost: source.CauseHost, bpf.CauseNUMA: source.CauseNUMA, bpf.CauseSysRq: source.CauseSysRq, 99: source.CauseUnknown,
+	for cause, want := range map[mem.Cause]mem.Cause{
+		mem.CauseHost: mem.CauseHost, mem.CauseNUMA: mem.CauseNUMA, mem.CauseSysRq: mem.CauseSysRq, 0: mem.CauseUnknown,
 	} {
 		record := podKill()
 		record.Cause = cause
-		if got := killOf(record); got.Cause != want || got.Domain != "" || (got.Trigger == nil) != (cause == bpf.CauseSysRq) {
+		if got := killOf(record); got.Cause != want || got.Domain != "" || (got.Trigger == nil) != (cause == mem.CauseSysRq) {
 			t.Errorf("cause %d gives %+v", cause, got)
 		}
 	}

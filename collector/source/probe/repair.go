@@ -33,7 +33,7 @@ type attempt struct {
 	err      error
 }
 
-// Missed implements source.Reattacher.
+// Missed implements source.KillSource.
 func (k *Kills) Missed(kills uint64) {
 	k.repair.missed += kills
 	k.repair.wanted = true

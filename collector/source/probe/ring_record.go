@@ -9,6 +9,7 @@ import (
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // maxSignalled bounds the victims of one observation. More start another.
@@ -23,13 +24,13 @@ func (c clock) timeAt(uptime time.Duration) time.Time { return time.Now().Add(up
 func (c clock) observationOf(record *bpf.Record) source.Observation {
 	kill := source.Kill{
 		Time: c.timeAt(record.Uptime), Source: event.SourceEBPF, Certainty: event.Observed,
-		Cause: causeOf(record.Cause), Omitted: record.Omitted, Visits: uint64(record.Visits),
+		Cause: record.Cause, Omitted: record.Omitted, Visits: uint64(record.Visits),
 	}
 	for i := range record.Victims {
 		kill.Victims = append(kill.Victims, c.victimOf(&record.Victims[i]))
 	}
 	// Under SysRq the current task is a kernel worker that allocated nothing.
-	if record.Actor != nil && kill.Cause != source.CauseSysRq {
+	if record.Actor != nil && kill.Cause != mem.CauseSysRq {
 		kill.Trigger = new(processOf(record.Actor))
 	}
 	if len(record.Victims) > 0 {
@@ -42,28 +43,14 @@ func (c clock) observationOf(record *bpf.Record) source.Observation {
 	return &kill
 }
 
-func causeOf(cause bpf.Cause) source.Cause {
-	switch cause {
-	case bpf.CauseHost:
-		return source.CauseHost
-	case bpf.CauseCgroup:
-		return source.CauseLimit
-	case bpf.CauseNUMA:
-		return source.CauseNUMA
-	case bpf.CauseSysRq:
-		return source.CauseSysRq
-	}
-	return source.CauseUnknown
-}
-
 func addCgroups(kill *source.Kill, chosen *bpf.Task, domainID uint64) {
 	kill.CgroupID, kill.Memory = chosen.CgroupID, make(map[string]event.Memory, len(chosen.Levels))
 	for _, level := range chosen.Levels {
 		// The swap limits of the domain and of all above it apply.
-		if m := level.Memory; kill.Cause == source.CauseLimit && kill.Domain == "" && m != nil && m.SwapMax != nil {
+		if m := level.Memory; kill.Cause == mem.CauseLimit && kill.Domain == "" && m != nil && m.SwapMax != nil {
 			kill.SwapLimit = new(min(*m.SwapMax, *cmp.Or(kill.SwapLimit, m.SwapMax)))
 		}
-		if kill.Cause == source.CauseLimit && level.ID == domainID {
+		if kill.Cause == mem.CauseLimit && level.ID == domainID {
 			kill.Domain = level.Path
 			if level.Memory != nil && level.Memory.NeverSwaps {
 				kill.SwapLimit = new(uint64)
@@ -73,18 +60,17 @@ func addCgroups(kill *source.Kill, chosen *bpf.Task, domainID uint64) {
 			kill.Memory[level.Path] = memoryOf(level.Memory)
 		}
 	}
-	if path, cut := chosen.Cgroup(); cut && kill.Cause == source.CauseLimit && kill.Domain == "" {
+	if path, cut := chosen.Cgroup(); cut && kill.Cause == mem.CauseLimit && kill.Domain == "" {
 		// The limit is on a level past the cut, so the last level's figures are not the domain's.
 		kill.Domain = path + "/…"
 	}
 }
 
 func memoryOf(m *bpf.Memory) event.Memory {
-	stats := m.Stats
 	memory := event.Memory{
 		UsageBytes: &m.Usage, PeakBytes: &m.Peak, LimitBytes: m.Max, HighBytes: m.High,
-		WorkingSetBytes: source.WorkingSet(m.Usage, stats.InactiveFile),
-		Split:           splitOf(stats),
+		WorkingSetBytes: m.Stats.WorkingSet(m.Usage),
+		Split:           m.Stats.Split,
 	}
 	if request := cmp.Or(m.Low, m.Min, m.Soft); request != nil {
 		memory.Request = event.Request{RequestBytes: request, RequestSource: event.RequestFromCgroup}
@@ -110,7 +96,7 @@ func (c clock) victimOf(task *bpf.Task) event.Victim {
 	}
 	if d := task.Detail; d != nil {
 		victim.Cmdline, victim.PPID, victim.ParentComm = d.Cmdline, d.PPID, d.ParentComm
-		victim.StartTime, victim.Footprint = c.timeAt(d.Started).UTC(), footprintOf(d.Footprint)
+		victim.StartTime, victim.Footprint = c.timeAt(d.Started).UTC(), d.Footprint
 	}
 	return victim
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
 	"github.com/oomwhy/oomwhy/collector/workload"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // logStream is the stream_id of every event that is made from a kernel log.
@@ -58,13 +59,13 @@ func mayHaveFilledItsPod(kill *source.Kill) bool {
 
 func whatRanOut(d *oomlog.Decision) string {
 	switch d.Cause {
-	case source.CauseHost:
+	case mem.CauseHost:
 		return "The node ran out of memory"
-	case source.CauseNUMA:
+	case mem.CauseNUMA:
 		return "The allowed NUMA nodes ran out of memory"
-	case source.CauseLimit:
+	case mem.CauseLimit:
 		return "A cgroup reached its memory limit"
-	case source.CauseSysRq:
+	case mem.CauseSysRq:
 		return "Someone ran the OOM killer with SysRq"
 	}
 	return "Memory ran out"

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/oomwhy/oomwhy/collector/source/oomlog"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // longestHeader bounds what syslog, and grep's file name, can put before a message.
@@ -38,8 +38,8 @@ var lineBreaks = strings.NewReplacer("#012", "\n", `\x0a`, "\n")
 func parseMessage(line string) (m message, ok bool) {
 	text := unquote(line)
 	if text != "" && isDigit(text[0]) {
-		if record, isRecord := oomlog.ParseRecord(text); isRecord {
-			return message{text: strings.TrimLeft(record.Text, " "), uptime: record.Stamp, hasUptime: true}, record.FromKernel
+		if record, fromKernel, isRecord := proc.ParseKernelLine(text); isRecord {
+			return message{text: strings.TrimLeft(record.Text, " "), uptime: record.Stamp, hasUptime: true}, fromKernel
 		}
 	}
 	text, ok = cutFacility(text)

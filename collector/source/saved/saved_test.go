@@ -18,7 +18,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/source/oomlog"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // captured returns a guest's raw kernel log from the start of one scene to the end of another.
@@ -39,7 +39,7 @@ type form func(text string, uptime time.Duration) string
 func rewrite(raw string, write form) string {
 	var out strings.Builder
 	for line := range strings.Lines(raw) {
-		if record, ok := oomlog.ParseRecord(line); ok && record.FromKernel {
+		if record, fromKernel, ok := proc.ParseKernelLine(line); ok && fromKernel {
 			out.WriteString(write(record.Text, record.Stamp) + "\n")
 		}
 	}

@@ -105,7 +105,7 @@ func TestLifeCyclesAreTheSameWithTheDaemon(t *testing.T) {
 	}
 	t.Run("without", func(t *testing.T) { runAll(t, func(*testing.T, *scene.Cgroup) {}) })
 	t.Run("with", func(t *testing.T) {
-		d := scene.StartDaemon(t, "--profile", "--warn-before=10m")
+		d := scene.StartDaemon(t)
 		runAll(t, func(t *testing.T, c *scene.Cgroup) {
 			scene.Eventually(t, fmt.Sprint(c.Path, " to be sampled"), func() bool {
 				armed, _ := d.In(t).Status().Get("profiles.armed").([]any)

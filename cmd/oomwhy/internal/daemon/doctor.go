@@ -99,7 +99,7 @@ func (r *Checkup) checkCgroups(dir, procfs string) bool {
 	switch {
 	case h.Container:
 		namespace = "the node is a container, and only its own kills are reported"
-	case !notify.InHostCgroupNamespace(procfs):
+	case !proc.InHostCgroupNamespace(procfs):
 		namespace = "private, with the host's tree mounted"
 	}
 	r.add("cgroup mount", flags, readOnly)

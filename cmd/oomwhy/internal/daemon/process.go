@@ -5,13 +5,13 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
+
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 const (
@@ -45,10 +45,8 @@ func prepareProcess(log zerolog.Logger) {
 }
 
 func lowerOOMScore() error {
-	const file = "/proc/self/oom_score_adj"
-	text, _ := os.ReadFile(file)
-	if now, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil && now <= oomScoreAdj {
+	if now := proc.OOMScoreAdj("/proc", proc.Self); now != nil && *now <= oomScoreAdj {
 		return nil
 	}
-	return os.WriteFile(file, []byte(strconv.Itoa(oomScoreAdj)), 0)
+	return proc.SetOOMScoreAdj(proc.Self, oomScoreAdj)
 }

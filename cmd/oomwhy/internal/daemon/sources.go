@@ -81,7 +81,7 @@ func (d *daemon) attach(s *sources, hierarchy *cgroupfs.Hierarchy) {
 	options := d.config.EBPF
 	options.Cmdlines = d.config.Cmdlines != cmdline.Off
 	options.Container = probe.ContainerOf(hierarchy, d.config.Procfs)
-	s.kills, s.killsErr = probe.NewKills(loader, options, probe.Resume{})
+	s.kills, s.killsErr = probe.NewKills(loader, options)
 	if s.killsErr == nil {
 		s.kills.SeedCmdlines(d.config.Procfs)
 		s.closers = append(s.closers, s.kills.Close)

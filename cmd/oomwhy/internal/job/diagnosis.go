@@ -5,49 +5,54 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/oomwhy/oomwhy/collector/diagnose"
+	"github.com/oomwhy/oomwhy/collector/classify"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/evidence"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
-// diagnose names the victim and says what held the memory, for a report that has its verdict.
-func (w *monitor) diagnose(report *Report) {
-	e := w.eventOf(report)
-	if d := w.log.find(func(d *oomlog.Decision) bool { return w.isOurs(d, report.Cgroup) }); d != nil {
-		if d.Cause == source.CauseSysRq {
-			e.Limitation = &event.Limitation{Reason: event.ReasonForced}
+// explain gives the report of a job that was killed its verdict, its victims and its diagnosis.
+func (w *monitor) explain(kill *source.Kill, report *Report, limitKnown bool) {
+	// The job's processes are all of the domain's only if nothing else held much of it.
+	if kill.Domain == report.Cgroup || kill.Domain != "" && classify.HoldsNearlyAll(mem.OrZero(report.Memory.UsageBytes), mem.OrZero(report.Domain.Memory.LimitBytes)) {
+		kill.Groups, kill.TaskCount = w.processes.groups(), len(w.processes.list)
+		for _, p := range w.processes.list {
+			kill.Tasks = append(kill.Tasks, mem.Task{ProcessUsage: p})
 		}
-		w.addKernelReport(e, d.Kill())
 	}
-	// The command lines serve the diagnosis only: they may hold secrets, and stay out of the report.
-	report.Victims = slices.Clone(e.Victims)
-	for i, v := range e.Victims {
-		e.Victims[i].Cmdline = w.processes.cmdlineOf(v.Process)
+	logged := w.log.find(func(d *oomlog.Decision) bool { return w.isOurs(d, report.Cgroup) })
+	if logged != nil {
+		w.addKernelReport(kill, logged.Kill(), report)
 	}
-	for i, p := range e.Processes {
-		e.Processes[i].Cmdline = w.processes.cmdlineOf(p.Process)
+	report.Victims = slices.Clone(kill.Victims)
+	// The command lines serve the diagnosis only, and stay out of the report.
+	for i, v := range kill.Victims {
+		kill.Victims[i].Cmdline = w.processes.cmdlineOf(v.Process)
 	}
-	report.Diagnosis = diagnose.Diagnose(e)
+	for i, task := range kill.Tasks {
+		kill.Tasks[i].Cmdline = w.processes.cmdlineOf(task.Process)
+	}
+	if len(kill.Victims) == 0 {
+		kill.Victims = []event.Victim{{Process: event.Process{Cgroup: report.Cgroup}}}
+	}
+	last := w.usage.latest
+	last.Time, last.UsageBytes = kill.Time, max(last.UsageBytes, mem.OrZero(report.Memory.UsageBytes))
+	e := evidence.OfJob(kill, &evidence.Job{
+		Workload: event.Workload{Job: report.Job, Cgroup: report.Cgroup}, LimitKnown: limitKnown, History: append(slices.Clone(w.usage.history), last),
+	})
+	report.Limitation = e.Limitation
+	if logged == nil || logged.Cause != mem.CauseSysRq {
+		report.Diagnosis = e.Diagnosis
+	}
 }
 
-// eventOf is the kill as exec's own readings show it.
-func (w *monitor) eventOf(report *Report) *event.Event {
-	memory, last := report.Memory, w.usage.latest
+// killOf is the kill as exec's own readings show it.
+func (w *monitor) killOf(report *Report) *source.Kill {
+	memory := report.Memory
 	memory.Split = w.usage.split
-	last.Time, last.UsageBytes = w.evidence.last.at, max(last.UsageBytes, optional.OrZero(memory.UsageBytes))
-	e := &event.Event{
-		Kind: event.KindOOMKill, Time: last.Time, Workload: &event.Workload{Job: report.Job, Cgroup: report.Cgroup},
-		Limitation: report.Limitation, Memory: &memory, Victims: w.victims, History: append(slices.Clone(w.usage.history), last),
-	}
-	if report.Domain != nil {
-		e.Domain = new(*report.Domain)
-	}
-	if report.Limitation.Scope == event.ScopeOwn {
-		e.Processes, e.ProcessGroups, e.ProcessCount = slices.Clone(w.processes.list), w.processes.groups(), len(w.processes.list)
-	}
-	return e
+	return &source.Kill{Time: w.readings.last.at, Certainty: event.Inferred, Victims: w.victims, Memory: map[string]event.Memory{report.Cgroup: memory}}
 }
 
 // isOurs says whether a decision killed a process of the job, and not for a limit inside
@@ -65,37 +70,34 @@ func (w *monitor) isOurs(d *oomlog.Decision, cgroup string) bool {
 }
 
 // addKernelReport replaces the readings from before the kill with the kernel's figures at it.
-func (w *monitor) addKernelReport(e *event.Event, kill *source.Kill) {
-	job := e.Workload.Cgroup
-	e.Victims, e.Trigger, e.Allocation = kill.Victims, kill.Trigger, kill.Allocation
-	for i := range e.Victims {
-		e.Victims[i].Cgroup = job
+func (w *monitor) addKernelReport(kill, logged *source.Kill, report *Report) {
+	job := report.Cgroup
+	kill.Victims, kill.Trigger, kill.Allocation, kill.Node = logged.Victims, logged.Trigger, logged.Allocation, logged.Node
+	for i := range kill.Victims {
+		kill.Victims[i].Cgroup = job
 	}
-	if memory, found := kill.Memory[kill.Domain]; found && e.Domain != nil {
-		e.Domain.Memory = &memory
-		if e.Domain.Cgroup == job {
-			w.usage.notePeak(optional.OrZero(memory.UsageBytes), memory.Split)
+	if memory, found := logged.Memory[logged.Domain]; found && kill.Domain != "" {
+		own := kill.Memory[kill.Domain]
+		own.Split = memory.Split
+		kill.Memory[kill.Domain] = own
+		if kill.Domain == job {
+			w.usage.notePeak(mem.OrZero(memory.UsageBytes), memory.Split)
 		}
-	} else if node := kill.Node; node != nil && e.Domain != nil {
-		used := node.SizeBytes - min(node.SizeBytes, node.FreeBytes)
-		e.Domain.Memory = &event.Memory{LimitBytes: &node.SizeBytes, UsageBytes: &used, Split: node.Split}
 	}
-	w.usage.peak = greatest(w.usage.peak, new(min(kill.AnonBytes, optional.OrZero(e.Memory.PeakBytes))))
-	if len(kill.Tasks) == 0 {
+	w.usage.peak = greatest(w.usage.peak, new(min(logged.AnonBytes, mem.OrZero(report.Memory.PeakBytes))))
+	if len(logged.Tasks) == 0 {
 		return
 	}
-	e.Processes, e.ProcessGroups, e.ProcessCount = nil, nil, kill.TaskCount
-	for _, task := range kill.Tasks {
+	kill.Tasks, kill.Groups, kill.TaskCount = logged.Tasks, logged.Groups, logged.TaskCount
+	for i, task := range kill.Tasks {
 		// The log gives a cgroup only to the victim.
 		if task.Cgroup != "" || w.processes.has(task.PID) {
-			task.Cgroup = job
+			kill.Tasks[i].Cgroup = job
 		}
-		e.Processes = append(e.Processes, task.ProcessUsage)
 	}
-	for _, group := range kill.Groups {
+	for i, group := range kill.Groups {
 		if group.Cgroup != "" {
-			group.Cgroup = job
+			kill.Groups[i].Cgroup = job
 		}
-		e.ProcessGroups = append(e.ProcessGroups, group.ProcessGroup)
 	}
 }

@@ -6,15 +6,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 func TestThePeakWithoutCacheKeepsTmpfsAndIgnoresALaggingCount(t *testing.T) {
 	var u usageRecord
 	for i := range 1000 {
-		u.add(time.Unix(0, 0).Add(time.Duration(i)*interval), 96<<20, cgroupfs.Stat{Anon: mib(10), File: mib(uint64(20 + i%60)), Shmem: mib(4), Kernel: mib(1)})
+		u.add(time.Unix(0, 0).Add(time.Duration(i)*interval), 96<<20, mem.Stat{Split: mem.Split{AnonBytes: mib(10), FileBytes: mib(uint64(20 + i%60)), ShmemBytes: mib(4), KernelBytes: mib(1)}})
 	}
 	if *u.peak != 15<<20 || len(u.history) != historyLength {
 		t.Errorf("a peak of %d and %d samples", *u.peak, len(u.history))
@@ -41,15 +41,14 @@ func TestWhichKillsAreTheJobs(t *testing.T) {
 
 func TestADiagnosisWithoutTheKernelLog(t *testing.T) {
 	java := event.ProcessUsage{Process: event.Process{PID: 9, Comm: "java", Cgroup: "/j"}, RSSBytes: 130 << 20, Footprint: event.Footprint{AnonBytes: mib(120)}}
-	w := &monitor{evidence: &evidence{}, victims: []event.Victim{{Process: java.Process, RSSBytes: &java.RSSBytes}}}
+	w := &monitor{readings: &readings{}, victims: []event.Victim{{Process: java.Process, RSSBytes: &java.RSSBytes}}}
 	w.processes.list = []event.ProcessUsage{java}
-	java.Cmdline = "java -Xmx512m -Dtoken=hunter2 Main"
+	java.Cmdline = "java -cp " + strings.Repeat("a.jar:", 1000) + " -Xmx512m -Dtoken=hunter2 Main"
 	w.processes.largest.Store(&java)
-	report := &Report{
-		Job: "j", Cgroup: "/j", Limitation: &event.Limitation{Scope: event.ScopeOwn},
-		Domain: &event.Domain{Cgroup: "/j", Memory: &event.Memory{LimitBytes: mib(128)}},
-	}
-	w.diagnose(report)
+	report := &Report{Job: "j", Cgroup: "/j", Memory: event.Memory{LimitBytes: mib(128)}}
+	kill := w.killOf(report)
+	kill.Cause, kill.Domain = mem.CauseLimit, "/j"
+	w.explain(kill, report, true)
 	said := strings.Join(report.lines(), "\n")
 	stored, err := json.Marshal(report)
 	if err != nil || strings.Contains(string(stored), "hunter2") {

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
+	"github.com/oomwhy/oomwhy/internal/cgrouppath"
 )
 
 // dir is a place for a cgroup in any hierarchy, whether or not one is there yet.
@@ -27,7 +28,7 @@ func (d dir) mounted() bool           { return d.hierarchy != nil }
 func (d dir) child(name string) dir   { return dir{d.hierarchy, path.Join(d.path, name)} }
 func (d dir) parent() dir             { return dir{d.hierarchy, path.Dir(d.path)} }
 func (d dir) name() string            { return path.Base(d.path) }
-func (d dir) within(top dir) bool     { return cgroupfs.Within(d.path, top.path) }
+func (d dir) within(top dir) bool     { return cgrouppath.Within(d.path, top.path) }
 
 func (d dir) has(file string) bool { return unix.Access(d.child(file).String(), unix.F_OK) == nil }
 
@@ -98,7 +99,7 @@ func (d dir) andAncestors() []dir {
 
 // pids lists the cgroup's own processes. Those of another pid namespace are 0.
 func (d dir) pids() []int {
-	pids, _ := d.cgroup().AllProcesses()
+	pids, _ := d.cgroup().Processes()
 	return pids
 }
 

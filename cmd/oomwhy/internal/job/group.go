@@ -48,7 +48,7 @@ func (g *group) create(parent string, resources Resources) (err error) {
 	if err != nil {
 		return err
 	}
-	g.home, g.affinity = caller[memory], proc.OwnStatus("/proc").Field("Cpus_allowed_list")
+	g.home, g.affinity = caller[memory], proc.ReadStatus("/proc", proc.Self).Field("Cpus_allowed_list")
 	parents, err := g.choose(parent, caller)
 	if err != nil {
 		return err

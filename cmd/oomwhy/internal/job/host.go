@@ -128,7 +128,7 @@ func (h *host) locate(top dir, member string) (dir, bool) {
 
 // named finds the --parent cgroup, given by its path or its directory.
 func (h *host) named(parent string) (dir, error) {
-	if full := path.Clean(parent); cgroupfs.Within(full, h.Dir) {
+	if full := path.Clean(parent); cgrouppath.Within(full, h.Dir) {
 		parent = strings.TrimPrefix(full, h.Dir)
 	}
 	d := h.tops[memory].child(parent)

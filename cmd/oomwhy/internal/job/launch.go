@@ -16,6 +16,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/oomwhy/oomwhy/collector/cmdline"
+	"github.com/oomwhy/oomwhy/internal/mem"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // LaunchFlag is the hidden flag of exec that must lead to Launch.
@@ -113,8 +115,8 @@ func Launch(ctx context.Context, fd int, command []string) int {
 func awaitRelease(link *os.File) bool {
 	_ = unix.Prctl(unix.PR_SET_PDEATHSIG, uintptr(unix.SIGKILL), 0, 0, 0)
 	// An unkillable job would hang at its limit for ever.
-	if oomScoreAdj("self") == neverKilled {
-		_ = setOOMScoreAdj("self", 0)
+	if mem.OrZero(proc.OOMScoreAdj("/proc", proc.Self)) == neverKilled {
+		_ = proc.SetOOMScoreAdj(proc.Self, 0)
 	}
 	var before, after unix.CPUSet
 	_ = unix.SchedGetaffinity(0, &before)

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
@@ -70,7 +70,7 @@ func (t *processTable) has(pid int) bool {
 // likelyVictim is for the moment when a kill shows. It is the largest process, if that
 // held most of the job's memory and is now dying.
 func (t *processTable) likelyVictim(usage uint64) []event.Victim {
-	if len(t.list) == 0 || optional.OrZero(t.list[0].AnonBytes) <= usage/2 {
+	if len(t.list) == 0 || mem.OrZero(t.list[0].AnonBytes) <= usage/2 {
 		return nil
 	}
 	p := t.list[0]
@@ -81,21 +81,19 @@ func (t *processTable) likelyVictim(usage uint64) []event.Victim {
 }
 
 // groups adds the processes up by name.
-func (t *processTable) groups() (groups []event.ProcessGroup) {
+func (t *processTable) groups() (groups []mem.Group) {
 	places := map[string]int{}
 	for _, p := range t.list {
 		if _, seen := places[p.Comm]; !seen {
-			places[p.Comm], groups = len(groups), append(groups, event.ProcessGroup{Comm: p.Comm, Cgroup: p.Cgroup})
+			places[p.Comm], groups = len(groups), append(groups, mem.Group{ProcessGroup: mem.ProcessGroup{Comm: p.Comm, Cgroup: p.Cgroup}})
 		}
 		g := &groups[places[p.Comm]]
-		g.Count, g.Bytes = g.Count+1, g.Bytes+optional.OrZero(p.AnonBytes)+optional.OrZero(p.SwapBytes)
+		g.Count, g.Bytes = g.Count+1, g.Bytes+mem.OrZero(p.AnonBytes)+mem.OrZero(p.SwapBytes)
 	}
 	return groups
 }
 
 func readProcess(pid int) (p event.ProcessUsage, dying bool) {
 	status := proc.ReadStatus("/proc", pid)
-	return event.ProcessUsage{
-		Process: event.Process{PID: pid, Comm: status.Name()}, RSSBytes: optional.OrZero(status.RSS()), Footprint: status.Footprint(),
-	}, status.Dying()
+	return status.Usage(pid), status.Dying()
 }

@@ -142,7 +142,7 @@ func await(l *launcher, w *monitor, signals *relay, report *Report) error {
 		_ = end.Close()
 	})
 	w.watch(ended)
-	if w.evidence.killed {
+	if w.readings.killed {
 		// The command may have left its cgroup.
 		_ = l.Process.Kill()
 	}
@@ -155,9 +155,9 @@ func await(l *launcher, w *monitor, signals *relay, report *Report) error {
 	}
 	report.setEnd(l.ProcessState)
 	if report.ExitStatus == statusKilled {
-		w.evidence.diedOfKill()
+		w.readings.diedOfKill()
 	}
-	if w.evidence.killed {
+	if w.readings.killed {
 		report.ExitStatus, report.OOMKilled, report.Error = statusKilled, true, ""
 	}
 	w.measure(report)

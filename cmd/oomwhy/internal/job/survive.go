@@ -2,11 +2,10 @@ package job
 
 import (
 	"os"
-	"strconv"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
@@ -45,13 +44,13 @@ func (g *group) sharedMemory() uint64 {
 // launcher must have started already, or it would inherit exec's new score.
 // It says whether exec is now safe from the OOM killer, or only its next choice.
 func outrank(launcherPID int, shared uint64) (safe bool) {
-	if setOOMScoreAdj("self", neverKilled) == nil {
+	if proc.SetOOMScoreAdj(proc.Self, neverKilled) == nil {
 		return true
 	}
 	// Lowering a score needs CAP_SYS_RESOURCE, but anyone may raise one.
-	resident := optional.OrZero(proc.OwnStatus("/proc").RSS())
+	resident := mem.OrZero(proc.ReadStatus("/proc", proc.Self).RSS())
 	// If this fails too, the job is still worth running.
-	_ = setOOMScoreAdj(strconv.Itoa(launcherPID), scoreAbove(oomScoreAdj("self"), resident+expectedGrowth, shared))
+	_ = proc.SetOOMScoreAdj(launcherPID, scoreAbove(mem.OrZero(proc.OOMScoreAdj("/proc", proc.Self)), resident+expectedGrowth, shared))
 	return false
 }
 

@@ -3,10 +3,8 @@ package job
 import (
 	"time"
 
-	"github.com/oomwhy/oomwhy/cgroupfs"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/internal/mem"
-	"github.com/oomwhy/oomwhy/internal/optional"
 )
 
 // historyLength is how many samples are kept, one for each second.
@@ -21,12 +19,12 @@ type usageRecord struct {
 	peak *uint64
 }
 
-func (u *usageRecord) add(at time.Time, usage uint64, stat cgroupfs.Stat) {
-	if stat.Anon == nil || stat.File == nil {
+func (u *usageRecord) add(at time.Time, usage uint64, stat mem.Stat) {
+	if stat.AnonBytes == nil || stat.FileBytes == nil {
 		return
 	}
-	u.split = mem.SplitOf(stat, event.BeforeKill)
-	u.latest = event.Sample{Time: at, UsageBytes: usage, CacheBytes: mem.Cache(u.split), SwapBytes: optional.OrZero(stat.Swap)}
+	u.split = stat.At(event.BeforeKill)
+	u.latest = event.Sample{Time: at, UsageBytes: usage, CacheBytes: stat.Cache(), SwapBytes: mem.OrZero(stat.SwapBytes)}
 	u.notePeak(usage, u.split)
 	if n := len(u.history); n == 0 || at.Sub(u.history[n-1].Time) >= time.Second {
 		u.history = append(u.history[max(n+1-historyLength, 0):], u.latest)
@@ -36,6 +34,6 @@ func (u *usageRecord) add(at time.Time, usage uint64, stat cgroupfs.Stat) {
 // notePeak adds up the kinds that are not cache. The usage less the cache would
 // overstate the peak whenever the kernel's count of the cache lags.
 func (u *usageRecord) notePeak(usage uint64, s event.Split) {
-	held := optional.OrZero(s.AnonBytes) + optional.OrZero(s.FileBytes) - mem.Cache(s) + optional.OrZero(s.KernelBytes) + optional.OrZero(s.SocketBytes)
+	held := mem.Need(s.Total(), s.Cache(), 0)
 	u.peak = greatest(u.peak, new(min(held, usage)))
 }

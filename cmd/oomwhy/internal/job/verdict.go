@@ -4,15 +4,15 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/oomwhy/oomwhy/collector/classify"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // measure fills in what the cgroups say of a job that is over.
 func (w *monitor) measure(report *Report) {
-	job, e := w.counters.levels[0], w.evidence
+	job, e := w.counters.levels[0], w.readings
 	limit, limitErr := job.Limit()
 	report.Memory.LimitBytes = limit
 	if request, _ := job.Request(); request != nil {
@@ -26,29 +26,29 @@ func (w *monitor) measure(report *Report) {
 		report.CPUSeconds = used.Seconds()
 	}
 	if e.killed {
-		w.judge(report, limitErr != nil)
-		w.diagnose(report)
+		report.Memory.UsageBytes = e.usage
+		kill := w.killOf(report)
+		w.findDomain(kill, report)
+		w.explain(kill, report, limitErr == nil)
 	}
 	report.PeakWithoutCacheBytes = w.usage.peak
 }
 
-func (w *monitor) judge(report *Report, limitUnknown bool) {
-	workload := event.Workload{Job: report.Job, Cgroup: report.Cgroup}
-	facts := classify.Facts{Certainty: event.Inferred, Name: workload.DisplayName(), Cgroup: report.Cgroup, LimitUnknown: limitUnknown}
+// findDomain says what ran out. It gives the kill its cause, and the report its domain.
+func (w *monitor) findDomain(kill *source.Kill, report *Report) {
 	var level int
-	facts.Cause, level = w.evidence.cause(!w.group.host.Partial && w.group.hasEveryNode())
-	report.Memory.UsageBytes = w.evidence.usage
+	kill.Cause, level = w.readings.cause(!w.group.host.Partial && w.group.hasEveryNode())
 	switch domain := w.counters.levels[level]; {
-	case facts.Cause == source.CauseHost:
+	case kill.Cause == mem.CauseHost:
 		report.Domain = &event.Domain{Cgroup: "/"}
-	case facts.Cause == source.CauseLimit && w.reachedLimit(level):
-		// It ran out, so it was as good as full.
+	case kill.Cause == mem.CauseLimit && w.reachedLimit(level):
 		limit, _ := domain.Limit()
-		facts.Domain, facts.DomainMemory = domain.Path, event.Memory{LimitBytes: limit, UsageBytes: limit}
-		report.Domain = &event.Domain{Cgroup: domain.Path, Memory: &event.Memory{LimitBytes: limit}}
+		kill.Domain, report.Domain = domain.Path, &event.Domain{Cgroup: domain.Path, Memory: &event.Memory{LimitBytes: limit}}
+		// It ran out, so it was as good as full.
+		memory := kill.Memory[domain.Path]
+		memory.LimitBytes, memory.UsageBytes = limit, limit
+		kill.Memory[domain.Path] = memory
 	}
-	facts.Memory = report.Memory
-	report.Limitation = new(classify.Classify(facts))
 }
 
 // reachedLimit tells the top of a partial v1 mount from the hidden ancestors
@@ -64,7 +64,7 @@ func (w *monitor) reachedLimit(level int) bool {
 
 // hasEveryNode is false for a job that a cpuset keeps from some of the host's memory.
 func (g *group) hasEveryNode() bool {
-	nodes, allowed := readText("/sys/devices/system/node/has_memory"), proc.OwnStatus("/proc").Field("Mems_allowed_list")
+	nodes, allowed := readText("/sys/devices/system/node/has_memory"), proc.ReadStatus("/proc", proc.Self).Field("Mems_allowed_list")
 	if d := g.dirs[cpuset]; d.mounted() {
 		_, allowed = d.cpuset()
 	}

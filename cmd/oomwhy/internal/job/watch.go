@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/internal/optional"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 type monitor struct {
 	group    *group
 	counters *counters
-	evidence *evidence
+	readings *readings
 	reserve  *reserve
 	// exposed says that the job can fill exec's memory, and that exec is then the OOM killer's next choice.
 	exposed bool
@@ -47,7 +47,7 @@ func newWatcher(g *group) (*monitor, error) {
 		c.close()
 		return nil, err
 	}
-	return &monitor{group: g, counters: c, evidence: newEvidence(first), log: openKernelLog()}, nil
+	return &monitor{group: g, counters: c, readings: newReadings(first), log: openKernelLog()}, nil
 }
 
 func (w *monitor) close() {
@@ -59,9 +59,9 @@ func (w *monitor) close() {
 // watch returns at an OOM kill, or once ended is readable.
 func (w *monitor) watch(ended *os.File) {
 	fds := []unix.PollFd{{Fd: int32(ended.Fd()), Events: unix.POLLIN}, w.counters.alarm()}
-	for !w.evidence.killed && fds[0].Revents == 0 {
+	for !w.readings.killed && fds[0].Revents == 0 {
 		pause := interval
-		for _, at := range w.evidence.ranOutAt {
+		for _, at := range w.readings.ranOutAt {
 			if time.Since(at) < time.Second {
 				pause = alert
 			}
@@ -75,12 +75,12 @@ func (w *monitor) watch(ended *os.File) {
 			w.reserve.releaseHalf()
 		}
 		if r, err := w.counters.read(); err == nil {
-			w.evidence.add(r)
-			if w.evidence.killed {
+			w.readings.add(r)
+			if w.readings.killed {
 				w.reserve.releaseHalf()
 			}
 			// What is left once the command has ended says nothing of its peak.
-			if fds[0].Revents == 0 || w.evidence.killed {
+			if fds[0].Revents == 0 || w.readings.killed {
 				w.sample(r)
 			}
 		} else {
@@ -112,8 +112,8 @@ func awaitAny(fds []unix.PollFd, longest time.Duration) {
 // sample reads what the memory is made of. That costs more than the counters do, so it keeps the slower pace.
 func (w *monitor) sample(r reading) {
 	switch {
-	case w.evidence.killed:
-		w.victims = w.processes.likelyVictim(optional.OrZero(w.evidence.usage))
+	case w.readings.killed:
+		w.victims = w.processes.likelyVictim(mem.OrZero(w.readings.usage))
 	case r.usage != nil && r.at.Sub(w.usage.latest.Time) >= interval/2:
 		if stat, err := w.counters.levels[0].FullStat(); err == nil {
 			w.usage.add(r.at, *r.usage, stat)

@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // at is a reading, some seconds in, of a job with two ancestors.
@@ -13,8 +13,8 @@ func at(seconds int64, r reading) reading {
 	return r
 }
 
-func gather(readings ...reading) *evidence {
-	e := newEvidence(at(0, reading{}))
+func gather(readings ...reading) *readings {
+	e := newReadings(at(0, reading{}))
 	for _, r := range readings {
 		e.add(r)
 	}
@@ -26,17 +26,17 @@ func TestCause(t *testing.T) {
 	for name, c := range map[string]struct {
 		readings []reading
 		hidden   bool
-		cause    source.Cause
+		cause    mem.Cause
 		level    int
 	}{
-		"own limit":           {readings: []reading{at(1, reading{ranOut: []uint64{1, 1}, kills: 1})}, cause: source.CauseLimit},
-		"a parent, then kill": {readings: []reading{at(1, reading{ranOut: parent}), at(2, reading{ranOut: parent, kills: 1})}, cause: source.CauseLimit, level: 1},
+		"own limit":           {readings: []reading{at(1, reading{ranOut: []uint64{1, 1}, kills: 1})}, cause: mem.CauseLimit},
+		"a parent, then kill": {readings: []reading{at(1, reading{ranOut: parent}), at(2, reading{ranOut: parent, kills: 1})}, cause: mem.CauseLimit, level: 1},
 		"two ancestors":       {readings: []reading{at(1, reading{ranOut: []uint64{0, 1, 1}, kills: 1})}},
-		"host":                {readings: []reading{at(1, reading{stalls: 9, kills: 1})}, cause: source.CauseHost},
+		"host":                {readings: []reading{at(1, reading{stalls: 9, kills: 1})}, cause: mem.CauseHost},
 		"host or hidden":      {readings: []reading{at(1, reading{stalls: 9, kills: 1})}, hidden: true},
 		"no reclaim":          {readings: []reading{at(1, reading{kills: 1})}},
 		"an old shortage": {
-			readings: []reading{at(1, reading{ranOut: parent}), at(60, reading{ranOut: parent, stalls: 9, kills: 1})}, cause: source.CauseHost,
+			readings: []reading{at(1, reading{ranOut: parent}), at(60, reading{ranOut: parent, stalls: 9, kills: 1})}, cause: mem.CauseHost,
 		},
 		"a shortage that a sibling paid for": {
 			readings: []reading{at(1, reading{ranOut: parent, nodeKills: 1}), at(2, reading{ranOut: parent, nodeKills: 2, stalls: 9, kills: 1})},

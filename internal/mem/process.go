@@ -1,4 +1,13 @@
-package event
+package mem
+
+// Process names a task. PID is as the host sees it.
+type Process struct {
+	PID    int    `json:"pid,omitempty"`
+	Comm   string `json:"comm,omitempty"`
+	Cgroup string `json:"cgroup,omitempty"`
+	// CgroupCut marks a Cgroup that is only the start of a longer path.
+	CgroupCut bool `json:"cgroup_cut,omitempty"`
+}
 
 // Footprint is a process's memory beside its RSS.
 type Footprint struct {
@@ -28,4 +37,21 @@ type ProcessGroup struct {
 	// Bytes is their anonymous memory and swap, or their RSS and swap where a log tells
 	// no more. A page that forked processes share is in it once for each.
 	Bytes uint64 `json:"bytes"`
+}
+
+// Task is a process of the domain. Its cgroup is given by path, by id, or not at all.
+type Task struct {
+	ProcessUsage
+	CgroupID uint64
+}
+
+// Group is the processes of one name in one cgroup, which is given as a Task's is.
+type Group struct {
+	ProcessGroup
+	CgroupID uint64
+}
+
+// Badness is what the OOM killer weighs, before oom_score_adj.
+func (p ProcessUsage) Badness() uint64 {
+	return p.RSSBytes + OrZero(p.SwapBytes) + OrZero(p.PageTableBytes)
 }

@@ -1,5 +1,4 @@
-// Package optional works with figures that may be unknown, which are nil.
-package optional
+package mem
 
 // OrZero is for sums and comparisons in which an unknown figure counts for nothing. What is reported must keep the nil.
 func OrZero[T any](p *T) (value T) {
@@ -18,3 +17,6 @@ func Sum(sizes ...*uint64) (total *uint64) {
 	}
 	return total
 }
+
+// Less is a difference that stops at zero.
+func Less(a, b uint64) uint64 { return a - min(a, b) }

@@ -5,14 +5,15 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // recent is how long before a kill its shortage may have shown. The kernel
 // prints its report between the two, perhaps to a slow console.
 const recent = 5 * time.Second
 
-// evidence is what the readings so far say. It does no I/O.
-type evidence struct {
+// readings is what the counters have said so far. It does no I/O.
+type readings struct {
 	last reading
 	// ranOut is the highest count of each level, and ranOutAt when it last rose.
 	ranOut   []uint64
@@ -27,12 +28,12 @@ type evidence struct {
 	killed  bool
 }
 
-func newEvidence(first reading) *evidence {
-	return &evidence{last: first, ranOut: first.ranOut, ranOutAt: make([]time.Time, len(first.ranOut))}
+func newReadings(first reading) *readings {
+	return &readings{last: first, ranOut: first.ranOut, ranOutAt: make([]time.Time, len(first.ranOut))}
 }
 
 // add takes the next reading. Once the job is killed, the evidence stands.
-func (e *evidence) add(r reading) {
+func (e *readings) add(r reading) {
 	if e.killed {
 		return
 	}
@@ -59,17 +60,17 @@ func (e *evidence) add(r reading) {
 
 // diedOfKill is for a command that ended with SIGKILL's status. A kill below the
 // job is forgotten with its cgroup, but one for the job's own limit was the job's.
-func (e *evidence) diedOfKill() {
+func (e *readings) diedOfKill() {
 	if e.isRecent(e.ranOutAt[0]) && !e.strangerAt.Before(e.ranOutAt[0]) {
 		e.killed = true
 	}
 }
 
-func (e *evidence) isRecent(t time.Time) bool { return !t.IsZero() && e.last.at.Sub(t) <= recent }
+func (e *readings) isRecent(t time.Time) bool { return !t.IsZero() && e.last.at.Sub(t) <= recent }
 
 // cause says what ran out, and for a limit at which level. seesAll means that
 // no ancestor is hidden and that the job may use every NUMA node.
-func (e *evidence) cause(seesAll bool) (source.Cause, int) {
+func (e *readings) cause(seesAll bool) (mem.Cause, int) {
 	levels := make([]source.LimitLevel, len(e.ranOutAt))
 	for i, at := range e.ranOutAt {
 		levels[i].OOMAt = at

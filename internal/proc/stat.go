@@ -1,4 +1,4 @@
-package host
+package proc
 
 import (
 	"errors"
@@ -24,7 +24,7 @@ func (s Stat) Started() time.Duration { return time.Duration(s.StartTicks) * Clo
 
 // ReadStat reads the stat of a process, and returns false if that is gone. It can block while the process is in exec.
 func ReadStat(procfs string, pid int) (Stat, bool) {
-	return parseStat(procDir(procfs).read(pid, "stat"))
+	return parseStat(Read(procfs, pid, "stat"))
 }
 
 // IsExiting is also true of a process that is gone. It can block as ReadStat can.
