@@ -25,7 +25,7 @@ const (
 	passWait = 250 * time.Millisecond
 )
 
-// Options configure a Builder.
+// Options configure a Gatherer.
 type Options struct {
 	// Processes is nil where /proc cannot be read.
 	Processes host.Processes
@@ -49,7 +49,7 @@ type Gatherer struct {
 	waitUntil time.Time
 }
 
-// NewGatherer returns a Builder over a registry.
+// NewGatherer returns a Gatherer over a registry.
 func NewGatherer(cgroups *registry.Registry, options Options) *Gatherer {
 	return &Gatherer{Options: options, cgroups: cgroups, scanned: map[*registry.Cgroup]time.Time{}}
 }

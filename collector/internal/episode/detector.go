@@ -58,7 +58,7 @@ type watch struct {
 	idleTicks int
 	// reclaiming says that it must not wait its turn.
 	reclaiming bool
-	// ownKills is the part of Watcher.placedKills whose victims were in the domain.
+	// ownKills is the part of Detector.placedKills whose victims were in the domain.
 	ownKills uint64
 
 	tracker      *Tracker
@@ -71,7 +71,7 @@ type watch struct {
 	subject *registry.Cgroup
 }
 
-// NewDetector returns a Watcher that hands its events to emit. With no source it watches nothing.
+// NewDetector returns a Detector that hands its events to emit. With no source it watches nothing.
 func NewDetector(h host.Host, cgroups *registry.Registry, source event.Source, emit func(*event.Event)) *Detector {
 	return &Detector{
 		host: h, cgroups: cgroups, source: source, emit: emit,

@@ -20,7 +20,7 @@ const (
 	leastValidity = 15 * time.Second
 )
 
-// Options configure a Watcher.
+// Options configure a Warner.
 type Options struct {
 	Cgroups *registry.Registry
 	// Before is how far ahead to warn. With 0 nothing is watched.
@@ -47,7 +47,7 @@ type domain struct {
 	*registry.Cgroup
 	predictor growth.Predictor
 	last      growth.Reading
-	// approach is nil unless the domain is in Watcher.approaching.
+	// approach is nil unless the domain is in Warner.approaching.
 	*approach
 }
 
@@ -64,7 +64,7 @@ type approach struct {
 	overtaken bool
 }
 
-// NewWarner returns a Watcher.
+// NewWarner returns a Warner.
 func NewWarner(options Options) *Warner {
 	return &Warner{Options: options, domains: map[*registry.Cgroup]*domain{}, approaching: map[*domain]struct{}{}}
 }

@@ -100,7 +100,7 @@ func TestGuestAFailedPressureCounterIsReplaced(t *testing.T) {
 	r := newRig(t, Options{Pressure: true})
 	made, c := r.newCgroup("/reader")
 	descriptors := r.listeners.descriptors
-	// reclaim returns how many windows it closed, by a counter that the Watcher does not know.
+	// reclaim returns how many windows it closed, by a counter that the Fallback does not know.
 	reclaim := func() uint64 {
 		reference, err := c.PressureCounter(cgroupfs.Low)
 		r.must(err)

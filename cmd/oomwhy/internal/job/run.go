@@ -75,7 +75,7 @@ func (j Job) runIn(g *group, signals *relay) (*Report, error) {
 	if err := g.create(j.Parent, j.Resources); err != nil {
 		return nil, err
 	}
-	w, err := newWatcher(g)
+	w, err := newMonitor(g)
 	if err != nil {
 		return nil, err
 	}

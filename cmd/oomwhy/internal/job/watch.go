@@ -37,7 +37,7 @@ type monitor struct {
 	log       kernelLog
 }
 
-func newWatcher(g *group) (*monitor, error) {
+func newMonitor(g *group) (*monitor, error) {
 	c, err := openCounters(g.host, g.dirs[memory])
 	if err != nil {
 		return nil, withFix(err)
