@@ -133,8 +133,8 @@ func (c *candidates) add(a *fleet.Answer) error {
 		if e.Workload != nil {
 			c.rows[report.NameOf(e.Workload)] = true
 		}
-		better := c.event == nil || e.Event.IsKill() && !c.event.IsKill() ||
-			e.Event.IsKill() == c.event.IsKill() && pick.Later(c.event, e.Event) == e.Event
+		better := c.event == nil || e.IsKill() && !c.event.IsKill() ||
+			e.IsKill() == c.event.IsKill() && pick.Later(c.event, e.Event) == e.Event
 		if better {
 			c.event, c.node, c.seq = e.Event, a.Node, e.Seq
 		}

@@ -46,7 +46,7 @@ func (w *Evictions) addDomain(e *event.Event, pod *registry.Cgroup) *registry.Cg
 		workingSet := usage - min(usage, mem.OrZero(stat.InactiveFile))
 		// The samples can trail what the kubelet saw, so half as much again still counts as low.
 		if err == nil && workingSet+mem.OrZero(e.Eviction.ThresholdBytes)/2*3 >= *pods.Limit {
-			e.Domain = domainOf(pods.Path, *pods.Limit, usage, stat.Split.Plus(freed))
+			e.Domain = domainOf(pods.Path, *pods.Limit, usage, stat.Plus(freed))
 			return pods
 		}
 	}
@@ -55,7 +55,7 @@ func (w *Evictions) addDomain(e *event.Event, pod *registry.Cgroup) *registry.Cg
 		return nil
 	}
 	usage := min(node.Usage+*own.UsageBytes-min(*own.UsageBytes, leftOf(pod, e)), node.Total)
-	e.Domain = domainOf("/", node.Total, usage, node.Stat.Split.Plus(freed))
+	e.Domain = domainOf("/", node.Total, usage, node.Stat.Plus(freed))
 	return w.cgroups.Find("/", 0)
 }
 

@@ -16,8 +16,8 @@ import (
 // These are the flags of a task.
 const running, exiting = 0x400000, 0x400004
 
-func statLine(name string, flags int) string {
-	return fmt.Sprintf("7 (%s) R 1 7 7 0 -1 %d%s\n", name, flags, strings.Repeat(" 0", 30))
+func statLine(flags int) string {
+	return fmt.Sprintf("7 (dd) R 1 7 7 0 -1 %d%s\n", flags, strings.Repeat(" 0", 30))
 }
 
 func TestAnExitingTaskIsNotBelievedToBeInTheRootOfV1(t *testing.T) {
@@ -25,11 +25,11 @@ func TestAnExitingTaskIsNotBelievedToBeInTheRootOfV1(t *testing.T) {
 		layout             cgroupfs.Layout
 		cgroup, stat, want string
 	}{
-		"running":                           {cgroupfs.V1, "4:memory:/\n", statLine("dd", running), "/"},
-		"exiting":                           {cgroupfs.V1, "4:memory:/\n", statLine("dd", exiting), ""},
+		"running":                           {cgroupfs.V1, "4:memory:/\n", statLine(running), "/"},
+		"exiting":                           {cgroupfs.V1, "4:memory:/\n", statLine(exiting), ""},
 		"reaped since its cgroup was read":  {cgroupfs.V1, "4:memory:/\n", "", ""},
-		"exiting since its cgroup was read": {cgroupfs.V1, "4:memory:/a\n", statLine("dd", exiting), "/a"},
-		"exiting on v2":                     {cgroupfs.V2, "0::/\n", statLine("dd", exiting), "/"},
+		"exiting since its cgroup was read": {cgroupfs.V1, "4:memory:/a\n", statLine(exiting), "/a"},
+		"exiting on v2":                     {cgroupfs.V2, "0::/\n", statLine(exiting), "/"},
 	} {
 		// The clock of a bubble stands still during the read, however busy the machine is.
 		synctest.Test(t, func(t *testing.T) {

@@ -148,7 +148,7 @@ func TestNamespacesUp(t *testing.T) {
 
 func TestANodeWithoutACgroupNamespaceHasItsOwnPaths(t *testing.T) {
 	dir, _ := madeUp(t)
-	c := &cgroups{dir: string(dir), hierarchy: &cgroupfs.Hierarchy{Layout: cgroupfs.V2, MountRoot: "/a"}}
+	c := &cgroups{dir: dir, hierarchy: &cgroupfs.Hierarchy{Layout: cgroupfs.V2, MountRoot: "/a"}}
 	if inside, outside := c.of(11), c.of(10); inside != "/b" || outside != "" {
 		t.Errorf("got %q and %q", inside, outside)
 	}

@@ -127,7 +127,7 @@ func (r *Registry) History(c *Cgroup, moment time.Time, final *event.Memory) (se
 	last := series[len(series)-1]
 	last.Time, last.UsageBytes = moment.UTC(), *final.UsageBytes
 	if atKill {
-		last.CacheBytes = final.Split.Cache()
+		last.CacheBytes = final.Cache()
 	}
 	if final.SwapBytes != nil && final.SplitRead != event.AfterKill {
 		last.SwapBytes = *final.SwapBytes

@@ -11,7 +11,7 @@ import (
 // Year is the size of a bad step.
 const Year = 365 * 24 * time.Hour
 
-// Machine's clocks move only when they are told to. It is safe for concurrent use.
+// Machine has clocks that move only when they are told to. It is safe for concurrent use.
 type Machine struct {
 	mu  sync.Mutex
 	now age.Reading
