@@ -1,5 +1,11 @@
 package event
 
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
 // Cause says what kind of memory filled the domain.
 type Cause string
 
@@ -7,6 +13,10 @@ type Cause string
 const (
 	CauseHeap          Cause = "heap"
 	CauseHeapSetting   Cause = "heap_setting"
+	CauseNativeMemory  Cause = "native_memory"
+	CauseThreads       Cause = "threads"
+	CauseCopyOnWrite   Cause = "copy_on_write"
+	CauseCacheSetting  Cause = "cache_setting"
 	CauseManyProcesses Cause = "many_processes"
 	CauseSharedMemory  Cause = "shared_memory"
 	CauseHugePages     Cause = "huge_pages"
@@ -24,7 +34,8 @@ const (
 // Causes lists every Cause.
 func Causes() []Cause {
 	return []Cause{
-		CauseHeap, CauseHeapSetting, CauseManyProcesses, CauseSharedMemory, CauseHugePages, CausePageTables, CauseSocketBuffers,
+		CauseHeap, CauseHeapSetting, CauseNativeMemory, CauseThreads, CauseCopyOnWrite, CauseCacheSetting,
+		CauseManyProcesses, CauseSharedMemory, CauseHugePages, CausePageTables, CauseSocketBuffers,
 		CauseKernelMemory, CauseDirtyCache, CauseLockedMemory, CauseLimitLowered, CauseFragmentation, CauseOvercommitted, CauseUnknown,
 	}
 }
@@ -51,9 +62,38 @@ type Diagnosis struct {
 	Culprit *Workload `json:"culprit,omitempty"`
 	// LeftBehind says that a workload or process that is gone left the memory.
 	LeftBehind bool `json:"left_behind,omitempty"`
-	// Message and Fix are one sentence each. They may name other workloads and their processes, but hold no command line.
+	// Message is one sentence, and Fix one or two. They may name other workloads and their processes, but hold no command line.
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	// Changes is the fix as data, all to be applied together. It is left out where the evidence gives no number that would work.
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Change is a setting of the culprit, and the value to type for it.
+type Change struct {
+	Setting string `json:"setting"`
+	Value   string `json:"value"`
+}
+
+// These two settings are the workload's and not a program's. Their values are whole mebibytes, as "192Mi".
+const (
+	SettingLimit   = "limit"
+	SettingRequest = "request"
+)
+
+// SizeChange sets a limit or a request, rounded up to whole mebibytes.
+func SizeChange(setting string, bytes uint64) Change {
+	return Change{setting, fmt.Sprintf("%dMi", bytes>>20+min(bytes%(1<<20), 1))}
+}
+
+// Size returns the bytes that the diagnosis gives a limit or a request, or 0.
+func (d *Diagnosis) Size(setting string) uint64 {
+	for _, c := range d.Changes {
+		if n, err := strconv.ParseUint(strings.TrimSuffix(c.Value, "Mi"), 10, 43); err == nil && c.Setting == setting {
+			return n << 20
+		}
+	}
+	return 0
 }
 
 // Allocation is the request for memory that failed.

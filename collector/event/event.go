@@ -57,11 +57,16 @@ type Event struct {
 	Processes     []ProcessUsage `json:"processes,omitempty"`
 	ProcessGroups []ProcessGroup `json:"process_groups,omitempty"`
 	ProcessCount  int            `json:"process_count,omitempty"`
+	// Program is of the largest of those processes that told of its heap.
+	Program *Program `json:"program,omitempty"`
+	Tmpfs   *Tmpfs   `json:"tmpfs,omitempty"`
 	// Consumers are the largest workloads in the domain, largest first.
 	Consumers []Consumer `json:"consumers,omitempty"`
 	// History is the workload's usage over the last minute, oldest first. There
 	// are no samples between two equal ones.
 	History []Sample `json:"history,omitempty"`
+	// Earlier is its need in a few samples from before that minute. Their usage is the need.
+	Earlier []Sample `json:"earlier,omitempty"`
 
 	Pressure *Pressure `json:"pressure,omitempty"`
 	Eviction *Eviction `json:"eviction,omitempty"`
@@ -105,7 +110,9 @@ type Victim struct {
 	RSSBytes    *uint64 `json:"rss_bytes,omitempty"`
 	OOMScoreAdj *int    `json:"oom_score_adj,omitempty"`
 	// Cmdline is as in ProcessUsage.
-	Cmdline    string    `json:"cmdline,omitempty"`
+	Cmdline string `json:"cmdline,omitempty"`
+	// Threads is as in ProcessUsage.
+	Threads    int       `json:"threads,omitempty"`
 	PPID       int       `json:"ppid,omitempty"`
 	ParentComm string    `json:"parent_comm,omitempty"`
 	StartTime  time.Time `json:"start_time,omitzero"`
@@ -120,9 +127,10 @@ type Consumer struct {
 	LimitBytes   *uint64  `json:"limit_bytes,omitempty"`
 	// Split is left out for the victim's workload, whose split is in the event's Memory.
 	Split
-	// History is as in an Event, for the two largest beside the victim's workload. It
-	// is a pointer so that Consumers can be compared.
+	// History and Earlier are as in an Event, for the two largest beside the victim's workload. They
+	// are pointers so that Consumers can be compared.
 	History *[]Sample `json:"history,omitempty"`
+	Earlier *[]Sample `json:"earlier,omitempty"`
 }
 
 // Sample is a workload's usage at one time.

@@ -23,10 +23,23 @@ type Footprint struct {
 type ProcessUsage struct {
 	Process
 	// Cmdline has only what is known to be harmless, unless the daemon was told otherwise, and may be cut short.
-	Cmdline     string `json:"cmdline,omitempty"`
+	Cmdline string `json:"cmdline,omitempty"`
+	// StartedAs is the command line at exec, if Cmdline is a title that the process has set since.
+	StartedAs   string `json:"started_as,omitempty"`
 	RSSBytes    uint64 `json:"rss_bytes"`
 	OOMScoreAdj *int   `json:"oom_score_adj,omitempty"`
 	Footprint
+	Habits
+}
+
+// Habits are what readings of a live process showed, up to a few seconds before an event.
+type Habits struct {
+	Threads int `json:"threads,omitempty"`
+	// NewThreads came while their number rose at every reading, and NewThreadBytes is the anonymous memory that came meanwhile.
+	NewThreads     int    `json:"new_threads,omitempty"`
+	NewThreadBytes uint64 `json:"new_thread_bytes,omitempty"`
+	// Resting says that it was asleep, and had stopped growing.
+	Resting bool `json:"resting,omitempty"`
 }
 
 // ProcessGroup is the processes of one name in one cgroup.
