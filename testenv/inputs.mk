@@ -4,6 +4,7 @@ GUEST       := $(abspath $(BIN))/guest
 ARM64_GUEST := $(abspath $(BIN))/arm64/guest
 NODE        := $(abspath $(BIN))/node
 LEAKS       := $(abspath $(BIN))/leaks
+CLASSES     := $(abspath $(BIN))/classes
 OTLPDECODE  := $(abspath $(BIN))/otlpdecode
 KUBE_BIN    := $(abspath $(CACHE))/kube/bin
 RELEASED    := $(abspath $(CACHE))/released
@@ -12,7 +13,7 @@ RELEASED    := $(abspath $(CACHE))/released
 RELEASES := 766928e85c6586d5480318b47e7b06a25812cf73 ebbfcd12a8cb217f205dccf79fab43e16dcdbb16
 RELEASED_BINARIES := $(RELEASES:%=$(RELEASED)/%/oomwhy)
 
-INPUTS = $(GUEST) $(NODE) $(LEAKS) $(OTLPDECODE) $(KUBE_BIN) $(RELEASED_BINARIES) $(HELM) $(LINT)
+INPUTS = $(GUEST) $(NODE) $(LEAKS) $(CLASSES) $(OTLPDECODE) $(KUBE_BIN) $(RELEASED_BINARIES) $(HELM) $(LINT)
 
 $(GUEST): build
 	@testenv/setup.sh qemu-system-x86 e2fsprogs debian-archive-keyring xz-utils
@@ -34,6 +35,11 @@ $(LEAKS): go
 	gcc $(LEAK_CFLAGS) -fno-omit-frame-pointer -fPIE -pie -o $@/leak-c-dynamic testenv/leaks/c/leak.c
 	gcc $(LEAK_CFLAGS) -fomit-frame-pointer -static -o $@/leak-c-frameless testenv/leaks/c/leak.c
 	cp testenv/leaks/node/leak.js testenv/leaks/python/leak.py $@
+
+# A compiler takes minutes under emulation.
+$(CLASSES): testenv/incidents/App.java
+	@testenv/setup.sh default-jdk-headless
+	javac --release 17 -d $@ $< && touch $@
 
 $(OTLPDECODE): go
 	go build -C testenv/otlpdecode -o $@

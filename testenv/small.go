@@ -22,7 +22,7 @@ type Small struct {
 	// Files are the host's files and directories, by their path below /payload.
 	// Those in bin/ are on the guest's PATH.
 	Files map[string]string
-	// Runtimes puts Debian's python3, node and java on /data, in place of the large file.
+	// Runtimes puts Debian's runtimes, servers and compiler on /data, in place of the large file.
 	Runtimes bool
 	Job
 }

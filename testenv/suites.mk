@@ -8,7 +8,7 @@ TEST_FLAGS =
 FUZZTIME   = 2000x
 
 # A group stands for its suites. Together, those of ci must take less than 25 minutes on two cores.
-group.ci   = unit fuzz rules chart e2e job group-kill diagnosis warning harm one-profile report receivers upgrade v1 hooks symbols lockdown crashes
+group.ci   = unit fuzz rules chart e2e job group-kill diagnosis some-incidents warning harm one-profile report receivers upgrade v1 hooks symbols lockdown crashes
 group.more = newest refused scale profile slack churn mglru first-report operator
 group.node = node-runtimes node-kubelet node-cluster node-chart node-leaks node-packages node-freeze node-v1 apiserver
 
@@ -30,6 +30,8 @@ suite.group-kill   = $(call in_guest,6.1-v2,./testenv/e2e,-run LongGroupKill,-me
 suite.v1           = $(call in_guest,5.10-v1,./testenv/e2e,-run 'Verdicts|Eventfd|IdleCgroups|^TestEpisodes')
 suite.newest       = $(call in_guest,newest-v2,./testenv/e2e,-run Verdicts)
 suite.diagnosis    = $(call in_guest,6.1-v2,./testenv/e2e/diagnosis,-run TestDiagnoses)
+suite.incidents    = $(call in_guest,6.12-v2,./testenv/e2e/incidents,,$(with_incidents) -file classes=$(CLASSES) -limit 30m,-v)
+suite.some-incidents = $(call in_guest,6.12-v2,./testenv/e2e/incidents,-run 'Redis|Python',$(with_incidents))
 suite.runtimes     = $(call in_guest,6.1-v2,./testenv/e2e/diagnosis,-run TestRuntimes,-runtimes -memory 1024)
 suite.warning      = $(call in_guest,6.1-v2,./testenv/e2e/warning,-skip TestScale)
 suite.scale        = $(call in_guest,6.1-v2,./testenv/e2e/warning,-run TestScale,-memory 3072,-v)
@@ -84,6 +86,7 @@ suite.bench-history = $(call on_host,go test ./collector/history -run NONE -benc
                       $(call on_host,go test ./cmd/oomwhy -run NONE -bench 'Report|LargeJournal' -benchtime 3x)
 
 package_tests      = TestService|TestDeb|TestRPM|TestTarball
+with_incidents     = -runtimes -memory 1024 -file incidents=$(abspath testenv/incidents)
 with_leaks         = -single-thread -file leaks=$(LEAKS)
 with_decoder       = -file bin/otlpdecode=$(OTLPDECODE) -file secret-command-lines.tsv=$(abspath collector/cmdline/testdata/secret-command-lines.tsv)
 with_first_release = -file bin/oomwhy-released=$(firstword $(RELEASED_BINARIES))

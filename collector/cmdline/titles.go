@@ -20,3 +20,9 @@ func cutTitle(arg string) (title, rest string) {
 	title = knownTitle.prefix(arg)
 	return title, arg[len(title):]
 }
+
+// IsTitle says whether a command line is one that a known server has written over its own.
+func IsTitle(raw string) bool {
+	first, _, _ := strings.Cut(raw, "\x00")
+	return knownTitle.prefix(first) != ""
+}

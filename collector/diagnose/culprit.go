@@ -28,9 +28,6 @@ func (v *evidence) culpritOf(cause event.Cause) *holder {
 	switch cause {
 	case event.CauseFragmentation, event.CauseOvercommitted:
 		return nil
-	case event.CauseHeapSetting:
-		p, _ := v.oversized()
-		return innermost(v.holders, p)
 	case event.CauseManyProcesses:
 		if group, _ := v.largestGroup(nil); v.groupHoldsMost() == yes {
 			return cmp.Or(innermost(v.holders, memberOf(group)), holderOf(memberOf(group)))

@@ -7,7 +7,10 @@
 // through the rules ends at it. docs/diagnosis.md lists the rules.
 package diagnose
 
-import "github.com/oomwhy/oomwhy/collector/event"
+import (
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/program"
+)
 
 // Diagnose judges an event, and ignores any diagnosis that it already has. It returns
 // nil where memory was not short: for a gap, the end of an episode, or a kill by SysRq.
@@ -37,6 +40,11 @@ type finding struct {
 	// outside says that the memory was held outside a node that is a container.
 	outside  bool
 	movement movement
+	// steady is a larger workload that was passed over because it had not grown, or nil.
+	steady *holder
+	// lead is the program that held most of the culprit's memory, if one did, and advice is what is known of it.
+	lead   program.Incident
+	advice program.Advice
 }
 
 func judge(e *event.Event) *finding {
@@ -54,9 +62,18 @@ func judge(e *event.Event) *finding {
 	if !f.leftBehind {
 		f.culprit = v.culpritOf(f.cause)
 	}
+	f.blameWhatChanged()
 	if f.culprit != nil {
-		f.movement = movementOf(f.culprit.history, e.Time)
+		var limit float64
+		if f.alone {
+			limit = f.size
+		} else if f.steady != nil {
+			// It grew until nothing was left for it.
+			limit = f.culprit.held
+		}
+		f.movement = f.culprit.movement(e.Time, limit)
 	}
+	f.consult()
 	return f
 }
 
@@ -74,7 +91,8 @@ func aboutShortage(e *event.Event) bool {
 
 func (f *finding) diagnosis() *event.Diagnosis {
 	message, held := f.describe()
-	d := &event.Diagnosis{Cause: f.cause, Trend: f.movement.trend, LeftBehind: f.leftBehind, Message: message + ".", Fix: f.fix()}
+	d := &event.Diagnosis{Cause: f.cause, Trend: f.movement.trend, LeftBehind: f.leftBehind, Message: message + "."}
+	d.Fix, d.Changes = f.fix()
 	if held > 0 && f.cause != event.CauseUnknown {
 		d.Bytes = new(toBytes(held))
 	}

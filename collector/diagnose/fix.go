@@ -1,8 +1,8 @@
 package diagnose
 
 import (
+	"cmp"
 	"fmt"
-	"math"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/program"
@@ -12,21 +12,59 @@ import (
 // headroom is what a suggested limit or request adds to a measured need.
 const headroom = 1.25
 
-// fix is one sentence, or empty where the evidence supports no advice.
-func (f *finding) fix() string {
-	switch f.cause {
-	case event.CauseLimitLowered:
-		return fmt.Sprintf("Put the limit back to %s or more, or shrink the workload before lowering it.", formatBytes(roundUp(f.neededBefore())))
-	case event.CauseHeapSetting:
-		p, option := f.oversized()
-		if option.Percent > 0 || f.isNodeLimit() {
-			return fmt.Sprintf("Set %s, which leaves room for the rest.", f.fitting(p, option))
+// fix is never empty: where the evidence supports no advice, it says what to look at next.
+func (f *finding) fix() (string, []event.Change) {
+	h := f.culprit
+	switch {
+	case f.state() == event.Stuck && f.cause == event.CauseHeap:
+		return f.fixPressure(), nil
+	case f.advice.Fix != "" && (f.cause != event.CauseUnknown || !f.isNeighbour()):
+		return f.advice.Fix, f.advice.Changes
+	case f.cause == event.CauseLimitLowered:
+		size := max(program.RoundUp(f.neededBefore()*headroom), known(mem.OrZero(mem.OrZero(f.e.Domain).LimitLowered).FromBytes))
+		fix := fmt.Sprintf("Put the limit back to %s, or shrink the workload before lowering it.", formatBytes(size))
+		if !f.alone {
+			return fix, nil
 		}
-		return fmt.Sprintf("Set %s, or raise the limit to %s.", f.fitting(p, option), formatBytes(roundUp(max(option.Bytes/suggestedShare, option.Bytes+runtimeOverhead))))
+		return fix, sizeChange(event.SettingLimit, size)
+	case f.cause != event.CauseHeap || h == nil || f.movement.trend != event.TrendFlat || f.state() != "" || f.isNeighbour():
+	case f.alone:
+		size := program.RoundUp(f.total() * headroom)
+		return fmt.Sprintf("Raise the limit to about %s, or make %s use less.", formatBytes(size), f.who()), sizeChange(event.SettingLimit, size)
+	case h.request != nil:
+		size := program.RoundUp(h.held)
+		return fmt.Sprintf("Raise its request to %s, which it steadily uses: memory above a request is only lent.", formatBytes(size)), sizeChange(event.SettingRequest, size)
+	}
+	if f.e.Kind == event.KindEviction && f.cause == event.CauseUnknown && h != nil && !f.isNeighbour() && !f.outside {
+		return f.fixEviction()
+	}
+	return cmp.Or(f.fixInWords(), f.lookNext()), nil
+}
+
+func sizeChange(setting string, size float64) []event.Change {
+	return []event.Change{event.SizeChange(setting, toBytes(size))}
+}
+
+// lookNext is for evidence that supports no advice.
+func (f *finding) lookNext() string {
+	switch {
+	case f.e.Source == event.SourceLog:
+		return "A kernel log holds too little to tell. Run the oomwhy daemon on that node, and it will have the evidence of the next kill."
+	case f.e.Source == event.SourceFallback && len(f.e.Processes) == 0:
+		return "Watch it in oomwhy top as it grows again. oomwhy doctor says how to turn on eBPF, which has more evidence."
+	case f.alone:
+		return "Compare its largest processes and kinds of memory with a normal day's in oomwhy top. If none is out of line, raise the limit."
+	}
+	return "Compare the largest workloads with a normal day's in oomwhy top, and limit the one that is out of line."
+}
+
+// fixInWords is the advice that has no setting to change.
+func (f *finding) fixInWords() string {
+	switch f.cause {
 	case event.CauseHeap:
 		return f.fixHeap()
 	case event.CauseManyProcesses:
-		return f.fixMany()
+		return "Run fewer processes at once, or give them more memory."
 	case event.CauseSharedMemory:
 		return f.fixSharedMemory()
 	case event.CauseHugePages:
@@ -59,17 +97,17 @@ func (f *finding) fixHeap() string {
 	if f.culprit == nil {
 		return f.fixCrowding()
 	}
-	who := f.culprit.name()
-	if large := f.large(); len(large) == 1 && large[0].Comm != "" {
-		who = large[0].Comm
-	}
+	who, m := f.who(), f.movement
 	switch {
 	case f.state() == event.Stuck:
 		return f.fixPressure()
-	case f.movement.trend == event.TrendSteadyGrowth && f.isNeighbour():
-		return fmt.Sprintf("Look for a leak in %s, and %s.", who, f.limitNeighbour())
-	case f.movement.trend == event.TrendSteadyGrowth:
-		return fmt.Sprintf("Look for a leak in %s: if it never levels off, more memory only delays the kill.", who)
+	case m.trend == event.TrendSteadyGrowth && f.isNeighbour():
+		return fmt.Sprintf("To protect the others, %s. It leaks, or only needs more than is free here.", f.limitNeighbour())
+	case m.trend == event.TrendSteadyGrowth && m.level > 0:
+		return fmt.Sprintf("Find what changed: %s had kept to %s for %s before it grew. If its load is as it was, look for a leak.",
+			who, formatBytes(m.level), event.FormatSpan(m.levelTime))
+	case m.trend == event.TrendSteadyGrowth:
+		return fmt.Sprintf("Either %s leaks, or it may only need more. Run it once with twice the memory: a need levels off, and a leak fills that too.", who)
 	case f.isNeighbour():
 		return f.fixNeighbour()
 	case f.movement.trend == event.TrendSpike:
@@ -77,6 +115,14 @@ func (f *finding) fixHeap() string {
 			who, formatBytes(f.movement.to-f.movement.from), formatBytes(f.movement.from))
 	}
 	return f.fixSize(who)
+}
+
+// who is the culprit's one large process, or else the culprit.
+func (f *finding) who() string {
+	if large := f.large(); len(large) == 1 && large[0].Comm != "" {
+		return large[0].Comm
+	}
+	return f.culprit.name()
 }
 
 // isNeighbour says that the culprit is not the workload that suffered.
@@ -109,25 +155,11 @@ func (f *finding) fixSize(who string) string {
 	switch {
 	case f.state() != "":
 		return f.fixPressure()
-	case f.alone && f.movement.trend == event.TrendFlat:
-		return fmt.Sprintf("Raise the limit to about %s, or make %s use less.", formatBytes(roundUp(f.total()*headroom)), who)
 	case f.alone:
 		return fmt.Sprintf("Make %s use less, or raise the limit above %s if it needs that much.", who, formatBytes(f.size))
-	case f.movement.trend == event.TrendFlat && h.request != nil:
-		return fmt.Sprintf("Raise its request to %s, which it steadily uses: memory above a request is only lent.", formatBytes(roundUp(h.held)))
 	}
 	_, held := f.describeHeap()
 	return fmt.Sprintf("Make %s use less, or run it where more than %s is free for it.", who, formatBytes(max(held, h.held)))
-}
-
-func (f *finding) fixMany() string {
-	group, held, found := f.crowd()
-	if !found {
-		return "Run fewer processes at once, or give them more memory."
-	}
-	// They had not all reached their full size, so the suggestion leaves room.
-	fewer := max(group.Count*2/3, 1)
-	return fmt.Sprintf("Run at most %d at once, or give them more memory: each held about %s.", fewer, formatBytes(held/float64(group.Count)))
 }
 
 func (f *finding) fixSharedMemory() string {
@@ -136,6 +168,10 @@ func (f *finding) fixSharedMemory() string {
 		return fmt.Sprintf("Remove it with ipcrm -m %d if nothing needs it.", segment.ID)
 	case f.leftBehind:
 		return "Delete what was left in tmpfs or shared memory: no kill or restart frees it."
+	}
+	if tmpfs := f.tmpfs(); tmpfs != nil {
+		return fmt.Sprintf("Delete what is not needed in %s, and have its writer clean up or use a disk: files in a tmpfs count as memory, and can outlive a restart.",
+			cmp.Or(tmpfs.Largest, tmpfs.Mount))
 	}
 	return "Delete the files or segments, or cap the mount's size: they can outlive the process that wrote them."
 }
@@ -162,15 +198,11 @@ func (f *finding) fixUnknown() string {
 	if f.outside {
 		return fixOutside
 	}
-	if p, found := f.uncheckedRuntime(); found && f.alone && f.state() == "" {
-		return fmt.Sprintf("Check that the largest heap of %s is set to no more than %s, and if it is, look at what fills it.",
-			p.Comm, formatBytes(f.fitting(p, program.HeapOption{}).Bytes))
-	}
 	switch {
 	case f.isNeighbour():
 		return f.fixNeighbour()
 	case f.e.Kind == event.KindEviction:
-		return f.fixEviction()
+		return ""
 	case f.state() != "":
 		return f.fixPressure()
 	case f.likelyOneHeap():
@@ -186,7 +218,7 @@ func (f *finding) fixUnknown() string {
 func (f *finding) likelyOneHeap() bool {
 	large := f.large()
 	return f.culprit != nil && len(large) == 1 && large[0].AnonBytes == nil && f.outweighsTheRest(event.CauseHeap) &&
-		large[0].heap.most >= f.heap().least*0.9 && f.allowsTooMuch(large[0]) == no && f.limitLowered() == no
+		large[0].heap.most >= f.heap().least*0.9 && program.Of(large[0].ProcessUsage) == nil && f.limitLowered() == no
 }
 
 func (f *finding) fixPressure() string {
@@ -201,10 +233,4 @@ func (f *finding) fixPressure() string {
 		return "Raise the limit, end a process, or write 0 to memory.oom_control."
 	}
 	return "Raise the limit, end a process, or lift an oom_score_adj of -1000 so that the kernel can."
-}
-
-// roundUp gives a size that people would type: a multiple of an eighth of its power of two, and of 1 MiB.
-func roundUp(n float64) float64 {
-	unit := max(math.Exp2(math.Floor(math.Log2(max(n, 1))))/8, mebibyte)
-	return math.Ceil(n/unit) * unit
 }

@@ -20,16 +20,15 @@ const (
 // heapCause says how the domain's anonymous memory was spread over its processes and workloads.
 func (v *evidence) heapCause() event.Cause {
 	all, ps := v.heap(), v.processes
-	heap := choose(v.heapSetTooHigh(), event.CauseHeapSetting, event.CauseHeap)
 	inOneOrTwo := max(ps.largest(1).atLeast(all.times(shareOfOne)), ps.largest(2).atLeast(all.times(shareOfTwo)))
 	inMany := min(v.groupHoldsMost(), ps.largest(3).atLeast(all.times(shareOfThree)).not())
-	return choose(inOneOrTwo, heap, choose(inMany, event.CauseManyProcesses, v.causeByWorkload(heap)))
+	return choose(inOneOrTwo, event.CauseHeap, choose(inMany, event.CauseManyProcesses, v.causeByWorkload()))
 }
 
 // causeByWorkload looks inside the workload that stands out, if one does.
-func (v *evidence) causeByWorkload(heap event.Cause) event.Cause {
+func (v *evidence) causeByWorkload() event.Cause {
 	if v.alone {
-		return v.fewOrMany(v.processes, v.heap(), heap)
+		return v.fewOrMany(v.processes, v.heap())
 	}
 	if !v.knowsWorkloads() {
 		return event.CauseUnknown
@@ -44,7 +43,7 @@ func (v *evidence) causeByWorkload(heap event.Cause) event.Cause {
 	sizes[0].most = max(sizes[0].most, sizes[1].most)
 	inside := event.CauseUnknown
 	if sizes[0].atLeast(sizes[1]) == yes {
-		inside = v.fewOrMany(v.processes.of(v.holders[0]), sizes[0], heap)
+		inside = v.fewOrMany(v.processes.of(v.holders[0]), sizes[0])
 	}
 	crowded := event.CauseUnknown
 	if len(v.holders) >= fewestOvercommitted {
@@ -53,12 +52,12 @@ func (v *evidence) causeByWorkload(heap event.Cause) event.Cause {
 	return choose(standsOut(sizes[0], sizes[1], v.heap()), inside, crowded)
 }
 
-func (v *evidence) fewOrMany(ps processes, all bounds, heap event.Cause) event.Cause {
+func (v *evidence) fewOrMany(ps processes, all bounds) event.Cause {
 	many := event.CauseUnknown
 	if v.e.ProcessCount >= manyInOneWorkload {
 		many = event.CauseManyProcesses
 	}
-	return choose(max(ps.largest(1).atLeast(all.times(shareOfOne)), ps.largest(3).atLeast(all.times(shareOfThree))), heap, many)
+	return choose(max(ps.largest(1).atLeast(all.times(shareOfOne)), ps.largest(3).atLeast(all.times(shareOfThree))), event.CauseHeap, many)
 }
 
 // groupHoldsMost says whether many processes of one name held most of the anonymous memory.

@@ -20,10 +20,10 @@ type holder struct {
 	own, everything bool
 	split           event.Split
 	// held is what it could not give back, with its swap, and heap is the anonymous part of that.
-	held, swap     float64
-	heap           bounds
-	request, limit *uint64
-	history        []event.Sample
+	held, swap       float64
+	heap             bounds
+	request, limit   *uint64
+	history, earlier []event.Sample
 }
 
 func (h *holder) has(p process) bool {
@@ -52,7 +52,7 @@ func (v *evidence) listHolders() []*holder {
 	}
 	for _, c := range v.e.Consumers {
 		if isWorkload(c.Workload.Cgroup) && c.Workload.Cgroup != v.workload.Cgroup {
-			h := &holder{workload: c.Workload, request: c.RequestBytes, limit: c.LimitBytes, history: mem.OrZero(c.History)}
+			h := &holder{workload: c.Workload, request: c.RequestBytes, limit: c.LimitBytes, history: mem.OrZero(c.History), earlier: mem.OrZero(c.Earlier)}
 			v.weigh(h, float64(c.UsageBytes), c.Split, true)
 			holders = append(holders, h)
 		}
@@ -96,7 +96,7 @@ func (v *evidence) placedElsewhere(g event.ProcessGroup, h *holder, holders []*h
 }
 
 func (v *evidence) ownHolder() *holder {
-	h := &holder{workload: v.workload, own: true, everything: v.alone, request: v.own.RequestBytes, limit: v.own.LimitBytes, history: v.e.History}
+	h := &holder{workload: v.workload, own: true, everything: v.alone, request: v.own.RequestBytes, limit: v.own.LimitBytes, history: v.e.History, earlier: v.e.Earlier}
 	usage := known(v.own.UsageBytes)
 	if pod := mem.OrZero(v.e.PodMemory); pod.RequestBytes != nil && pod.UsageBytes != nil {
 		// It was promised whatever its pod's other containers left of the pod's request.

@@ -4,20 +4,19 @@ import (
 	"fmt"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/program"
 	"github.com/oomwhy/oomwhy/collector/workload"
 )
 
 // fixEviction is for an eviction that no neighbour caused. The pod's processes are
 // gone before the kubelet reports it, so it goes by the pod's size and trend alone.
-func (f *finding) fixEviction() string {
-	switch h := f.culprit; {
-	case h == nil:
-		return ""
-	case f.movement.trend == event.TrendSteadyGrowth:
-		return fmt.Sprintf("Look for a leak in %s, or raise its request above %s if it needs that much.", h.name(), formatBytes(h.held))
-	default:
-		return fmt.Sprintf("Make %s use less, or raise its request to %s: pods over their request are evicted first.", h.name(), formatBytes(roundUp(h.held)))
+func (f *finding) fixEviction() (string, []event.Change) {
+	h := f.culprit
+	if f.movement.trend == event.TrendSteadyGrowth {
+		return fmt.Sprintf("Either %s leaks, or it may only need more. Raise its request well above %s once: a need levels off, and a leak does not.", h.name(), formatBytes(h.held)), nil
 	}
+	size := program.RoundUp(h.held)
+	return fmt.Sprintf("Make %s use less, or raise its request to %s: pods over their request are evicted first.", h.name(), formatBytes(size)), sizeChange(event.SettingRequest, size)
 }
 
 // isNodeLimit says that the domain's limit is the node's size, or its size for pods, which nobody can simply raise.

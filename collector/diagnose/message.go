@@ -24,14 +24,15 @@ var kindNames = map[event.Cause]string{
 
 // describe returns the message without its full stop, and how much the cause held.
 func (f *finding) describe() (message string, held float64) {
+	if f.advice.Why != "" || f.advice.Cause == event.CauseManyProcesses {
+		message, held = f.describeProgram()
+		return message + f.advice.Why + f.swapClause() + f.steadyClause(), held
+	}
 	switch f.cause {
 	case event.CauseLimitLowered:
 		return f.describeLowering()
 	case event.CauseFragmentation:
 		return f.describeFragmentation(), 0
-	case event.CauseHeapSetting:
-		p, option := f.oversized()
-		return fmt.Sprintf("%s held %s, and %s allows it more heap than fits", f.processName(p), f.share(p.heap.least), option), p.heap.least
 	case event.CauseHeap:
 		message, held = f.describeHeap()
 	case event.CauseManyProcesses:
@@ -45,7 +46,7 @@ func (f *finding) describe() (message string, held float64) {
 		held = f.kinds[f.cause].least
 		message = f.describeKind(held)
 	}
-	return message + f.trendClause() + f.swapClause(), held
+	return message + f.trendClause() + f.swapClause() + f.steadyClause(), held
 }
 
 // share words a size as a part of the domain: "66 of the 96 MiB".
@@ -173,6 +174,9 @@ func (f *finding) describeKind(held float64) string {
 		}
 		return message
 	}
+	if tmpfs := f.tmpfs(); tmpfs != nil {
+		what = "Files in the tmpfs at " + tmpfs.Mount
+	}
 	message := fmt.Sprintf("%s held %s", what, f.share(held))
 	if slab, found := f.mainSlab(); found {
 		return fmt.Sprintf("%s, with %s in the slab cache %s", message, event.FormatBytes(slab.Bytes), slab.Name)
@@ -184,6 +188,14 @@ func (f *finding) describeKind(held float64) string {
 		}
 	}
 	return message
+}
+
+// tmpfs is the mount that held the culprit's shared memory, or nil.
+func (f *finding) tmpfs() *event.Tmpfs {
+	if f.cause != event.CauseSharedMemory || f.culprit == nil || !f.culprit.own {
+		return nil
+	}
+	return f.e.Tmpfs
 }
 
 // mainSegment is the segment that was most of what was left behind.
@@ -224,22 +236,10 @@ func (f *finding) describeFragmentation() string {
 	return fmt.Sprintf("%s was free, but not as the %d contiguous pages that were asked for", free, 1<<min(f.e.Allocation.Order, 30))
 }
 
-// uncheckedRuntime is a runtime that held most of the memory, and whose command line is missing.
-func (f *finding) uncheckedRuntime() (process, bool) {
-	large := f.large()
-	if f.culprit == nil || len(large) == 0 || large[0].Comm == "" || !f.outweighsTheRest(event.CauseHeap) {
-		return process{}, false
-	}
-	return large[0], large[0].heap.least >= f.total()*runtimeShare && f.allowsTooMuch(large[0]) == maybe
-}
-
 // describeUnknown says as much as is certain.
 func (f *finding) describeUnknown() string {
 	if f.outside {
 		return f.describeOutside()
-	}
-	if p, found := f.uncheckedRuntime(); found {
-		return fmt.Sprintf("%s held %s%s; its heap setting is not known", f.processName(p), f.share(p.heap.least), f.trendClause())
 	}
 	switch h := f.culprit; {
 	case h != nil && !f.alone:
@@ -262,11 +262,23 @@ func (f *finding) trendClause() string {
 	m := f.movement
 	switch m.trend {
 	case event.TrendSteadyGrowth:
-		return fmt.Sprintf(", after growing by %s/s for %.0f s", formatBytes((m.to-m.from)/m.took.Seconds()), m.took.Seconds())
+		clause := fmt.Sprintf(", after growing by %s/s for %.0f s", formatBytes((m.to-m.from)/m.took.Seconds()), m.took.Seconds())
+		if m.stalled >= leastFlatTime {
+			clause += fmt.Sprintf(" and then stalling for %.0f s", m.stalled.Seconds())
+		}
+		return clause
 	case event.TrendSpike:
 		return fmt.Sprintf(", after a jump of %s within %.0f s", formatBytes(m.to-m.from), m.took.Seconds())
 	}
 	return ""
+}
+
+// steadyClause leaves the other workload unnamed, since it may be another tenant's.
+func (f *finding) steadyClause() string {
+	if f.steady == nil || f.steady.held <= f.culprit.held {
+		return ""
+	}
+	return "; a larger workload had not grown"
 }
 
 func (f *finding) swapClause() string {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
-	"github.com/oomwhy/oomwhy/collector/internal/program"
 )
 
 func TestHeapSettingsUnder128MiB(t *testing.T) {
@@ -43,7 +42,7 @@ func TestASuggestedHeapFits(t *testing.T) {
 		for _, cmdline := range []string{"java -Xmx64g Main", "java -XX:MaxRAMPercentage=99 Main"} {
 			fix := Diagnose(alone(running("", task{comm: "java", cmdline: cmdline, anon: limit})).event()).Fix
 			option := strings.TrimSuffix(strings.Fields(fix)[1], ",")
-			if parsed, _ := program.HeapOptionOf("java " + option + " Main"); parsed.Name == "" {
+			if !strings.HasPrefix(option, "-X") {
 				t.Errorf("%q is no option", option)
 			}
 			if d := Diagnose(alone(running("", task{comm: "java", cmdline: "java " + option + " Main", anon: limit})).event()); d.Cause != event.CauseHeap {

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"cmp"
 	"path"
 	"strings"
 
@@ -26,10 +27,10 @@ func ForTenant(e *event.Event) string {
 		return "A limit that this pod shares with others was lowered below their usage. Ask the node's operator."
 	case event.CauseFragmentation:
 		return "The node had free memory, but not in the size or zone that was needed. Ask the node's operator."
-	case event.CauseHeap, event.CauseHeapSetting, event.CauseManyProcesses, event.CauseOvercommitted:
+	case event.CauseHeap, event.CauseManyProcesses, event.CauseOvercommitted:
 		return "The workloads together needed more memory than there is. Ask the node's operator."
 	}
-	return kindNames[f.cause] + " held the memory, and no one workload is known to be the cause. Ask the node's operator."
+	return cmp.Or(kindNames[f.cause], kindNames[event.CauseHeap]) + " held the memory, and no one workload is known to be the cause. Ask the node's operator."
 }
 
 // staysInNamespace says whether all that the diagnosis names belongs to the workload's namespace.

@@ -1,6 +1,7 @@
 package diagnose
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -19,6 +20,10 @@ const (
 	leastGrowthShare, leastThird = 0.02, 0.15
 	// Flat memory stays within flatShare for leastFlatTime.
 	leastFlatTime, flatShare = 10 * time.Second, 0.05
+	// A climb can end in a stall of up to longestStall, in which it holds fullShare of the limit and the kernel evicts its code.
+	longestStall, fullShare = 10 * time.Minute, 0.9
+	// A level that was kept for leastLevelTime before a climb was no warm-up.
+	leastLevelTime = 5 * time.Minute
 )
 
 // movement is a trend with its figures.
@@ -26,6 +31,11 @@ type movement struct {
 	trend    event.Trend
 	from, to float64
 	took     time.Duration
+	// stalled is how long it stood at the limit after a climb.
+	stalled time.Duration
+	// level is what it had kept for levelTime before a climb, or 0.
+	level     float64
+	levelTime time.Duration
 }
 
 // steps is memory as a step function: each level holds until the next.
@@ -47,6 +57,60 @@ func movementOf(history []event.Sample, end time.Time) movement {
 		}
 	}
 	return movement{}
+}
+
+// course is the holder's memory as far back as the event goes.
+func (h *holder) course(end time.Time) (s steps) {
+	minute := stepsOf(h.history, end)
+	for _, sample := range h.earlier {
+		if len(minute) > 0 && sample.Time.Before(minute[0].time) && (len(s) == 0 || sample.Time.After(s[len(s)-1].time)) {
+			s = append(s, step{sample.Time, float64(sample.Need())})
+		}
+	}
+	return append(s, minute...)
+}
+
+// movement is the last minute's, unless that was only the stall at the end of a climb to a limit. A limit of 0 is unknown.
+func (h *holder) movement(end time.Time, limit float64) movement {
+	m, course := movementOf(h.history, end), h.course(end)
+	if len(course) == 0 {
+		return m
+	}
+	if since := course.restingSince(end); m.trend != event.TrendSpike && m.trend != event.TrendSteadyGrowth &&
+		limit > 0 && course.at(end) >= limit*fullShare && end.Sub(since) <= longestStall {
+		// What lies between two coarse samples is not known, so a climb needs several.
+		if climb := course.until(since).growth(since); climb.trend != "" && climb.to-climb.from >= limit*spikeShare {
+			m = climb
+			m.stalled = end.Sub(since)
+		}
+	}
+	if m.trend == event.TrendSteadyGrowth {
+		m.level, m.levelTime = course.levelKept(m.to * (1 - spikeShare))
+	}
+	return m
+}
+
+// restingSince is the time from which it stayed about as it was at the end.
+func (s steps) restingSince(end time.Time) time.Time {
+	last, first := s.at(end), len(s)-1
+	for first > 0 && math.Abs(s[first-1].level-last) <= last*flatShare {
+		first--
+	}
+	return s[first].time
+}
+
+func (s steps) until(t time.Time) steps {
+	return slices.DeleteFunc(slices.Clone(s), func(x step) bool { return x.time.After(t) })
+}
+
+// levelKept finds the latest level below a size that stood for long. The time between two samples counts only if both are at it.
+func (s steps) levelKept(below float64) (level float64, kept time.Duration) {
+	for i := len(s) - 1; i > 0; i-- {
+		if kept = s[i].time.Sub(s[:i+1].restingSince(s[i].time)); s[i].level < below && kept >= leastLevelTime {
+			return s[i].level, kept
+		}
+	}
+	return 0, 0
 }
 
 func stepsOf(history []event.Sample, end time.Time) (s steps) {
@@ -99,7 +163,7 @@ func (s steps) spike(end time.Time) movement {
 	if jump < max(after*spikeShare, mebibyte) || jump/spikeTime.Seconds() < spikeSpeedup*(high-low)/calm.Seconds() {
 		return movement{}
 	}
-	return movement{event.TrendSpike, before, after, spikeTime}
+	return movement{trend: event.TrendSpike, from: before, to: after, took: spikeTime}
 }
 
 // growth looks for a steady climb since the lowest point. It may begin as late as
@@ -121,7 +185,7 @@ func (s steps) growth(end time.Time) movement {
 	}
 	for i := 0; i <= len(climb)-4 && end.Sub(climb[i].time) >= end.Sub(climb[0].time)/2; i++ {
 		if rest := climb[i:]; rest.risesSteadily(end) {
-			return movement{event.TrendSteadyGrowth, rest[0].level, s.at(end), end.Sub(rest[0].time)}
+			return movement{trend: event.TrendSteadyGrowth, from: rest[0].level, to: s.at(end), took: end.Sub(rest[0].time)}
 		}
 	}
 	return movement{}
@@ -153,5 +217,5 @@ func (s steps) flat(end time.Time) movement {
 	if span < took || high-low > high*flatShare {
 		return movement{}
 	}
-	return movement{event.TrendFlat, low, high, took}
+	return movement{trend: event.TrendFlat, from: low, to: high, took: took}
 }

@@ -86,6 +86,9 @@ func (b *Gatherer) consumer(h holder, e *event.Event, withHistory bool) event.Co
 	consumer.Split = memory.Split
 	if history := b.cgroups.History(h.Cgroup, e.Time, &memory); withHistory && len(history) > 0 {
 		consumer.History = &history
+		if earlier := b.cgroups.Earlier(h.Cgroup, e.Time); len(earlier) > 0 {
+			consumer.Earlier = &earlier
+		}
 	}
 	return consumer
 }

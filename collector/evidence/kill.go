@@ -42,7 +42,7 @@ type Gatherer struct {
 	// job is set for exec, whose registry is empty.
 	job *Job
 	// scanned holds when each workload's processes were last read ahead of a kill.
-	scanned map[*registry.Cgroup]time.Time
+	scanned map[*registry.Cgroup]scan
 	// scannedAvailable is the node's available memory when its processes were last read ahead.
 	scannedAvailable uint64
 	// waitUntil is when this pass of the loop must stop waiting.
@@ -51,7 +51,7 @@ type Gatherer struct {
 
 // NewGatherer returns a Gatherer over a registry.
 func NewGatherer(cgroups *registry.Registry, options Options) *Gatherer {
-	return &Gatherer{Options: options, cgroups: cgroups, scanned: map[*registry.Cgroup]time.Time{}}
+	return &Gatherer{Options: options, cgroups: cgroups, scanned: map[*registry.Cgroup]scan{}}
 }
 
 // BeginPass renews the time that may be spent waiting for names and processes.
@@ -125,6 +125,7 @@ func (b *Gatherer) OOMKill(kill *source.Kill) (*event.Event, *registry.Cgroup) {
 	if b.job != nil {
 		e.History = b.job.History
 	}
+	e.Earlier = b.cgroups.Earlier(s.cgroup, kill.Time)
 	e.Consumers = b.consumers(e, domain)
 	b.addProcesses(e, kill)
 	b.addAccount(e, domain, node, kill)

@@ -18,6 +18,7 @@ func (b *Gatherer) AddEvidence(e *event.Event, domain *registry.Cgroup) {
 	domain = cmp.Or(domain, b.cgroups.Find("/", 0))
 	if domain != nil && Recent(e.Time) {
 		node := b.addDomain(e, domain, ofHost)
+		e.Earlier = b.cgroups.Earlier(b.cgroups.Find(e.Workload.Cgroup, 0), e.Time)
 		e.Consumers = b.consumers(e, domain)
 		seen := &source.Kill{Time: e.Time, Domain: domain.Path}
 		b.addProcesses(e, seen)

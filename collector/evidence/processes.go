@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/source"
@@ -43,7 +44,8 @@ func (b *Gatherer) addProcesses(e *event.Event, seen *source.Kill) {
 			p.Cgroup, p.Cmdline = cmp.Or(p.Cgroup, e.Victims[i].Cgroup), cmp.Or(p.Cmdline, e.Victims[i].Cmdline)
 		}
 		earlier := b.earlier(p.Process)
-		p.Cgroup, p.Cmdline = cmp.Or(p.Cgroup, earlier.Cgroup), b.mask(cmp.Or(p.Cmdline, earlier.Cmdline))
+		p.Cgroup, p.Habits = cmp.Or(p.Cgroup, earlier.Cgroup), earlier.Habits(p)
+		p.Cmdline, p.StartedAs = b.titled(p.Cmdline, earlier.Cmdline)
 		e.Processes = append(e.Processes, p)
 	}
 	for _, group := range groups {
@@ -54,6 +56,33 @@ func (b *Gatherer) addProcesses(e *event.Event, seen *source.Kill) {
 	slices.SortStableFunc(e.ProcessGroups, func(a, b event.ProcessGroup) int { return cmp.Compare(b.Bytes, a.Bytes) })
 	e.Processes, e.ProcessGroups = e.Processes[:min(len(e.Processes), maxProcesses)], e.ProcessGroups[:min(len(e.ProcessGroups), maxGroups)]
 	b.completeVictims(e.Victims)
+	b.addReadings(e)
+}
+
+// addReadings adds what was read of the largest runtime and of the workload's mounts while they lived.
+func (b *Gatherer) addReadings(e *event.Event) {
+	if b.Processes == nil || !Recent(e.Time) {
+		return
+	}
+	for _, p := range e.Processes {
+		e.Program = cmp.Or(e.Program, b.earlier(p.Process).Program)
+	}
+	for _, v := range e.Victims {
+		e.Program = cmp.Or(e.Program, b.earlier(v.Process).Program)
+	}
+	if tmpfs := b.Processes.Tmpfs(e.Workload.Cgroup); tmpfs != nil && b.Cmdlines == cmdline.Off {
+		e.Tmpfs = &event.Tmpfs{Mount: tmpfs.Mount, Bytes: tmpfs.Bytes}
+	} else {
+		e.Tmpfs = tmpfs
+	}
+}
+
+// titled masks a process's command line. The kernel's copy is from exec, so a server's title that was read since takes its place.
+func (b *Gatherer) titled(atExec, read string) (line, startedAs string) {
+	if atExec == "" || cmdline.IsTitle(atExec) || !cmdline.IsTitle(read) {
+		return b.mask(cmp.Or(atExec, read)), ""
+	}
+	return b.mask(read), b.mask(atExec)
 }
 
 // mask leaves a job's command lines whole. They serve only its diagnosis, and a heap option can follow a long class path.
@@ -116,7 +145,8 @@ func (b *Gatherer) completeVictims(victims []event.Victim) {
 	for i := range victims {
 		v := &victims[i]
 		earlier := b.earlier(v.Process)
-		v.Cmdline = b.mask(cmp.Or(v.Cmdline, earlier.Cmdline))
+		v.Cmdline, _ = b.titled(v.Cmdline, earlier.Cmdline)
+		v.Threads = earlier.Habits(event.ProcessUsage{}).Threads
 		if v.PPID == 0 && earlier.PPID != 0 {
 			v.PPID, v.ParentComm, v.StartTime = earlier.PPID, earlier.ParentComm, source.TimeAt(earlier.Started).UTC()
 		}

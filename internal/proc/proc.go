@@ -78,3 +78,23 @@ func Reopen(handle int, fileType uint32) (*os.File, error) {
 	}
 	return os.OpenFile(Path("/proc", Self, "fd/"+strconv.Itoa(handle)), os.O_RDONLY|unix.O_NONBLOCK, 0)
 }
+
+// ReopenFile closes a handle that was opened with O_PATH, and returns the file if it is a regular one, or nil.
+func ReopenFile(handle *os.File, err error) *os.File {
+	if err != nil {
+		return nil
+	}
+	defer handle.Close()
+	file, _ := Reopen(int(handle.Fd()), unix.S_IFREG)
+	return file
+}
+
+// OpenInRoot opens a regular file as the process with that directory in proc sees it, or returns nil. It follows no link out of that root.
+func OpenInRoot(dir, name string) *os.File {
+	root, err := os.OpenRoot(dir + "/root")
+	if err != nil {
+		return nil
+	}
+	defer root.Close()
+	return ReopenFile(root.OpenFile(name, unix.O_PATH, 0))
+}

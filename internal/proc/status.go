@@ -62,6 +62,15 @@ func (s Status) bytes(key string) *uint64 {
 	return new(kib << 10)
 }
 
+// Threads is 0 for a process that has gone.
+func (s Status) Threads() int {
+	count, _ := strconv.Atoi(s.Field("Threads"))
+	return count
+}
+
+// Asleep says that its main thread waits for something other than a disk or memory.
+func (s Status) Asleep() bool { return strings.HasPrefix(s.Field("State"), "S") }
+
 // Dying says that the process has no memory left, or that SIGKILL is pending.
 func (s Status) Dying() bool {
 	thread, _ := strconv.ParseUint(s.Field("SigPnd"), 16, 64)

@@ -1,6 +1,7 @@
 package growth
 
 import (
+	"iter"
 	"math"
 	"time"
 )
@@ -93,6 +94,27 @@ func (s *Series) Growth(now, span time.Duration) uint64 {
 		}
 	}
 	return 0
+}
+
+// Floors yields the start and the lowest value of intervals that began before a time, newest first and ever coarser.
+func (s *Series) Floors(before time.Duration) iter.Seq2[time.Duration, uint64] {
+	return func(yield func(time.Duration, uint64) bool) {
+		for scale, floors := range s.floors {
+			interval := intervalOf(scale)
+			for i := steps; i >= 0; i-- {
+				start := (s.at/interval - time.Duration(steps-i)) * interval
+				// A coarser scale would only put the first sample further back than it was.
+				if !s.started || floors[i] == unknown {
+					return
+				}
+				if start < before {
+					if before = start; !yield(start, uint64(floors[i])) {
+						return
+					}
+				}
+			}
+		}
+	}
 }
 
 // floor is the lowest value so far in the open interval of a scale.

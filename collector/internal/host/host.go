@@ -40,6 +40,8 @@ type Processes interface {
 	Await(cgroupPath string, limit time.Duration) *ProcessList
 	Known(pid int) (SeenProcess, bool)
 	AwaitProcesses(pids []int, limit time.Duration)
+	WantTmpfs(cgroupPath string, shmem uint64)
+	Tmpfs(cgroupPath string) *event.Tmpfs
 	Close()
 	// These two block, and are safe for concurrent use.
 	Slabs() []event.SlabCache

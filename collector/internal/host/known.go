@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/program"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
@@ -22,11 +24,16 @@ type SeenProcess struct {
 	PPID                              int
 	// Started is the time since boot.
 	Started time.Duration
+	// Program is what a runtime last said of itself.
+	Program *event.Program
+	Trail
 }
 
 type knownProcess struct {
 	SeenProcess
 	seen time.Time
+	// runtime is used by one read at a time.
+	runtime program.Reader
 }
 
 // Known returns what was seen of a process in the past minute, even if it has since ended.
@@ -80,6 +87,15 @@ func (s *Scanner) learn(list []status) {
 				s.setStarted(p, stat.Started())
 			}
 		})
+		if program.Readable(seen.Comm) {
+			read(seen.PID, "runtime", func() {
+				// Its size is read first, so that what the heap gains meanwhile is not taken for other memory.
+				said := p.runtime.Read(seen.anon())
+				s.mu.Lock()
+				defer s.mu.Unlock()
+				p.Program = cmp.Or(said, p.Program)
+			})
+		}
 		if !s.cmdlines {
 			continue
 		}
@@ -109,10 +125,13 @@ func (s *Scanner) remember(seen status) *knownProcess {
 	defer s.mu.Unlock()
 	p := s.known[seen.PID]
 	if p == nil || p.Comm != seen.Comm || time.Since(p.seen) > keepFor {
-		p = &knownProcess{}
+		p = &knownProcess{runtime: program.Reader{Procfs: s.dir, PID: seen.PID, Comm: seen.Comm, Options: s.cmdlines}}
 		s.known[seen.PID] = p
 	}
 	p.seen, p.Comm, p.PPID, p.ParentComm = time.Now(), seen.Comm, seen.ppid, parent.Comm
+	if seen.hasMemory {
+		p.add(seen, p.seen)
+	}
 	// The check for an exiting process gives up if it is slow, and one without memory is exiting.
 	if seen.Cgroup != "/" || seen.hasMemory {
 		p.Cgroup = cmp.Or(seen.Cgroup, p.Cgroup)
@@ -126,7 +145,7 @@ func (s *Scanner) setStarted(p *knownProcess, started time.Duration) {
 	defer s.mu.Unlock()
 	if p.Started != 0 && p.Started != started {
 		// Another process of the same name has the pid now.
-		p.Cmdline = ""
+		p.Cmdline, p.Program, p.Trail = "", nil, Trail{}
 	}
 	p.Started = started
 }

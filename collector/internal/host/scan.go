@@ -29,11 +29,13 @@ type status struct {
 	ppid int
 	// hasMemory is false for kernel threads and for processes that have ended.
 	hasMemory bool
+	threads   int
+	asleep    bool
 }
 
 func (s *Scanner) status(pid int) (status, bool) {
 	text := proc.ReadStatus(s.dir, pid)
-	return status{text.Usage(pid), text.PID("PPid"), text.RSS() != nil}, text != ""
+	return status{text.Usage(pid), text.PID("PPid"), text.RSS() != nil, text.Threads(), text.Asleep()}, text != ""
 }
 
 // scan is held up by none of a process's locks. The reading is nil if it would mislead.

@@ -51,6 +51,7 @@ type Scanner struct {
 	scanning string
 	readings map[string]*ProcessList
 	known    map[int]*knownProcess
+	tmpfs    map[string]foundTmpfs
 }
 
 type request struct {
@@ -62,7 +63,7 @@ type request struct {
 func NewScanner(procfs string, hierarchy *cgroupfs.Hierarchy, cmdlines bool) *Scanner {
 	s := &Scanner{
 		dir: procfs, cgroups: newCgroups(procfs, hierarchy), cmdlines: cmdlines,
-		readings: map[string]*ProcessList{}, known: map[int]*knownProcess{},
+		readings: map[string]*ProcessList{}, known: map[int]*knownProcess{}, tmpfs: map[string]foundTmpfs{},
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	return s

@@ -124,15 +124,15 @@ func (id identity) matches(stat proc.Stat) bool {
 // openMapped returns nil unless it finds the very file that is mapped: another of the same name would give false names.
 func openMapped(dir string, m *mapping) *os.File {
 	// This way needs CAP_CHECKPOINT_RESTORE, and is the only one to a library that has been deleted.
-	if file := reopen(os.OpenFile(fmt.Sprintf("%s/map_files/%x-%x", dir, m.start, m.end), unix.O_PATH, 0)); file != nil {
+	if file := proc.ReopenFile(os.OpenFile(fmt.Sprintf("%s/map_files/%x-%x", dir, m.start, m.end), unix.O_PATH, 0)); file != nil {
 		return file
 	}
 	if program, _ := os.Readlink(dir + "/exe"); program == m.path {
-		return reopen(os.OpenFile(dir+"/exe", unix.O_PATH, 0))
+		return proc.ReopenFile(os.OpenFile(dir+"/exe", unix.O_PATH, 0))
 	}
 	// The paths of a process in a chroot begin with that directory.
 	root, _ := os.Readlink(dir + "/root")
-	file := openInRoot(dir, strings.TrimPrefix(m.path, strings.TrimSuffix(root, "/")+"/"))
+	file := proc.OpenInRoot(dir, strings.TrimPrefix(m.path, strings.TrimSuffix(root, "/")+"/"))
 	// Overlayfs can put a layer's number in an inode's high bits.
 	return keepIf(file, func(stat *syscall.Stat_t) bool { return uint32(stat.Ino) == uint32(m.file.inode) })
 }
@@ -143,7 +143,7 @@ func openPerfMap(dir string, pid uint32) *os.File {
 	if syscall.Stat(dir, &process) != nil {
 		return nil
 	}
-	return keepIf(openInRoot(dir, fmt.Sprintf("tmp/perf-%d.map", pid)), func(stat *syscall.Stat_t) bool { return stat.Uid == process.Uid || stat.Uid == 0 })
+	return keepIf(proc.OpenInRoot(dir, fmt.Sprintf("tmp/perf-%d.map", pid)), func(stat *syscall.Stat_t) bool { return stat.Uid == process.Uid || stat.Uid == 0 })
 }
 
 func keepIf(file *os.File, wanted func(*syscall.Stat_t) bool) *os.File {
@@ -155,26 +155,6 @@ func keepIf(file *os.File, wanted func(*syscall.Stat_t) bool) *os.File {
 	}
 	_ = file.Close()
 	return nil
-}
-
-// openInRoot follows no link out of the process's root.
-func openInRoot(dir, name string) *os.File {
-	root, err := os.OpenRoot(dir + "/root")
-	if err != nil {
-		return nil
-	}
-	defer root.Close()
-	return reopen(root.OpenFile(name, unix.O_PATH, 0))
-}
-
-// reopen closes a handle to a path, and returns the file if it is a regular one.
-func reopen(handle *os.File, err error) *os.File {
-	if err != nil {
-		return nil
-	}
-	defer handle.Close()
-	file, _ := proc.Reopen(int(handle.Fd()), unix.S_IFREG)
-	return file
 }
 
 func closeFiles(files map[fileID]*os.File) {

@@ -1,8 +1,15 @@
 package program
 
+import "github.com/oomwhy/oomwhy/collector/event"
+
 type dotnet struct{}
 
-func (dotnet) Names() []string { return []string{"dotnet"} }
+func (dotnet) Runs(p event.ProcessUsage) bool { return p.Comm == "dotnet" }
 
-// .NET takes its largest heap from the environment or a file, and never from its arguments.
-func (dotnet) HeapOption([]string) (HeapOption, bool) { return HeapOption{}, true }
+// Advise has little to go by: .NET takes its largest heap from the environment or a file, and never from its arguments.
+func (dotnet) Advise(in Incident) Advice {
+	if _, seen := in.Processes[0].arguments(); !seen && in.oneLarge() {
+		return uncheckedHeap(in, "dotnet")
+	}
+	return Advice{}
+}

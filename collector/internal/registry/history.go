@@ -136,6 +136,23 @@ func (r *Registry) History(c *Cgroup, moment time.Time, final *event.Memory) (se
 	return append(series, last)
 }
 
+// Earlier returns a few samples of a workload's need from before the minute that ends at a moment, oldest first.
+func (r *Registry) Earlier(c *Cgroup, moment time.Time) (series []event.Sample) {
+	if c == nil || c.Parent == nil || c.Series == nil {
+		return nil
+	}
+	end := r.At(moment)
+	for at, need := range c.Series.Floors(end - historyTime) {
+		// The two ends of a level say how long it was kept.
+		if n := len(series); n > 1 && series[n-1].UsageBytes == need && series[n-2].UsageBytes == need {
+			series = series[:n-1]
+		}
+		series = append(series, event.Sample{Time: moment.Add(at - end).UTC().Truncate(time.Second), UsageBytes: need})
+	}
+	slices.Reverse(series)
+	return series
+}
+
 // Risen is by how much the need is above what it was a minute ago, or at the first sample since.
 func (c *Cgroup) Risen(now time.Duration) uint64 {
 	if !c.ChangedWithin(historyTime, now) || len(c.recent.samples) == 0 {

@@ -34,7 +34,7 @@ func launch() (status int, err error) {
 		return 0, err
 	}
 	flag.StringVar(&guest.Machine, "machine", "6.1-v2", "kernel series (5.10, 6.1, 6.12, 6.18, newest, 6.1-rt, 6.1-arm64, 6.12-arm64-16k) and cgroup layout (v1, hybrid, v2)")
-	flag.BoolVar(&guest.Runtimes, "runtimes", false, "put Debian's python3, node and java on /data, to chroot into")
+	flag.BoolVar(&guest.Runtimes, "runtimes", false, "put Debian's runtimes, servers and compiler on /data, to chroot into")
 	if err := guest.ParseFlags(512); err != nil {
 		return 0, err
 	}

@@ -1,0 +1,138 @@
+package diagnose
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/program"
+)
+
+const (
+	// programShare is how much of the culprit's anonymous memory a program must hold for its settings to matter.
+	programShare = 0.5
+	// Stacks are the cause if at least manyThreads came with the growth, none with more than largestStack, and all would hold stackShare of the process.
+	manyThreads, largestStack, stackShare = 50, 1.25 * mebibyte, 1.0 / 3
+)
+
+// consult lets the program that held most of the culprit's anonymous memory refine the cause, and give the fix.
+func (f *finding) consult() {
+	ofProcesses := f.cause == event.CauseHeap || f.cause == event.CauseManyProcesses
+	if !ofProcesses && (f.cause != event.CauseUnknown || !f.outweighsTheRest(event.CauseHeap)) {
+		return
+	}
+	all := f.heap()
+	if f.culprit != nil && !f.alone && f.culprit.heap.most > 0 {
+		all = f.culprit.heap.cappedAt(all.most)
+	}
+	half := all.times(programShare)
+	for _, lead := range f.suspects() {
+		in, held := f.incidentOf(lead, all)
+		holds := held.atLeast(half)
+		if holds == no {
+			continue
+		}
+		advice := f.adviceOn(lead, in)
+		switch {
+		case holds == yes && (ofProcesses || advice.Cause == "" || advice.Cause == event.CauseUnknown || f.limitLowered() == no && f.fragmented() == no):
+			f.advice, f.lead, f.cause = advice, in, cmp.Or(advice.Cause, f.cause)
+			if f.culprit == nil && advice.Cause != "" && advice.Cause != event.CauseUnknown {
+				f.culprit = innermost(f.holders, lead)
+			}
+			return
+		case advice.Cause != "" && advice.Cause != f.cause:
+			f.cause = event.CauseUnknown
+		}
+	}
+	// A process that is not listed may have been of any program.
+	if ps := f.processes; f.cause == event.CauseHeap && ps.unlisted > 0 && (bounds{0, ps.unlistedSize}).atLeast(half) != no {
+		f.cause = event.CauseUnknown
+	}
+}
+
+func (f *finding) adviceOn(lead process, in program.Incident) program.Advice {
+	switch known := program.Of(lead.ProcessUsage); {
+	case lead.Comm == "":
+		return program.Advice{Cause: event.CauseUnknown}
+	case leaksThreads(in.Processes[0]):
+		p := in.Processes[0]
+		return program.Advice{
+			Cause: event.CauseThreads, Why: fmt.Sprintf(", with %d threads and more coming", p.Threads),
+			Fix: fmt.Sprintf("Find what starts threads and never ends them, and bound that pool: each took about %s. A dump of its threads shows where they wait.",
+				formatBytes(float64(p.NewThreadBytes)/float64(p.NewThreads))),
+		}
+	case known != nil:
+		advice := known.Advise(in)
+		if advice.Fix != "" || f.cause != event.CauseManyProcesses {
+			return advice
+		}
+	}
+	if f.cause == event.CauseManyProcesses && in.Count > 1 {
+		return program.AdviseOnMany(in)
+	}
+	return program.Advice{}
+}
+
+func leaksThreads(p program.Process) bool {
+	if p.NewThreads < manyThreads {
+		return false
+	}
+	each := float64(p.NewThreadBytes) / float64(p.NewThreads)
+	return each <= largestStack && float64(p.NewThreadBytes) >= p.Most*stackShare
+}
+
+// incidentOf gathers the culprit's processes that have one name, and says how much of all its heap they held.
+func (f *finding) incidentOf(lead process, all bounds) (in program.Incident, held bounds) {
+	alike := func(comm, cgroup string) bool {
+		return comm == lead.Comm && (f.culprit != nil || cgroup == lead.Cgroup)
+	}
+	for _, p := range f.suspects() {
+		if alike(p.Comm, p.Cgroup) {
+			in.Processes, held = append(in.Processes, program.Process{ProcessUsage: p.ProcessUsage, Least: p.heap.least, Most: p.heap.most}), held.plus(p.heap)
+		} else {
+			in.Beside = append(in.Beside, p.Comm)
+		}
+	}
+	for _, g := range f.e.ProcessGroups {
+		switch {
+		case f.culprit != nil && !f.culprit.has(memberOf(g)):
+		case alike(g.Comm, g.Cgroup):
+			in.Count += g.Count
+			if group := f.groupHeap(g); g.Count > len(in.Processes) {
+				held = bounds{max(held.least, group.least), max(held.most, group.most)}
+			}
+		default:
+			in.Beside = append(in.Beside, g.Comm)
+		}
+	}
+	held = held.cappedAt(all.most)
+	in.Count, in.Held = max(in.Count, len(in.Processes)), held.most
+	in.Capacity = cmp.Or(f.size, f.used) + f.swap
+	// What is neither theirs nor cache will be there again after any change to them.
+	rest := less(f.heap().least, held.most) + f.kinds[event.CauseSharedMemory].least + f.kinds[event.CauseLockedMemory].least
+	if !f.alone {
+		rest = max(rest, less(f.total(), held.most+known(f.memory.FileBytes)))
+	}
+	in.Room = max(less(in.Capacity, rest), held.least)
+	if f.alone {
+		in.Limit = f.size
+	}
+	in.Foreseen, in.Growing = f.e.Kind == event.KindWarning, f.movement.trend == event.TrendSteadyGrowth
+	if runtime := f.e.Program; runtime != nil && runtime.PID == in.Processes[0].PID {
+		in.Runtime = runtime
+	}
+	return in, held
+}
+
+// describeProgram says how much the program's processes held, and what it makes of that.
+func (f *finding) describeProgram() (string, float64) {
+	in := f.lead
+	if first := in.Processes[0]; in.Count == 1 || f.cause != event.CauseManyProcesses && len(f.large()) < 2 {
+		return fmt.Sprintf("%s held %s", f.processName(process{ProcessUsage: first.ProcessUsage}), f.share(first.Most)), first.Most
+	}
+	count := in.Count
+	if f.cause != event.CauseManyProcesses {
+		count = min(len(f.large()), count)
+	}
+	return fmt.Sprintf("%d %s processes%s held %s", count, in.Processes[0].Comm, f.place(), f.share(in.Held)), in.Held
+}

@@ -1,0 +1,105 @@
+package program
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"strings"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/mem"
+)
+
+// This file reads the counters that HotSpot publishes in /tmp/hsperfdata_USER/PID. The workload
+// writes that file, so every offset is checked, and nothing but numbers leaves here.
+
+const (
+	countersMagic          = "\xca\xfe\xc0\xc0"
+	prologueSize, headSize = 32, 20
+	// No heap is this large, and sums of such figures cannot overflow.
+	largestCounter = 1 << 50
+)
+
+type counters struct {
+	numbers map[string]uint64
+	texts   map[string]string
+}
+
+// parseCounters reads version 2 of the format, and stops at the first entry that is damaged.
+func parseCounters(data []byte) (c counters) {
+	c = counters{map[string]uint64{}, map[string]string{}}
+	if len(data) < prologueSize || string(data[:4]) != countersMagic || data[5] != 2 {
+		return c
+	}
+	order := binary.ByteOrder(binary.LittleEndian)
+	if data[4] == 0 {
+		order = binary.BigEndian
+	}
+	from := func(b []byte, offset []byte) []byte { return b[min(uint64(order.Uint32(offset)), uint64(len(b))):] }
+	text := func(b []byte) string { b, _, _ = bytes.Cut(b, []byte{0}); return string(b) }
+	for rest := from(data, data[24:]); len(rest) >= headSize; {
+		next := from(rest, rest)
+		entry := rest[:len(rest)-len(next)]
+		if len(entry) < headSize {
+			break
+		}
+		switch name, value := text(from(entry, entry[4:])), from(entry, entry[16:]); {
+		case entry[12] == 'J' && len(value) >= 8 && order.Uint64(value) < largestCounter:
+			c.numbers[name] = order.Uint64(value)
+		case entry[12] == 'B':
+			c.texts[name] = text(value)
+		}
+		rest = next
+	}
+	return c
+}
+
+// generation is the young or the old one. A collector that has none keeps all in the old.
+type generation struct{ largest, committed, used, firstSpace uint64 }
+
+func (c counters) generation(n int) generation {
+	prefix := fmt.Sprintf("sun.gc.generation.%d.", n)
+	g := generation{largest: c.numbers[prefix+"maxCapacity"], committed: c.numbers[prefix+"capacity"], firstSpace: c.numbers[prefix+"space.0.used"]}
+	g.used = g.firstSpace + c.numbers[prefix+"space.1.used"] + c.numbers[prefix+"space.2.used"]
+	return g
+}
+
+// heap is nil until the JVM has set its heap up. anon is the process's anonymous memory at the time.
+func (c counters) heap(anon uint64) *event.Program {
+	young, old := c.generation(0), c.generation(1)
+	if old.largest == 0 {
+		return nil
+	}
+	// Serial and Parallel name two collectors, and give each generation a part of the heap. G1, Z and Shenandoah let either have all.
+	divided := strings.Contains(c.texts["sun.gc.policy.name"], ":")
+	largest := max(young.largest, old.largest)
+	if divided {
+		largest = young.largest + old.largest
+	}
+	p := &event.Program{Name: "java", HeapMaxBytes: &largest, HeapCommittedBytes: new(young.committed + old.committed), HeapUsedBytes: new(young.used + old.used)}
+	if metaspace, ok := c.numbers["sun.gc.metaspace.used"]; ok {
+		p.MetaspaceBytes = &metaspace
+	}
+	minor, full := c.numbers["sun.gc.collector.0.invocations"], c.numbers["sun.gc.collector.1.invocations"]
+	if minor+full > 0 && young.largest > 0 {
+		p.HeapKeptBytes = new(*p.HeapUsedBytes - young.firstSpace)
+	}
+	var options javaOptions
+	for arg := range strings.FieldsSeq(c.texts["java.rt.vmArgs"]) {
+		options.take(arg)
+	}
+	p.HeapOptions = options.words()
+
+	// Committed pages take memory only once they are touched, and then keep it after a collection.
+	touched := *p.HeapCommittedBytes
+	switch {
+	case !divided, full > 0, strings.Contains(c.texts["java.rt.vmArgs"], "+AlwaysPreTouch"):
+	case minor > 0:
+		touched = young.committed + old.used
+	case young.firstSpace > 0:
+		// A JVM that does not sample its use of eden shows 0 until the first collection.
+		touched = *p.HeapUsedBytes
+	}
+	p.OutsideHeapBytes = new(mem.Less(anon, touched))
+	return p
+}

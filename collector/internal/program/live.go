@@ -1,0 +1,118 @@
+package program
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/proc"
+)
+
+const (
+	// HotSpot's file has 32 or 64 KiB, unless an option makes it larger.
+	maxCounters = 256 << 10
+	maxMaps     = 4 << 20
+	maxEnviron  = 256 << 10
+	// A JVM maps its counters as it starts, or never.
+	mostSearches = 3
+)
+
+// Reader reads what one live runtime says of itself. It is not safe for concurrent use, and it can block on the process's memory lock.
+type Reader struct {
+	Procfs string
+	PID    int
+	Comm   string
+	// Options is false where command lines must not be read.
+	Options bool
+
+	searches     int
+	countersPath string
+}
+
+// Readable says whether a Reader can learn anything of a process with that name.
+func Readable(comm string) bool {
+	p := event.ProcessUsage{Process: event.Process{Comm: comm}}
+	return java{}.Runs(p) || node{}.Runs(p)
+}
+
+// Read returns nil if it learned nothing new. anon is the process's anonymous memory now.
+func (r *Reader) Read(anon uint64) (p *event.Program) {
+	if r.Comm == "java" {
+		p = r.readJava(anon)
+	} else {
+		p = r.readNode()
+	}
+	if p == nil {
+		return nil
+	}
+	if p.PID = r.PID; !r.Options {
+		p.HeapOptions = nil
+	}
+	return p
+}
+
+func (r *Reader) readJava(anon uint64) *event.Program {
+	if r.countersPath == "" && r.searches < mostSearches {
+		r.countersPath = r.search("maps", maxMaps, '\n', func(line string) string {
+			// The path is as the daemon sees it, and the file is always in the process's own /tmp.
+			if dir := path.Base(path.Dir(line)); strings.HasPrefix(dir, "hsperfdata_") {
+				return path.Join("tmp", dir, path.Base(line))
+			}
+			return ""
+		})
+	}
+	if r.countersPath == "" {
+		return nil
+	}
+	file := proc.OpenInRoot(proc.Path(r.Procfs, r.PID, ""), r.countersPath)
+	if file == nil {
+		return nil
+	}
+	defer file.Close()
+	data, _ := io.ReadAll(io.LimitReader(file, maxCounters))
+	return parseCounters(data).heap(anon)
+}
+
+// readNode keeps the heap options of NODE_OPTIONS, and nothing else of the environment. That is read once, since it does not change.
+func (r *Reader) readNode() *event.Program {
+	if !r.Options || r.searches > 0 {
+		return nil
+	}
+	variable := r.search("environ", maxEnviron, 0, func(variable string) string {
+		if value, ok := strings.CutPrefix(variable, "NODE_OPTIONS="); ok {
+			return value
+		}
+		return ""
+	})
+	options := nodeOptionsIn(variable)
+	if len(options) == 0 {
+		return nil
+	}
+	return &event.Program{Name: "node", HeapOptions: options}
+}
+
+// search returns the first thing that find makes of a record in a file of the process. Such a
+// read holds on to the process's memory as that of a command line does, so it keeps the same reserve.
+func (r *Reader) search(name string, limit int64, end byte, find func(record string) string) string {
+	file, err := os.Open(proc.Path(r.Procfs, r.PID, name))
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	if proc.FirstRead.Missing(r.Procfs) {
+		return ""
+	}
+	r.searches++
+	for records := bufio.NewReader(io.LimitReader(file, limit)); ; {
+		record, err := records.ReadString(end)
+		if err != nil {
+			return ""
+		}
+		if found := find(record[:len(record)-1]); found != "" {
+			return found
+		}
+	}
+}

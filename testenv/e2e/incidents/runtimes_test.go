@@ -1,0 +1,46 @@
+//go:build guest
+
+package incidents
+
+import (
+	"testing"
+
+	"github.com/oomwhy/oomwhy/testenv/scene"
+)
+
+func forever(variables, command string) func(*trial) {
+	return func(r *trial) { r.endure(r.start(variables, command)) }
+}
+
+func TestJava(t *testing.T) {
+	d := setUp(t, "java -version")
+	scene.Shell(t, "cp /payload/classes/* /data/app; cat /data/usr/lib/jvm/default-java/lib/server/libjvm.so >/dev/null")
+	// A small container gets this collector, and the guest has too many cores for it to be the default.
+	const java = "java -XX:+UseSerialGC -cp /app "
+	tooLarge := settings{"limit": "160Mi", "-Xms": "512m", "-Xmx": "512m"}
+	heap := want{"program.name": "java", "program.heap_max_bytes": scene.Between{490 * scene.MiB, 512 * scene.MiB}}
+	d.try(t, incident{
+		name: "java tool options", settings: tooLarge, load: forever("JAVA_TOOL_OPTIONS='-Xms{-Xms} -Xmx{-Xmx}'", java+"App churn"),
+		cause: "heap_setting", changes: "-Xms -Xmx", fields: heap, never: "leak",
+	}, incident{
+		name: "java G1 command line", settings: tooLarge, load: forever("", "java -XX:+UseG1GC -Xms{-Xms} -Xmx{-Xmx} -cp /app App churn"),
+		cause: "heap_setting", changes: "-Xms -Xmx", fields: heap, never: "leak",
+	}, incident{
+		name: "java direct buffers", settings: settings{"limit": "110Mi"}, load: forever("", java+"-Xmx104m App direct"),
+		cause: "native_memory", says: "direct buffers", never: "-Xmx",
+	}, incident{
+		name: "java threads", settings: settings{"limit": "96Mi"}, load: forever("", java+"-Xmx32m App threads"),
+		cause: "threads", fields: want{"victims.0.threads": scene.Between{100, 5000}}, says: `with \d{3,} threads`, never: "-Xmx",
+	}, incident{
+		name: "java heap leak", settings: settings{"limit": "110Mi"}, load: forever("", java+"-Xmx512m App heap"),
+		cause: "heap_setting", says: "after collections, so it leaks or needs more", never: "Set -Xmx",
+	})
+}
+
+func TestNode(t *testing.T) {
+	setUp(t, "node -e 0").try(t, incident{
+		name: "node options", settings: settings{"limit": "96Mi"},
+		load:  forever("API_TOKEN=hunter2 NODE_OPTIONS='--report-dir hunter2 --max-old-space-size=512'", "node /app/server.js 4"),
+		cause: "heap_setting", fields: want{"program.heap_options.0": "--max-old-space-size=512"}, never: "hunter2",
+	})
+}
