@@ -29,6 +29,8 @@ type SizingEvidence struct {
 	// Replicas holds the points of each.
 	Replicas       [][]Point
 	Limit, Request uint64
+	// LeastLimit and LeastRequest are what the workload is known to need, whatever its history shows.
+	LeastLimit, LeastRequest uint64
 	// BriefPeak is the highest of the descriptions'.
 	BriefPeak uint64
 	// Exceeded is the highest limit of its own at which events show it killed or thrashing, and ExceededAt the last time.
@@ -50,6 +52,8 @@ const (
 	TooSmall        Verdict = "too_small"
 	RequestTooSmall Verdict = "request_too_small"
 	Wasteful        Verdict = "wasteful"
+	// NeedsFix means that the limit was exceeded, and that the advice is not a size. It takes a diagnosis, so Advise never gives it.
+	NeedsFix Verdict = "needs_fix"
 	// Unset means that there is neither a request nor a limit.
 	Unset Verdict = "unset"
 	Fits  Verdict = "fits"
@@ -99,12 +103,12 @@ func (a *Advice) size(e SizingEvidence, s summary) {
 	if a.Provisional {
 		factor = provisionalMargin
 	}
-	a.Limit = roundUp(max(times(s.peak, factor), s.peak+leastHeadroom, times(s.withCache, usualMargin), times(a.Above, raise)))
+	a.Limit = roundUp(max(times(s.peak, factor), s.peak+leastHeadroom, times(s.withCache, usualMargin), times(a.Above, raise), e.LeastLimit))
 	if s.refaulted && a.Limit < e.Limit {
 		a.Limit, a.Refaulted = e.Limit, true
 	}
-	if a.Above > 0 {
-		// A limit that was raised since the kill is not taken back before it has had its day.
+	if a.Above > 0 || a.Provisional {
+		// Less than a day may have missed the busy hours, and so may less than a day since a limit was raised.
 		a.Limit = max(a.Limit, e.Limit)
 	}
 	switch {
@@ -117,6 +121,14 @@ func (a *Advice) size(e SizingEvidence, s summary) {
 	if a.Above > 0 && a.Request != 0 {
 		// What it used between kills says little.
 		a.Request = min(max(a.Request, e.Request, roundUp(a.Above)), a.Limit)
+	}
+	a.Request = max(a.Request, e.LeastRequest)
+	if a.Provisional {
+		a.Request = max(a.Request, e.Request)
+		if e.Limit == 0 {
+			// Any limit is lower than none.
+			a.Limit = 0
+		}
 	}
 }
 

@@ -61,21 +61,24 @@ func TestSizes(t *testing.T) {
 		request, limit uint64
 		want           want
 	}{
-		"wasteful after an hour":    {life(0, hour, flat(40)), 0, 400, want{Wasteful, 44, 60, 0, true}},
-		"wasteful after a day":      {life(0, day, flat(400)), 1000, 2000, want{Wasteful, 448, 480, 0, false}},
-		"a little to spare":         {life(0, day, flat(400)), 450, 600, want{Fits, 448, 480, 0, false}},
-		"too little to be worth it": {life(0, day, flat(4)), 0, 48, want{Fits, 5, 20, 0, false}},
-		"near its limit":            {life(0, day, flat(400)), 0, 420, want{TooSmall, 448, 480, 0, false}},
-		"a tenth below its limit":   {life(0, day, flat(400)), 0, 450, want{Fits, 448, 480, 0, false}},
-		"above its request":         {life(0, day, flat(400)), 200, 512, want{RequestTooSmall, 448, 480, 0, false}},
-		"guaranteed":                {life(0, day, flat(400)), 2000, 2000, want{Wasteful, 480, 480, 0, false}},
-		"nothing set":               {life(0, day, flat(400)), 0, 0, want{Unset, 448, 480, 0, false}},
-		"cache in use":              {with(life(0, day, flat(100)), cached), 0, 600, want{Fits, 576, 576, 0, false}},
-		"cache read back in":        {with(life(0, day, flat(100)), refaulted), 0, 600, want{Fits, 112, 600, 0, false}},
-		"killed by a spike":         {killed(life(0, day, flat(20)), 128), 0, 128, want{TooSmall, 128, 192, 128, false}},
-		"just given more":           {append(killed(life(0, day, flat(20)), 128), life(day, hour, flat(20))...), 0, 1024, want{Fits, 128, 1024, 128, false}},
-		"a day after it got more":   {append(killed(life(0, day, flat(20)), 128), life(day, 2*day, flat(140))...), 0, 1024, want{Wasteful, 160, 168, 0, false}},
-		"never seen":                {nil, 0, 128, want{provisional: true}},
+		"not lowered within a day":    {life(0, day-Step, flat(400)), 1000, 2000, want{Fits, 1000, 2000, 0, true}},
+		"not limited within a day":    {life(0, hour, flat(40)), 0, 0, want{Unset, 44, 0, 0, true}},
+		"raised within a day":         {life(0, hour, flat(40)), 0, 42, want{TooSmall, 44, 60, 0, true}},
+		"request raised within a day": {life(0, hour, flat(40)), 20, 400, want{RequestTooSmall, 44, 400, 0, true}},
+		"wasteful after a day":        {life(0, day, flat(400)), 1000, 2000, want{Wasteful, 448, 480, 0, false}},
+		"a little to spare":           {life(0, day, flat(400)), 450, 600, want{Fits, 448, 480, 0, false}},
+		"too little to be worth it":   {life(0, day, flat(4)), 0, 48, want{Fits, 5, 20, 0, false}},
+		"near its limit":              {life(0, day, flat(400)), 0, 420, want{TooSmall, 448, 480, 0, false}},
+		"a tenth below its limit":     {life(0, day, flat(400)), 0, 450, want{Fits, 448, 480, 0, false}},
+		"above its request":           {life(0, day, flat(400)), 200, 512, want{RequestTooSmall, 448, 480, 0, false}},
+		"guaranteed":                  {life(0, day, flat(400)), 2000, 2000, want{Wasteful, 480, 480, 0, false}},
+		"nothing set":                 {life(0, day, flat(400)), 0, 0, want{Unset, 448, 480, 0, false}},
+		"cache in use":                {with(life(0, day, flat(100)), cached), 0, 600, want{Fits, 576, 576, 0, false}},
+		"cache read back in":          {with(life(0, day, flat(100)), refaulted), 0, 600, want{Fits, 112, 600, 0, false}},
+		"killed by a spike":           {killed(life(0, day, flat(20)), 128), 0, 128, want{TooSmall, 128, 192, 128, false}},
+		"just given more":             {append(killed(life(0, day, flat(20)), 128), life(day, hour, flat(20))...), 0, 1024, want{Fits, 128, 1024, 128, false}},
+		"a day after it got more":     {append(killed(life(0, day, flat(20)), 128), life(day, 2*day, flat(140))...), 0, 1024, want{Wasteful, 160, 168, 0, false}},
+		"never seen":                  {nil, 0, 128, want{provisional: true}},
 	} {
 		a := Advise(SizingEvidence{Replicas: [][]Point{c.points}, Request: c.request * mib, Limit: c.limit * mib})
 		if got := (want{a.Verdict, a.Request / mib, a.Limit / mib, a.Above / mib, a.Provisional}); got != c.want {
@@ -135,7 +138,7 @@ func TestGrowth(t *testing.T) {
 			verdict = Unknown
 		}
 		rate := float64(a.Growth.BytesPerHour) / mib
-		if verdict != c.verdict || math.Abs(rate-c.rate) > c.rate/5 || (verdict == Unknown) != (a.Limit > 0) {
+		if verdict != c.verdict || math.Abs(rate-c.rate) > c.rate/5 || (verdict == Unknown) != (a.Limit+a.Request > 0) {
 			t.Errorf("%s: got %s at %.1f MiB/h with a limit of %d, want %q at %v", name, a.Verdict, rate, a.Limit, c.verdict, c.rate)
 		}
 	}
