@@ -148,6 +148,11 @@ func (a attributes) addDiagnosis(d *event.Diagnosis) {
 	a.text("oomwhy.cause", string(d.Cause))
 	a.text("oomwhy.trend", string(d.Trend))
 	a.text("oomwhy.fix", d.Fix)
+	var changes []string
+	for _, c := range d.Changes {
+		changes = append(changes, c.Setting+"="+c.Value)
+	}
+	a.text("oomwhy.changes", strings.Join(changes, " "))
 	if d.Culprit != nil {
 		a.text("oomwhy.culprit", d.Culprit.Labels().Workload)
 	}

@@ -59,6 +59,15 @@ func TestAKnownZeroIsSentAndWhatDoesNotFitIsLeftOut(t *testing.T) {
 	}
 }
 
+func TestChangesAreOneAttribute(t *testing.T) {
+	for want, changes := range map[string][]event.Change{"-Xms=96m -Xmx=96m": {{Setting: "-Xms", Value: "96m"}, {Setting: "-Xmx", Value: "96m"}}, "": nil} {
+		got, found := recordAttributes(screentest.Leak(), &event.Diagnosis{Changes: changes})["oomwhy.changes"]
+		if got.String != want || found != (want != "") {
+			t.Errorf("got %v, want %q", got, want)
+		}
+	}
+}
+
 func TestALargeProfileKeepsItsLargestStacks(t *testing.T) {
 	e := screentest.Event(1, event.KindProfile)
 	e.Profile = &event.Profile{}
