@@ -38,6 +38,7 @@ func leakingNight(t *testing.T, now time.Time) *screentest.Daemon {
 		e := screentest.Leak()
 		e.Time, e.Workload, e.History, e.Victims[0].StartTime = started.Add(run-time.Second), pod, nil, started
 		batch.Add(id, history.Point{Start: e.Time.Unix(), Peak: 56 * 256, Flags: history.Killed | history.KilledAtLimit})
+		e.Diagnosis = &event.Diagnosis{Cause: event.CauseHeap}
 		kills = append(kills, e)
 	}
 	if _, err := history.In(d.StateDir).Append(batch); err != nil {
@@ -93,6 +94,7 @@ func TestReportOnTheSavedEventsOfTwoNodes(t *testing.T) {
 			e := screentest.Leak()
 			e.Node, e.StreamID, e.Seq, e.Time = node, node, uint64(i+1), e.Time.Add(time.Duration(i)*time.Hour)
 			e.Workload.Pod, e.Workload.Owner, e.Workload.OwnerKind = "api-"+node, "api", "Deployment"
+			e.Diagnosis = &event.Diagnosis{Cause: event.CauseHeap, Trend: event.TrendSteadyGrowth}
 			line, err := json.Marshal(e)
 			if err != nil {
 				t.Fatal(err)
@@ -107,7 +109,8 @@ func TestReportOnTheSavedEventsOfTwoNodes(t *testing.T) {
 	d := screentest.NewDaemon(t)
 	got := ask(t.Context(), d, "report --json --from "+path)
 	rows := got.report(t).Workloads
-	if len(rows) != 1 || rows[0].Kills != 4 || len(rows[0].Nodes) != 2 || rows[0].NeedAboveBytes != 56<<20 || rows[0].WatchedSeconds != 0 {
+	if len(rows) != 1 || rows[0].Kills != 4 || len(rows[0].Nodes) != 2 || rows[0].WatchedSeconds != 0 ||
+		rows[0].Verdict != history.Leaking || rows[0].LeakBytesPerHour == 0 || rows[0].SuggestedLimitBytes != 0 {
 		t.Errorf("got %+v", got)
 	}
 	if got := ask(t.Context(), d, "explain n2/2 --from "+path); !strings.Contains(got.stdout, "The second kill in 60 min") {

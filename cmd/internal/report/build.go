@@ -44,7 +44,9 @@ type group struct {
 	describedAt time.Time
 	ceiling     uint64
 	evidence    history.SizingEvidence
-	inPeriod    bool
+	// incidents is nil until there is one.
+	incidents *incidents
+	inPeriod  bool
 	// lastSeen holds the end of each replica that was not seen to be removed.
 	lastSeen []int64
 }
@@ -109,7 +111,13 @@ func (b *Builder) Add(e *event.Event) error {
 			g.LimitBytes, g.RequestBytes = e.Memory.LimitBytes, e.Memory.RequestBytes
 		}
 	}
-	b.count(g, e, k)
+	// An event of an older release has no diagnosis, and must not get a line of its own for that.
+	d, culprit := diagnose.Of(e), ""
+	if d != nil && d.Culprit != nil && d.Culprit.Cgroup != "/" && keyOf(d.Culprit) != k {
+		culprit = NameOf(d.Culprit)
+	}
+	b.count(g, e, d, culprit)
+	b.addIncident(g, e, d, culprit != "")
 	if limit := exceededLimit(e); limit > 0 {
 		g.evidence.Exceeded = max(g.evidence.Exceeded, limit)
 		if e.Time.After(g.evidence.ExceededAt) {
@@ -119,7 +127,7 @@ func (b *Builder) Add(e *event.Event) error {
 	return b.checkSize()
 }
 
-func (b *Builder) count(g *group, e *event.Event, own key) {
+func (b *Builder) count(g *group, e *event.Event, d *event.Diagnosis, culprit string) {
 	what := Cause{Kind: e.Kind}
 	switch {
 	case e.Kind == event.KindEviction:
@@ -135,12 +143,8 @@ func (b *Builder) count(g *group, e *event.Event, own key) {
 	if e.Pressure != nil {
 		what.State = e.Pressure.State
 	}
-	// An event of an older release has no diagnosis, and must not get a line of its own for that.
-	if d := diagnose.Of(e); d != nil {
-		what.Cause = d.Cause
-		if d.Culprit != nil && d.Culprit.Cgroup != "/" && keyOf(d.Culprit) != own {
-			what.Culprit = strings.Clone(NameOf(d.Culprit))
-		}
+	if d != nil {
+		what.Cause, what.Culprit = d.Cause, strings.Clone(culprit)
 	}
 	cause := b.causes[groupCause{g, what}]
 	if cause == nil {
@@ -236,20 +240,7 @@ func (b *Builder) Report() *Report {
 func (g *group) finish() {
 	slices.Sort(g.Nodes)
 	slices.SortFunc(g.Causes, worseCause)
-	g.evidence.Limit, g.evidence.Request = mem.OrZero(g.LimitBytes), mem.OrZero(g.RequestBytes)
-	a := history.Advise(g.evidence)
-	g.advice, g.Verdict, g.WatchedSeconds, g.Provisional = a, a.Verdict, int64(a.Watched.Seconds()), a.Provisional
-	g.PeakBytes, g.CacheBytes, g.NeedAboveBytes = a.Peak, a.Cache, a.Above
-	g.SuggestedRequestBytes, g.SuggestedLimitBytes = a.Request, a.Limit
-	if a.Verdict == history.Leaking {
-		g.LeakBytesPerHour = a.Growth.BytesPerHour
-	} else {
-		g.GrowthBytesPerHour = a.Growth.BytesPerHour
-	}
-	if a.Growth.BytesPerHour > 0 && g.Replicas > 0 {
-		g.FullBytes = cmp.Or(g.ceiling, g.evidence.Limit)
-		g.FullAt = a.Growth.FullAt(g.FullBytes).UTC().Truncate(time.Second)
-	}
+	g.advise()
 }
 
 // sumFreeable leaves out a workload inside another that is counted, whose memory it shares.

@@ -11,12 +11,14 @@ import (
 // defaultMaxBytes is the size of a daemon's journal, whose events are larger than their rows.
 const defaultMaxBytes = 64 << 20
 
-// These are what a row, one of its causes and one of its nodes take with their
+// These are what a row and each of its parts take with their
 // entries in a map, and without their text. BenchmarkManyWorkloads checks them.
 const (
-	groupBytes = 860
-	causeBytes = 400
-	nodeBytes  = 80
+	groupBytes     = 920
+	causeBytes     = 400
+	nodeBytes      = 80
+	incidentsBytes = 240
+	changeBytes    = 32
 )
 
 func (b *Builder) checkSize() error {
@@ -34,6 +36,17 @@ func (b *Builder) keep(kept *string, text string) {
 	if *kept != text {
 		b.held += len(text) - len(*kept)
 		*kept = strings.Clone(text)
+	}
+}
+
+func (b *Builder) keepChanges(kept *[]event.Change, changes []event.Change) {
+	for _, c := range *kept {
+		b.held -= changeBytes + len(c.Setting) + len(c.Value)
+	}
+	*kept = nil
+	for _, c := range changes {
+		b.held += changeBytes + len(c.Setting) + len(c.Value)
+		*kept = append(*kept, event.Change{Setting: strings.Clone(c.Setting), Value: strings.Clone(c.Value)})
 	}
 }
 

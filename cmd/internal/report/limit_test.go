@@ -31,6 +31,11 @@ func TestWhateverMakesRowsGrowIsRefusedAtTheLimit(t *testing.T) {
 		"a few long names": {func(e *event.Event, text string) {
 			e.Workload.Name, e.Workload.Image = text[:1], strings.Repeat("x", 16<<10)
 		}, true},
+		"long fixes":   {func(e *event.Event, text string) { e.Diagnosis.Fix = strings.Repeat(text, 32<<10) }, true},
+		"many changes": {func(e *event.Event, _ string) { e.Diagnosis.Changes = make([]event.Change, 4<<10) }, true},
+		"fixes that replace each other": {func(e *event.Event, text string) {
+			e.Diagnosis.Fix, e.Diagnosis.Changes = text, []event.Change{{Setting: "-j", Value: text}}
+		}, false},
 		"the replicas of one owner": {func(e *event.Event, text string) { e.Workload = new(pod("api", text)) }, false},
 	} {
 		b := Builder{MaxBytes: 64 << 10}

@@ -10,7 +10,8 @@ import (
 
 // urgency lists the verdicts, worst first.
 var urgency = []history.Verdict{
-	history.Leaking, history.TooSmall, history.Growing, history.RequestTooSmall, history.Wasteful, history.Unset, history.Fits, history.Unknown,
+	history.Leaking, history.NeedsFix, history.TooSmall, history.Growing,
+	history.RequestTooSmall, history.Wasteful, history.Unset, history.Fits, history.Unknown,
 }
 
 func worseRow(a, b *Row) int {

@@ -61,6 +61,9 @@ type Row struct {
 	LimitBytes            *uint64 `json:"limit_bytes,omitempty"`
 	SuggestedRequestBytes uint64  `json:"suggested_request_bytes,omitempty"`
 	SuggestedLimitBytes   uint64  `json:"suggested_limit_bytes,omitempty"`
+	// Fix and Changes are those of the diagnosis that the row goes by.
+	Fix     string         `json:"fix,omitempty"`
+	Changes []event.Change `json:"changes,omitempty"`
 
 	LeakBytesPerHour   uint64 `json:"leak_bytes_per_hour,omitempty"`
 	GrowthBytesPerHour uint64 `json:"growth_bytes_per_hour,omitempty"`

@@ -50,6 +50,10 @@ func morning() *Builder {
 		e.Seq, e.Workload, e.Diagnosis = uint64(10+i), new(pod("api", suffix)), &event.Diagnosis{Cause: event.CauseHeap}
 		add(b, e)
 	}
+	cache := screentest.Leak()
+	cache.Seq, cache.Workload = 9, new(pod("cache", "a"))
+	cache.Diagnosis = &event.Diagnosis{Cause: event.CauseCacheSetting, Fix: "Set maxmemory to 32mb."}
+	add(b, cache)
 	evicted, warned, ended := screentest.Event(7, "eviction"), screentest.Event(8, "warning"), screentest.Thrashing()
 	evicted.Workload, evicted.Diagnosis = new(pod("cart", "a")), &event.Diagnosis{Cause: event.CauseHeap, Culprit: new(pod("feed", "a"))}
 	warned.Workload, ended.Pressure.Phase = evicted.Workload, event.PhaseEnd
@@ -75,7 +79,7 @@ func TestTheScreen(t *testing.T) {
 
 func TestReplicasShareARowAndOnlyThoseThatRunFreeMemory(t *testing.T) {
 	r := morning().Report()
-	if r.Counts != (Counts{Kills: 4, Evictions: 1, Episodes: 1}) || r.Workloads[0].Name != "shop/api/app" || r.Workloads[0].Kills != 3 {
+	if r.Counts != (Counts{Kills: 5, Evictions: 1, Episodes: 1}) || r.Workloads[0].Name != "shop/api/app" || r.Workloads[0].Kills != 3 {
 		t.Errorf("got %+v, led by %+v", r.Counts, r.Workloads[0])
 	}
 	// Two of search's three replicas run, and need 800 MiB of their 2 GiB.

@@ -20,7 +20,8 @@ func (p *page) sizedRows(all bool) []*Row {
 		case history.RequestTooSmall, history.Wasteful:
 			return all || row.Replicas > 0 || row.Counts != Counts{}
 		}
-		return row.SuggestedLimitBytes > 0 && (all || row.Verdict == history.Unset && row.Kills+row.Evictions > 0)
+		return all && row.SuggestedLimitBytes+row.SuggestedRequestBytes > 0 ||
+			row.Verdict == history.Unset && row.SuggestedLimitBytes > 0 && row.Kills+row.Evictions > 0
 	})
 }
 
@@ -62,6 +63,14 @@ func change(present *uint64, suggested uint64) string {
 	return short(mem.OrZero(present)) + " → " + short(suggested)
 }
 
+// aboveNote does not call a diagnosis's number a first step.
+func aboveNote(shown []*Row) string {
+	if slices.ContainsFunc(shown, func(row *Row) bool { return row.NeedAboveBytes > 0 && len(row.Changes) == 0 }) {
+		return "> The need is only known to be above the limit, so the new one is a first step."
+	}
+	return "> The need is above the limit. The new one is from the event's diagnosis."
+}
+
 func (p *page) footnotes(shown []*Row) {
 	var notes []string
 	note := func(applies bool, text string) {
@@ -84,13 +93,14 @@ func (p *page) footnotes(shown []*Row) {
 		p.lines = append(p.lines, "")
 		p.prose("", fmt.Sprintf("No request or limit to change, in %s watched; --all shows a size for each.", event.FormatCount(watched, "workload", "workloads")))
 	}
-	note(slices.ContainsFunc(shown, func(row *Row) bool { return row.NeedAboveBytes > 0 }),
-		"> The need is only known to be above the limit, so the new one is a first step.")
+	note(slices.ContainsFunc(shown, func(row *Row) bool { return row.NeedAboveBytes > 0 }), aboveNote(shown))
 	note(slices.ContainsFunc(shown, func(row *Row) bool { return row.advice.Refaulted }),
 		"A limit is not lowered where the workload had to read its page cache back in.")
-	note(slices.ContainsFunc(slices.Concat(shown, p.rows(func(row *Row) bool { return row.advice.Growth.BytesPerHour > 0 })),
-		func(row *Row) bool { return row.Provisional && row.WatchedSeconds > 0 }), "* Provisional: the figure is from less than a day.")
-	note(!p.hasHistory && len(p.Workloads) > 0, "Events alone show neither leaks nor waste: the report on a node does.")
+	note(slices.ContainsFunc(slices.Concat(shown, p.rows(func(row *Row) bool { return grows(row.Verdict) })),
+		func(row *Row) bool { return row.Provisional && row.WatchedSeconds > 0 }), "* Provisional: the figure is from less than a day, so nothing is lowered.")
+	note(len(shown) == 0 && watched > 0 && !slices.ContainsFunc(p.Workloads, func(row *Row) bool { return !row.Provisional }),
+		"Waste is only judged from a day of history or more.")
+	note(!p.hasHistory && len(p.Workloads) > 0, "Events alone show neither slow leaks nor waste: the report on a node does.")
 	note(p.hasHistory && watched == 0, "No workload's memory is on record for this period, so there is nothing on leaks or waste.")
 	for _, text := range notes {
 		p.prose(render.Dim, text)

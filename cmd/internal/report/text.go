@@ -32,9 +32,11 @@ type page struct {
 func (r *Report) Text(style render.Style, all bool) string {
 	p := &page{Report: r, style: style}
 	events, growth, sizes := p.eventTable(), p.growthTable(), p.sizeTable(all)
-	shown := []int{len(events.Rows), len(growth.Rows), len(sizes.Rows)}
+	shown := []int{len(events.Rows), len(growth.Rows), len(sizes.Rows), len(p.fixRows(all))}
 	if !all {
-		shown = []int{min(shown[0], screenLines), min(shown[1], screenLines), min(shown[2], screenLines)}
+		for i := range shown {
+			shown[i] = min(shown[i], screenLines)
+		}
 	}
 	for {
 		p.layOut(events, growth, sizes, shown, all)
@@ -67,8 +69,13 @@ func (p *page) layOut(events, growth, sizes render.Table, shown []int, all bool)
 		p.prose(render.Yellow, fmt.Sprintf("This leaves out %s that did not answer.", event.FormatCount(missing, "node", "nodes")))
 	}
 	p.table(events, shown[0])
-	if p.table(growth, shown[1]) {
+	p.fixes(p.fixRows(all), shown[3])
+	p.table(growth, shown[1])
+	if p.has(history.Leaking) {
 		p.prose(render.Dim, "A leak has no right size: more memory only delays the kill.")
+	}
+	if p.has(history.Growing) {
+		p.prose(render.Dim, "What may leak may only need more: if so, it levels off under a higher limit.")
 	}
 	p.table(sizes, shown[2])
 	p.footnotes(p.sizedRows(all)[:shown[2]])
@@ -80,18 +87,25 @@ func (p *page) prose(color render.Color, text string) {
 	}
 }
 
-// table adds the first rows of a table, and says whether it has any.
-func (p *page) table(t render.Table, rows int) bool {
+func (p *page) has(verdict history.Verdict) bool {
+	return slices.ContainsFunc(p.Workloads, func(row *Row) bool { return row.Verdict == verdict })
+}
+
+// table adds the first rows of a table, if it has any.
+func (p *page) table(t render.Table, rows int) {
 	if len(t.Rows) == 0 {
-		return false
+		return
 	}
 	hidden := len(t.Rows) - rows
 	t.Rows, t.Gap = t.Rows[:rows], 2
 	p.lines = append(append(p.lines, ""), t.Lines(p.style)...)
+	p.more(hidden)
+}
+
+func (p *page) more(hidden int) {
 	if hidden > 0 {
 		p.prose(render.Dim, fmt.Sprintf("and %d more, which --all shows", hidden))
 	}
-	return true
 }
 
 func (p *page) heading() string {
@@ -155,21 +169,27 @@ func (c *Cause) text() string {
 
 func (p *page) growthTable() render.Table {
 	t := render.Table{Columns: []render.Column{{Title: "WORKLOAD"}, {Title: "GROWTH"}, {Title: "FULL"}, {Title: "WATCHED", Right: true}}}
-	rows := p.rows(func(row *Row) bool { return row.advice.Growth.BytesPerHour > 0 })
+	rows := p.rows(func(row *Row) bool { return grows(row.Verdict) })
 	never := p.Until.AddDate(100, 0, 0)
 	slices.SortStableFunc(rows, func(a, b *Row) int { return cmp.Or(a.FullAt, never).Compare(cmp.Or(b.FullAt, never)) })
 	for _, row := range rows {
-		rate := event.FormatBytes(row.advice.Growth.BytesPerHour) + "/h"
-		line := cells(row.Name, "leaks "+rate, p.full(row), row.watched())
+		text := "leaks"
 		if row.Verdict == history.Growing {
-			line[1].Text = "may leak " + rate
+			text = "may leak"
 		}
-		t.Rows = append(t.Rows, line)
+		if rate := row.advice.Growth.BytesPerHour; rate > 0 {
+			text += " " + event.FormatBytes(rate) + "/h"
+		}
+		t.Rows = append(t.Rows, cells(row.Name, text, p.full(row), row.watched()))
 	}
 	return t
 }
 
 func (p *page) full(row *Row) string {
+	if row.advice.Growth.At.IsZero() {
+		// Only its events show the growth.
+		return "reached " + render.Bytes(row.LimitBytes)
+	}
 	if row.FullAt.IsZero() {
 		return "not running"
 	}
