@@ -65,13 +65,16 @@ func TestTheMorningAfter(t *testing.T) {
 
 	expect := func(when, text string) {
 		t.Helper()
-		rows := scene.ParseJSON(t, text).List("workloads")
+		report := scene.ParseJSON(t, text)
+		report.Expect(t, want{"freeable_limit_bytes": nil, "freeable_request_bytes": nil})
+		rows := report.List("workloads")
 		for unit, fields := range map[string]want{
 			"crash.service": {"kills": 3, "verdict": "too_small", "need_above_bytes": mebibytes(16, 17), "suggested_limit_bytes": mebibytes(24, 40)},
+			// Both are far below their limits, but were watched for less than a day.
 			"idle.service": {
-				"kills": 0, "verdict": "wasteful", "provisional": true, "peak_bytes": mebibytes(40, 60), "suggested_limit_bytes": mebibytes(60, 96),
+				"kills": 0, "verdict": "fits", "provisional": true, "peak_bytes": mebibytes(40, 60), "suggested_limit_bytes": mebibytes(400, 400),
 			},
-			"reader.service": {"verdict": "wasteful", "peak_bytes": mebibytes(0, 20), "suggested_limit_bytes": mebibytes(16, 40)},
+			"reader.service": {"verdict": "fits", "peak_bytes": mebibytes(0, 20), "suggested_request_bytes": mebibytes(0, 24), "suggested_limit_bytes": mebibytes(400, 400)},
 		} {
 			found := scene.Select(rows, want{"workload.unit": unit})
 			if len(found) != 1 || !found[0].Matches(fields) {
@@ -91,8 +94,42 @@ func TestTheMorningAfter(t *testing.T) {
 	expect("with the daemon killed", d.Client("report", "--json"))
 	d.Start()
 	expect("after a restart", d.Client("report", "--json"))
-	expectText(t, d.Client("report"), "3 kills", "limit_exceeded", "400Mi →", "of limits could be freed", "Provisional")
+	expectText(t, d.Client("report"), "3 kills", "limit_exceeded", "too small", "16Mi →", "Provisional")
 	expectText(t, d.Client("explain", "cra*"), "The third kill in")
+}
+
+func TestTheReportGivesTheAdviceOfTheDiagnosis(t *testing.T) {
+	d := scene.StartDaemon(t)
+	scene.NewCgroup(t, "/system.slice", scene.Limits{})
+	// kill runs a unit until it dies, and returns the event and then the unit's row.
+	kill := func(name string, limits scene.Limits, script string) (event, row scene.JSON) {
+		t.Helper()
+		own := want{"kind": "oom_kill", "workload.unit": name}
+		unit, before := scene.NewCgroup(t, "/system.slice/"+name, limits), len(d.Events(own))
+		unit.Start("exec " + script).WaitKilled()
+		scene.Eventually(t, "the kill", func() bool { return len(d.Events(own)) > before })
+		unit.Remove()
+		rows := scene.Select(scene.ParseJSON(t, d.Client("report", "--json")).List("workloads"), want{"workload.unit": name})
+		if len(rows) != 1 {
+			t.Fatalf("%s has the rows %v", name, rows)
+		}
+		return d.Events(own)[before], rows[0]
+	}
+
+	const upload = "/tmp/upload"
+	t.Cleanup(func() { _ = os.Remove(upload) })
+	event, row := kill("uploads.service", scene.Limits{Limit: 16}, "dd if=/dev/zero of="+upload+" bs=64k count=1000")
+	event.Expect(t, want{"diagnosis.cause": "shared_memory"})
+	row.Expect(t, want{"verdict": "needs_fix", "fix": event.Text("diagnosis.fix"), "suggested_limit_bytes": nil})
+
+	for _, verdict := range []string{"growing", "growing", "leaking", "leaking"} {
+		event, row = kill("leak.service", scene.Limits{Limit: 48}, "oomwhy balloon 200M --step 1M --interval 200ms")
+		event.Expect(t, want{"diagnosis.cause": "heap", "diagnosis.trend": "steady_growth"})
+		row.Expect(t, want{"verdict": verdict, "suggested_limit_bytes": nil})
+	}
+	// The balloon takes 5 MiB a second, or less on a busy machine.
+	row.Expect(t, want{"kills": 4, "leak_bytes_per_hour": mebibytes(1*3600, 8*3600)})
+	expectText(t, d.Client("report"), "Fix for uploads.service: ", "A leak has no right size")
 }
 
 func expectText(t *testing.T, screen string, texts ...string) {
