@@ -88,6 +88,20 @@ func (p page) chart(plot plot, rows int) []string {
 	return append(lines, last)
 }
 
+// gives says whether a legend starts the text, such as "limit 56 MiB", however tall the chart is drawn.
+func (p plot) gives(text string) bool {
+	if p.ramp == nil || p.whose != "" {
+		return false
+	}
+	marks, top := marksOf(p.memory, max(p.ramp.highest(p.ramp[0].Time, p.ramp.last().Time).withSwap, 1))
+	for rows := fewestRows; rows <= mostRows; rows++ {
+		if !slices.ContainsFunc(place(marks, top, rows), func(legend string) bool { return legend != "" && strings.HasPrefix(text, legend) }) {
+			return false
+		}
+	}
+	return true
+}
+
 // marksOf returns the levels to draw and the top of the scale. A level far
 // above the usage is left out, since it would flatten the ramp.
 func marksOf(m *event.Memory, highest uint64) (marks []mark, top uint64) {

@@ -21,16 +21,21 @@ func (p page) lead(e *event.Event, d *event.Diagnosis) []row {
 	if e.Limitation == nil {
 		label = "Event"
 	}
+	summary := render.Summary(e)
+	if e.Limitation != nil && atOwnLimit(e) {
+		summary = "" // The title says it.
+	}
 	var culprit string
 	if render.BlamesAnother(e, d) {
 		culprit = render.Culprit(d)
 	}
 	return slices.Concat(
 		ranked(essential, p.sentence("Cause", render.Cause(d)+": "+render.Text(d.Message))),
-		ranked(essential, p.sentence("Fix", render.Text(d.Fix))),
+		ranked(essential, p.list("Fix", render.Elide(render.Text(d.Fix), longestFix))),
+		p.apply(e, d),
 		ranked(major, p.field("Culprit", p.beside(culprit, ""))),
-		ranked(rank, p.sentence(label, render.Summary(e))),
-		ranked(useful, p.sentence("Chosen", diagnose.WhyChosen(e))),
+		ranked(rank, p.sentence(label, summary)),
+		ranked(major, p.sentence("Chosen", diagnose.WhyChosen(e))),
 	)
 }
 

@@ -80,7 +80,7 @@ func fullSwap() *event.Event {
 
 func TestWhatAFullScreenKeepsAndDrops(t *testing.T) {
 	for e, wanted := range map[*event.Event][]string{
-		workers():  {"heap, steady_growth", "Command  python3 app.py --queue thumbs", "mail", "billing", "search", "supervisord", "age 3h", "░ swap"},
+		workers():  {"heap, steady_growth", "Top      python3 app.py --queue thumbs", "mail", "billing", "search", "supervisord", "age 3h", "░ swap"},
 		build():    {"many_processes", "12 processes"},
 		fullSwap(): {"Culprit  indexer.service", "the culprit", "Account", "Swap     full"},
 	} {

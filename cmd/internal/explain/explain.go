@@ -22,6 +22,8 @@ const (
 	labelWidth  = 9
 	// longestText is how many columns of one sentence are shown, since names in it can be of any length.
 	longestText = 230
+	// longestFix is well above any fix that has ordinary names in it, so that advice is not cut.
+	longestFix = 400
 	// leastShown keeps out figures that are only the kernel's bookkeeping, such as an empty cgroup's 4 KiB.
 	leastShown = 256 << 10
 )
@@ -30,22 +32,31 @@ const (
 // chart shrinks and then the least useful rows go. Whatever e does not hold is left out.
 func Lines(e *event.Event, style render.Style) []string { return LinesAfter(Past{}, e, style) }
 
-// LinesAfter is Lines with what came before the event.
+// LinesAfter is Lines with what came before and after the event.
 func LinesAfter(past Past, e *event.Event, style render.Style) []string {
 	p := page{style: style, width: widest}
 	if style.Width >= narrowest {
 		p.width = min(style.Width, widest)
 	} else if style.Width > 0 {
-		return clipped(LinesAfter(past, e, render.Style{Width: narrowest}), style.Width)
+		return clipped(page{width: narrowest, clipped: true}.report(past, e), style.Width)
 	}
+	return p.report(past, e)
+}
+
+func (p page) report(past Past, e *event.Event) []string {
 	if e.Profile != nil {
 		return p.profile(e)
 	}
 	d := diagnose.Of(e)
-	lead := slices.Concat(ranked(essential, p.heading(e)), p.lead(e, d), ranked(major, p.sentence("Before", past.sentence(e))), p.code(e, past.Profile))
-	rows := slices.Concat(lead, p.facts(e, d))
+	lead := slices.Concat(ranked(essential, p.heading(e)), p.lead(e, d), ranked(essential, p.sentence("Since", past.since(e))),
+		ranked(major, p.sentence("Before", strings.Join(present(past.sentence(e), past.refilled(e, d)), " "))), p.code(e, past.Profile))
 	plot := past.extend(plotOf(e, d), e)
+	rows := slices.Concat(lead, p.facts(e, d, plot))
 	height := screenLines - 1 // A blank line follows the lead.
+	if essentialLines(rows)+len(p.chart(plot, fewestRows)) > height {
+		plot.ramp = nil
+		rows = slices.Concat(lead, p.facts(e, d, plot))
+	}
 	fit(rows, height-len(p.chart(plot, fewestRows)))
 	head, body := linesOf(rows[:len(lead)]), linesOf(rows[len(lead):])
 	chart := p.chart(plot, height-len(head)-len(body)-1) // One line is the axis.
@@ -66,6 +77,8 @@ func clipped(lines []string, width int) []string {
 type page struct {
 	style render.Style
 	width int
+	// clipped says that the ends of its lines will be cut off.
+	clipped bool
 }
 
 func (p page) heading(e *event.Event) []string {

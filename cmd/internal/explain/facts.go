@@ -4,34 +4,56 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
-func (p page) facts(e *event.Event, d *event.Diagnosis) []row {
-	memory := memoryOf(e)
+func (p page) facts(e *event.Event, d *event.Diagnosis, chart plot) []row {
 	// Where the domain is shared, its figures say more than the victim's.
-	ownRank, domainRank := major, minor
-	if len(p.domain(e)) > 0 && (e.Limitation == nil || e.Limitation.Scope != event.ScopeOwn) {
-		ownRank, domainRank = minor, major
+	memoryRank, splitRank, domainRank := major, essential, minor
+	if p.sharesDomain(e) {
+		memoryRank, splitRank, domainRank = useful, minor, major
+	}
+	var parts string
+	if !accountRepeatsSplit(e) {
+		parts = account(accountOf(e))
 	}
 	return slices.Concat(
 		ranked(major, p.field("Evidence", evidence(e.Pressure)...)),
-		p.victims(e),
-		p.processes(e, d),
-		ranked(max(ownRank, useful), p.field("Memory", formatSize("%s used", memory.UsageBytes), request(memory.Request),
-			formatSize("high %s", memory.HighBytes), formatSize("limit %s", memory.LimitBytes), formatSize("peak %s", memory.PeakBytes))),
+		p.holders(e, d),
+		ranked(major, p.field("Heap", heap(e))),
+		ranked(memoryRank, p.field("Memory", figures(e, chart)...)),
 		p.kubernetes(e),
-		ranked(ownRank, p.field("Split", split(memory.Split))),
+		ranked(splitRank, p.field("Split", split(memoryOf(e).Split))),
 		ranked(min(domainRank, useful), p.list("Domain", p.domain(e)...)),
-		ranked(max(domainRank, useful), p.field("Account", account(accountOf(e)))),
+		ranked(max(domainRank, useful), p.field("Account", parts)),
 		p.swap(accountOf(e).Swap),
 		p.consumers(e),
 		ranked(minor, p.field("Trigger", p.trigger(e))),
 		ranked(useful, p.field("Sender", p.placed(e.Sender))),
-		p.identity(e.Workload),
+		p.identity(e.Workload, !titleGivesCgroup(e)),
 	)
+}
+
+func (p page) sharesDomain(e *event.Event) bool {
+	return len(p.domain(e)) > 0 && (e.Limitation == nil || e.Limitation.Scope != event.ScopeOwn)
+}
+
+// heap is what a runtime said of itself. It names the process unless that is the victim.
+func heap(e *event.Event) string {
+	r := e.Program
+	if r == nil {
+		return ""
+	}
+	text := join(formatSize("%s used", r.HeapUsedBytes), formatSize("%s kept after collections", r.HeapKeptBytes),
+		formatSize("%s committed", r.HeapCommittedBytes), formatSize("at most %s", r.HeapMaxBytes))
+	text = strings.Join(present(text, formatSize("%s or more outside the heap", r.OutsideHeapBytes)), "; ")
+	if text == "" || len(e.Victims) > 0 && e.Victims[0].PID == r.PID {
+		return text
+	}
+	return render.Process(event.Process{PID: r.PID, Comm: render.Elide(render.Text(r.Name), 16)}) + ": " + text
 }
 
 func memoryOf(e *event.Event) *event.Memory { return cmp.Or(e.Memory, &event.Memory{}) }
@@ -82,7 +104,7 @@ func withMoment(text string, read event.Moment) string {
 
 // domain is left out where it would repeat the workload's figures.
 func (p page) domain(e *event.Event) []string {
-	if e.Domain == nil || e.Workload != nil && e.Domain.Cgroup == e.Workload.Cgroup && e.Domain.Cgroup != "/" && e.Memory != nil {
+	if e.Domain == nil || atOwnLimit(e) || e.Workload != nil && e.Domain.Cgroup == e.Workload.Cgroup && e.Domain.Cgroup != "/" && e.Memory != nil {
 		return nil
 	}
 	m := domainMemoryOf(e)
@@ -119,14 +141,15 @@ func (p page) placed(task *event.Process) string {
 	return text
 }
 
-func (p page) identity(w *event.Workload) []row {
+func (p page) identity(w *event.Workload, withCgroup bool) []row {
 	if w == nil {
 		return nil
 	}
-	return slices.Concat(
-		ranked(minor, p.field("Image", p.beside(render.Text(w.Image), ""))),
-		ranked(minor, p.field("Cgroup", p.beside(render.Path(w.Cgroup, w.CgroupCut), ""))),
-	)
+	rows := ranked(minor, p.field("Image", p.beside(render.Text(w.Image), "")))
+	if withCgroup {
+		rows = append(rows, ranked(minor, p.field("Cgroup", p.beside(render.Path(w.Cgroup, w.CgroupCut), "")))...)
+	}
+	return rows
 }
 
 func evidence(p *event.Pressure) []string {

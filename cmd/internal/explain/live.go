@@ -25,7 +25,7 @@ func Live(w *event.WorkloadDetail, style render.Style) []string {
 		p.chart(plot{ramp: rampOf(w.History, w.Time), memory: memory, end: "now"}, liveChartRows),
 		p.field("Memory", formatSize("%s used", memory.UsageBytes), request(memory.Request), formatSize("high %s", memory.HighBytes), formatSize("limit %s", memory.LimitBytes)),
 		p.field("Split", split(memory.Split)),
-		linesOf(p.identity(&w.Workload)), []string{""},
+		linesOf(p.identity(&w.Workload, true)), []string{""},
 		p.liveProcesses(w),
 	)
 }

@@ -2,6 +2,7 @@ package explain
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -10,7 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/history"
 )
 
-// Past is what is known of the time before an event. The zero Past is nothing.
+// Past is what is known of the time before an event, and after a warning. The zero Past is nothing.
 type Past struct {
 	// Kills are the earlier ones of the same workload, oldest first. More says that there were others before them.
 	Kills []*event.Event
@@ -19,6 +20,9 @@ type Past struct {
 	Points []history.Point
 	// Profile is the event that holds the profile of the time up to a kill, or nil.
 	Profile *event.Event
+	// Next is the kill that followed a warning. Without one, Now is its workload as it is now. Either may be nil.
+	Next *event.Event
+	Now  *event.WorkloadDetail
 }
 
 // Charted returns the workload whose memory the chart shows: the culprit if its history is in the event. It may be nil.
@@ -56,6 +60,29 @@ func (p Past) sentence(e *event.Event) string {
 		text += ", each about " + seconds(age) + " after a start"
 	}
 	return text + "." + earlier
+}
+
+// refilled says so if the workload grew steadily into a lower limit before, and has now done the same with a higher one.
+func (p Past) refilled(e *event.Event, d *event.Diagnosis) string {
+	// A cache, a heap setting or a pool also fills any limit below its own size, and is no leak.
+	mayLeak := []event.Cause{event.CauseHeap, event.CauseNativeMemory, event.CauseThreads, event.CauseUnknown}
+	if d == nil || !slices.Contains(mayLeak, d.Cause) {
+		return ""
+	}
+	lowest := uint64(math.MaxUint64)
+	for _, kill := range append(slices.Clone(p.Kills), e) {
+		limit, d := memoryOf(kill).LimitBytes, diagnose.Of(kill)
+		if limit == nil || kill.Limitation == nil || kill.Limitation.Reason != event.ReasonLimitExceeded || d == nil || d.Trend != event.TrendSteadyGrowth {
+			return ""
+		}
+		lowest = min(lowest, *limit)
+	}
+	// A limit that is barely higher shows nothing.
+	if limit := *e.Memory.LimitBytes; limit-lowest > lowest/10 {
+		return fmt.Sprintf("Each came after steady growth, under %s and now %s: that a higher limit filled too points to a leak.",
+			event.FormatBytes(lowest), event.FormatBytes(limit))
+	}
+	return ""
 }
 
 func ordinal(n int) string {

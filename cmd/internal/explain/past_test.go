@@ -69,3 +69,24 @@ func TestTheChartReachesBackOnlyToItsOwnRise(t *testing.T) {
 		}
 	}
 }
+
+func TestAHigherLimitThatFilledToo(t *testing.T) {
+	kill := func(limit uint64, cause event.Cause, trend event.Trend) *event.Event {
+		e := screentest.Leak()
+		e.Memory.LimitBytes, e.Diagnosis = mib(limit), &event.Diagnosis{Cause: cause, Trend: trend}
+		return e
+	}
+	const heap, steady = event.CauseHeap, event.TrendSteadyGrowth
+	for name, kills := range map[string][2]*event.Event{
+		"a leak":         {kill(32, heap, steady), kill(56, heap, steady)},
+		"the same limit": {kill(56, heap, steady), kill(56, heap, steady)},
+		"a lower limit":  {kill(96, heap, steady), kill(56, heap, steady)},
+		"a spike":        {kill(32, heap, event.TrendSpike), kill(56, heap, steady)},
+		"a cache":        {kill(32, event.CauseCacheSetting, steady), kill(56, event.CauseCacheSetting, steady)},
+	} {
+		screen := strings.Join(LinesAfter(Past{Kills: kills[:1]}, kills[1], render.Style{}), "\n")
+		if strings.Contains(screen, "points to") != (name == "a leak") {
+			t.Errorf("%s:\n%s", name, screen)
+		}
+	}
+}

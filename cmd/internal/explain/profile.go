@@ -50,12 +50,20 @@ func (p page) code(kill, e *event.Event) []row {
 	named := slices.ContainsFunc(paths, func(path *codePath) bool { return len(kill.Victims) == 0 || path.comm != kill.Victims[0].Comm })
 	heading := p.sentence("Code", fmt.Sprintf("Who first touched %s%s in %s, not who keeps it (event %d):",
 		event.FormatBytes(e.Profile.TotalBytes), where, sampled(e.Profile), e.Seq))
-	rows := ranked(essential, append(heading, p.pathLine(e.Profile, paths[0], named)))
-	for _, path := range paths[1:] {
-		rows = append(rows, ranked(major, []string{p.pathLine(e.Profile, path, named)})...)
+	// Bare addresses say less than the split does, and less than any figure of a shared domain.
+	first, rest := essential, major
+	if !slices.ContainsFunc(paths, (*codePath).hasNames) {
+		first = major
+		if p.sharesDomain(kill) {
+			first, rest = spare, spare
+		}
 	}
-	for _, note := range e.Profile.Notes[:min(len(e.Profile.Notes), notesInKill)] {
-		rows = append(rows, ranked(major, p.sentence("", render.Text(note)))...)
+	rows := ranked(first, append(heading, p.pathLine(e.Profile, paths[0], named)))
+	for _, path := range paths[1:] {
+		rows = append(rows, ranked(rest, []string{p.pathLine(e.Profile, path, named)})...)
+	}
+	for _, note := range notesOf(e.Profile, notesInKill) {
+		rows = append(rows, ranked(rest, p.sentence("", render.Text(note)))...)
 	}
 	return rows
 }
@@ -118,7 +126,7 @@ func (p page) profile(e *event.Event) []string {
 		after = p.prose("", fmt.Sprintf("Smaller stacks took the other %s.", strings.TrimSpace(percent(profile, rest))))
 	}
 	after = append(after, p.prose("", notable("Page cache took %s besides, which is in no stack.", &profile.CacheBytes))...)
-	for _, note := range profile.Notes[:min(len(profile.Notes), notesInProfile)] {
+	for _, note := range notesOf(profile, notesInProfile) {
 		after = append(after, p.prose("", render.Text(note))...)
 	}
 	if len(after) == 0 {

@@ -37,6 +37,17 @@ func rampOf(history []event.Sample, end time.Time) ramp {
 
 func (r ramp) last() event.Sample { return r[len(r)-1] }
 
+// at returns the sample that held at a time, or the first.
+func (r ramp) at(t time.Time) event.Sample {
+	held := r[0]
+	for _, sample := range r {
+		if !sample.Time.After(t) {
+			held = sample
+		}
+	}
+	return held
+}
+
 func (r ramp) span() time.Duration { return r.last().Time.Sub(r[0].Time) }
 
 // level is a height on the chart: the usage, and the usage with its swap on top.

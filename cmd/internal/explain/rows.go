@@ -6,7 +6,8 @@ import "slices"
 type rank int
 
 const (
-	minor rank = iota
+	spare rank = iota
+	minor
 	useful
 	major
 	essential
@@ -40,7 +41,7 @@ func table(lines []string, first int, high, low rank) (rows []row) {
 // fit empties rows until the rest have at most that many lines: the lowest rank first, and in it the last row.
 func fit(rows []row, height int) {
 	excess := len(linesOf(rows)) - height
-	for r := minor; r <= essential; r++ {
+	for r := spare; r <= essential; r++ {
 		for i := range slices.Backward(rows) {
 			if rows[i].rank == r && excess > 0 {
 				excess -= len(rows[i].lines)
@@ -48,6 +49,15 @@ func fit(rows []row, height int) {
 			}
 		}
 	}
+}
+
+func essentialLines(rows []row) (n int) {
+	for _, r := range rows {
+		if r.rank == essential {
+			n += len(r.lines)
+		}
+	}
+	return n
 }
 
 func linesOf(rows []row) (lines []string) {

@@ -21,6 +21,13 @@ type codePath struct {
 // call is a function and, in a script, where it is defined.
 type call struct{ function, source string }
 
+// hasNames says whether any call is more than an address, or a file and an offset.
+func (p *codePath) hasNames() bool {
+	return slices.ContainsFunc(p.calls, func(c call) bool {
+		return !strings.HasPrefix(c.function, "0x") && !strings.Contains(c.function, "+0x") && !slices.Contains(memoryKinds, c.function)
+	})
+}
+
 // codePaths returns a profile's paths, largest first. The workers of a pool count together.
 func codePaths(profile *event.Profile) []*codePath {
 	var paths []*codePath

@@ -33,6 +33,9 @@ func TestLanguages(t *testing.T) {
 		got := leak(t, d, 64, "exec "+programs+"leak-c-frameless 4")
 		got.expectThreeToOne(t, "cache_image", "keep_session")
 		got.expectShown(t, "[cut short]", "-fno-omit-frame-pointer")
+		if strings.Contains(got.screen, "Java") {
+			t.Error("a C program is given advice for Java")
+		}
 	})
 	t.Run("node", func(t *testing.T) {
 		prepareRuntimes(t, "node -e 0")
