@@ -126,6 +126,7 @@ func pastOf(e *event.Event, a *fleet.Answer) (past explain.Past) {
 		}
 	}
 	past.Kills, past.More = pick.KillsBefore(e, others)
+	past.Next = pick.KillAfter(e, others)
 	// A node sends no more than are shown.
 	past.More = past.More || len(past.Kills) == pick.MostEarlier
 	if len(a.History) > 0 {

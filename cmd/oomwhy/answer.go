@@ -84,7 +84,7 @@ func (a *answer) explain(ctx context.Context) error {
 		return err
 	}
 	past := pastOnNode(ctx, a.node, e)
-	for _, e := range append(past.Kills, e, past.Profile) {
+	for _, e := range append(past.Kills, e, past.Profile, past.Next) {
 		if e == nil {
 			continue
 		}

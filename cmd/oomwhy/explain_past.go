@@ -9,12 +9,19 @@ import (
 	"github.com/oomwhy/oomwhy/collector/history"
 )
 
-// pastOnNode returns what the node remembers of the time before an event. The event is worth showing without it, so a failure is only a notice.
+// pastOnNode returns what the node remembers of the time around an event. The event is worth showing without it, so a failure is only a notice.
 func pastOnNode(ctx context.Context, node *lookup.Finder, e *event.Event) (past explain.Past) {
 	var err error
 	past.Profile, err = node.ProfileOf(ctx, e)
 	if err == nil {
 		past.Kills, past.More, err = node.KillsBefore(ctx, e)
+	}
+	if err == nil {
+		past.Next, err = node.KillAfter(ctx, e)
+	}
+	if err == nil && past.Next == nil && e.Warning != nil && e.Workload != nil {
+		// With the daemon down or the workload gone, what became of the growth is unknown.
+		past.Now, _ = node.Client.Inspect(ctx, e.Workload.Cgroup)
 	}
 	if w := explain.Charted(e); err == nil && w != nil {
 		var stored *history.Stored
@@ -31,6 +38,6 @@ func pastOnNode(ctx context.Context, node *lookup.Finder, e *event.Event) (past 
 
 func pastInSaved(source *lookup.Saved, e *event.Event) (past explain.Past) {
 	past.Kills, past.More = source.KillsBefore(e)
-	past.Profile = source.ProfileOf(e)
+	past.Profile, past.Next = source.ProfileOf(e), source.KillAfter(e)
 	return past
 }

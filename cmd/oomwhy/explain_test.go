@@ -131,3 +131,22 @@ func TestNoSavedTextIsPrintedRaw(t *testing.T) {
 		}
 	}
 }
+
+func TestExplainLooksAroundAnEvent(t *testing.T) {
+	first, warning, second := screentest.Leak(), screentest.Leak(), screentest.Leak()
+	first.Time, first.Memory.LimitBytes = first.Time.Add(-time.Hour), screentest.MiB(32)
+	warning.Seq, warning.Time, warning.Kind = 2, warning.Time.Add(-9*time.Second), event.KindWarning
+	warning.Warning, warning.Limitation, warning.Victims = &event.Warning{Message: "It grows."}, nil, nil
+	second.Seq = 3
+	first.Diagnosis = &event.Diagnosis{Cause: event.CauseHeap, Trend: event.TrendSteadyGrowth}
+	second.Diagnosis = first.Diagnosis
+	saved := jsonLines(first, warning, second)
+	d := screentest.NewDaemon(t).Start(first, warning, second)
+	for args, want := range map[string]string{"explain 2": "Since    It was killed 9 s later (event 3).", "explain 3": "a higher limit filled too"} {
+		for _, got := range []string{ask(t.Context(), d, args).stdout, pipe(t, saved, args).stdout} {
+			if !strings.Contains(strings.Join(strings.Fields(got), " "), strings.Join(strings.Fields(want), " ")) {
+				t.Errorf("no %q in\n%s", want, got)
+			}
+		}
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 
 	"github.com/oomwhy/oomwhy/cmd/internal/pick"
+	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/history"
 	"github.com/oomwhy/oomwhy/collector/journal"
@@ -66,7 +67,29 @@ func (s *Saved) KillsBefore(e *event.Event) (kills []*event.Event, more bool) {
 	return kills, more || s.forgotKills
 }
 
-// remember keeps the little of a kill that KillsBefore needs, since stdin cannot be read again.
+// KillAfter returns the first kill of a warning's workload that followed it, or nil.
+func (h *Finder) KillAfter(ctx context.Context, e *event.Event) (kill *event.Event, err error) {
+	if e.Warning == nil || e.Workload == nil {
+		return nil, nil
+	}
+	s, err := h.reopen(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.sieve = journal.Sieve{Since: e.Time, Kinds: event.KindsWith(event.Kills), Mentions: mentions(e.Workload.Cgroup)}
+	err = s.read(ctx, e.Seq, func(other *event.Event) error {
+		if kill = pick.KillAfter(e, []*event.Event{other}); kill != nil {
+			return errEnough
+		}
+		return nil
+	})
+	return kill, err
+}
+
+// KillAfter is Finder.KillAfter, among what Find has read.
+func (s *Saved) KillAfter(e *event.Event) *event.Event { return pick.KillAfter(e, s.kills) }
+
+// remember keeps the little of a kill that explain needs of an earlier or a later one, since stdin cannot be read again.
 func (s *Saved) remember(e *event.Event) {
 	const mostRemembered = 20000
 	switch {
@@ -77,6 +100,10 @@ func (s *Saved) remember(e *event.Event) {
 		kill := &event.Event{Seq: e.Seq, Time: e.Time, Node: e.Node, Kind: e.Kind, Workload: e.Workload}
 		if len(e.Victims) > 0 {
 			kill.Victims = []event.Victim{e.Victims[0]}
+		}
+		if d := diagnose.Of(e); d != nil && e.Memory != nil && e.Limitation != nil {
+			kill.Diagnosis, kill.Memory = &event.Diagnosis{Trend: d.Trend}, &event.Memory{LimitBytes: e.Memory.LimitBytes}
+			kill.Limitation = &event.Limitation{Reason: e.Limitation.Reason}
 		}
 		s.kills = append(s.kills, kill)
 	}
