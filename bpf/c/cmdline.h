@@ -73,6 +73,18 @@ __noinline int cmdline_holder(u64 address)
 	return 0;
 }
 
+// copy_exec_cmdline copies the command line that a task was started with, and returns its size or 0.
+static __always_inline u64 copy_exec_cmdline(void *to, u64 address)
+{
+	if (!with_cmdlines || !address)
+		return 0;
+	u32 pid = cmdline_holder(address);
+	struct cmdline *entry = bpf_map_lookup_elem(&cmdlines, &pid);
+	if (!entry || entry->size > CMDLINE_SIZE || bpf_probe_read_kernel(to, CMDLINE_SIZE, entry->text))
+		return 0;
+	return entry->size;
+}
+
 // copy_cmdline copies a task's command line, and returns its size or 0.
 static __always_inline u64 copy_cmdline(void *to, u64 address)
 {
@@ -85,11 +97,7 @@ static __always_inline u64 copy_cmdline(void *to, u64 address)
 		if (size)
 			return size;
 	}
-	u32 pid = cmdline_holder(address);
-	struct cmdline *entry = bpf_map_lookup_elem(&cmdlines, &pid);
-	if (!entry || entry->size > CMDLINE_SIZE || bpf_probe_read_kernel(to, CMDLINE_SIZE, entry->text))
-		return 0;
-	return entry->size;
+	return copy_exec_cmdline(to, address);
 }
 
 SEC("raw_tp/sched_process_exec")

@@ -142,8 +142,11 @@ __noinline int add_ranked_process(u64 place)
 		return 0;
 	*entry = scan->processes[place];
 	// The task may have been freed since it was weighed.
-	if (node_pid((void *)address) == entry->pid)
-		entry->cmdline_size = copy_cmdline(entry + 1, address);
+	if (node_pid((void *)address) == entry->pid) {
+		// The largest is nearly always the victim, whose own entry has its title. Its options are only in the copy from exec.
+		u64 size = place ? 0 : copy_exec_cmdline(entry + 1, address);
+		entry->cmdline_size = size ? size : copy_cmdline(entry + 1, address);
+	}
 	header->size += sizeof(*entry) + padded(entry->cmdline_size);
 	return 0;
 }

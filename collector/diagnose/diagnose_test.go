@@ -84,11 +84,11 @@ func commonIncidents() map[string]row {
 	return map[string]row{
 		"one of four workers leaks": {
 			incident: alone(tenant{tasks: workers, history: levels(ramp(40, 96, 14))}), cause: "heap", trend: "steady_growth", culprit: "app",
-			says: words("python3 (pid 100) held 66 of the 96 MiB", "4 MiB/s", "leak in python3"), never: words("thumbs"),
+			says: words("python3 (pid 100) held 66 of the 96 MiB", "4 MiB/s", "Either python3 leaks, or it may only need more"), never: words("thumbs"),
 		},
 		"a parallel build": {
 			incident: alone(tenant{tasks: build, history: levels(ramp(0, 96, 14))}), cause: "many_processes", trend: "steady_growth", culprit: "app",
-			says: words("12 cc1plus processes held 66 of the 96 MiB", "at most 8"), never: words("leak"),
+			says: words("12 cc1plus processes held 66 of the 96 MiB", "Lower -j. The jobs had not finished growing"), never: words("leak"),
 		},
 		"a plateau and one large allocation": {
 			incident: alone(tenant{tasks: []task{{comm: "api", anon: 110}}, history: levels(ramp(0, 80, 8), ramp(80, 80, 20), ramp(80, 110, 1))}),
@@ -325,7 +325,7 @@ func TestAnEventWithOnlyTheVictimsRSSGetsAdviceAndNoCause(t *testing.T) {
 	check(t, map[string]row{
 		"a leak": {
 			incident: alone(tenant{tasks: []task{{comm: "api", anon: 96}}, history: growing}), change: released,
-			cause: "unknown", trend: "steady_growth", culprit: "app", says: words("leak in api"),
+			cause: "unknown", trend: "steady_growth", culprit: "app", says: words("Either api leaks"),
 		},
 		"a build": {
 			incident: alone(tenant{tasks: build, history: growing}), change: released,

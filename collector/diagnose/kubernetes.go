@@ -16,7 +16,12 @@ func (f *finding) fixEviction() (string, []event.Change) {
 		return fmt.Sprintf("Either %s leaks, or it may only need more. Raise its request well above %s once: a need levels off, and a leak does not.", h.name(), formatBytes(h.held)), nil
 	}
 	size := program.RoundUp(h.held)
-	return fmt.Sprintf("Make %s use less, or raise its request to %s: pods over their request are evicted first.", h.name(), formatBytes(size)), sizeChange(event.SettingRequest, size)
+	fix := fmt.Sprintf("Make %s use less, or raise its request to %s: pods over their request are evicted first.", h.name(), formatBytes(size))
+	if f.movement.trend != event.TrendFlat {
+		// It may have been on its way to more.
+		return fix, nil
+	}
+	return fix, sizeChange(event.SettingRequest, size)
 }
 
 // isNodeLimit says that the domain's limit is the node's size, or its size for pods, which nobody can simply raise.

@@ -146,3 +146,13 @@ func (ps processes) of(h *holder) processes {
 	}
 	return kept
 }
+
+// named bounds the heap of the listed processes of one name.
+func (ps processes) named(comm string) (total bounds) {
+	for _, p := range ps.listed {
+		if p.Comm == comm {
+			total = total.plus(p.heap)
+		}
+	}
+	return total
+}

@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/program"
@@ -33,21 +34,42 @@ func (f *finding) consult() {
 			continue
 		}
 		advice := f.adviceOn(lead, in)
+		// The cause is of the whole domain, so a program that held only a part of that gives the fix alone.
+		decides := holds
+		if f.steady == nil {
+			decides = held.atLeast(f.heap().times(programShare))
+		}
+		if !f.alone && len(f.e.Consumers) == 0 && lead.Cgroup != "/" {
+			// Another workload may have been the one that grew, or that passed its request.
+			decides = min(decides, maybe)
+		}
 		switch {
-		case holds == yes && (ofProcesses || advice.Cause == "" || advice.Cause == event.CauseUnknown || f.limitLowered() == no && f.fragmented() == no):
-			f.advice, f.lead, f.cause = advice, in, cmp.Or(advice.Cause, f.cause)
-			if f.culprit == nil && advice.Cause != "" && advice.Cause != event.CauseUnknown {
+		case advice.Cause == "", advice.Cause == f.cause, decides == no:
+		case decides == maybe, f.limitLowered() != no, f.fragmented() != no:
+			f.cause = event.CauseUnknown
+		default:
+			f.cause = advice.Cause
+			if f.culprit == nil && f.cause != event.CauseUnknown {
 				f.culprit = innermost(f.holders, lead)
 			}
+		}
+		if holds == yes {
+			f.advice, f.lead = advice, in
 			return
-		case advice.Cause != "" && advice.Cause != f.cause:
-			f.cause = event.CauseUnknown
 		}
 	}
-	// A process that is not listed may have been of any program.
-	if ps := f.processes; f.cause == event.CauseHeap && ps.unlisted > 0 && (bounds{0, ps.unlistedSize}).atLeast(half) != no {
+	if f.cause == event.CauseHeap && f.mayHideAProgram(half) {
 		f.cause = event.CauseUnknown
 	}
+}
+
+// mayHideAProgram says whether a process that is not listed, or is not placed, may have been the culprit's largest.
+func (f *finding) mayHideAProgram(half bounds) bool {
+	ps := f.processes
+	return ps.unlisted > 0 && (bounds{0, ps.unlistedSize}).atLeast(half) != no || slices.ContainsFunc(ps.listed, func(p process) bool {
+		return p.Cgroup == "" && f.culprit != nil && f.culprit.comm == "" && !f.culprit.has(p) && program.Of(p.ProcessUsage) != nil &&
+			ps.named(p.Comm).atLeast(half) != no
+	})
 }
 
 func (f *finding) adviceOn(lead process, in program.Incident) program.Advice {

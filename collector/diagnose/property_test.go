@@ -156,6 +156,12 @@ func TestLessEvidenceGivesTheSameCauseOrUnknown(t *testing.T) {
 	random := rand.New(rand.NewPCG(12, 1))
 	names, common := slices.Sorted(maps.Keys(losses)), commonIncidents()
 	commonNames := slices.Sorted(maps.Keys(common))
+	var captured [][]byte
+	fixtures := realIncidents(t)
+	for _, name := range slices.Sorted(maps.Keys(fixtures)) {
+		text, _ := json.Marshal(fixtures[name])
+		captured = append(captured, text)
+	}
 	seen := map[event.Cause]bool{}
 	for round := range 10000 {
 		e := common[commonNames[random.IntN(len(commonNames))]].event()
@@ -164,6 +170,10 @@ func TestLessEvidenceGivesTheSameCauseOrUnknown(t *testing.T) {
 			if e.Allocation != nil {
 				e.Allocation.Order = random.IntN(2)
 			}
+		}
+		if round%16 == 0 {
+			e = new(event.Event)
+			_ = json.Unmarshal(captured[random.IntN(len(captured))], e)
 		}
 		full := Diagnose(e)
 		seen[full.Cause] = true

@@ -133,7 +133,7 @@ func TestTheEvidenceIsFromBeforeThePodStopped(t *testing.T) {
 		expect(t, e, e.Time.Equal(top) && len(e.History) >= 20 && e.History[len(e.History)-1].UsageBytes == 320*mebibyte)
 		expect(t, e, mem.OrZero(e.Memory.AnonBytes) == 320*mebibyte && *e.Domain.Memory.UsageBytes == 340*mebibyte)
 		expect(t, e, culpritOf(e) == e.Workload.Cgroup && e.Diagnosis.Trend == event.TrendSteadyGrowth && n.scans == 0)
-		expect(t, e, e.Diagnosis.Fix == "Look for a leak in shop/a, or raise its request above 320 MiB if it needs that much.")
+		expect(t, e, e.Diagnosis.Fix == "Either shop/a leaks, or it may only need more. Raise its request well above 320 MiB once: a need levels off, and a leak does not.")
 	})
 	onEvictingNode(t, "a neighbour's growth", func(t *testing.T, n *node) {
 		n.container("a").Holding(50)

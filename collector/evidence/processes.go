@@ -40,12 +40,17 @@ func (b *Gatherer) addProcesses(e *event.Event, seen *source.Kill) {
 	for _, task := range tasks {
 		p := task.ProcessUsage
 		p.Cgroup = cmp.Or(p.Cgroup, pathOf(task.CgroupID))
+		var victim event.Victim
 		if i := slices.IndexFunc(e.Victims, func(v event.Victim) bool { return v.PID == p.PID }); i >= 0 {
-			p.Cgroup, p.Cmdline = cmp.Or(p.Cgroup, e.Victims[i].Cgroup), cmp.Or(p.Cmdline, e.Victims[i].Cmdline)
+			victim = e.Victims[i]
 		}
 		earlier := b.earlier(p.Process)
-		p.Cgroup, p.Habits = cmp.Or(p.Cgroup, earlier.Cgroup), earlier.Habits(p)
-		p.Cmdline, p.StartedAs = b.titled(p.Cmdline, earlier.Cmdline)
+		p.Cgroup, p.Habits = cmp.Or(p.Cgroup, victim.Cgroup, earlier.Cgroup), earlier.Habits(p)
+		atExec := p.Cmdline
+		p.Cmdline = b.mask(latest(cmp.Or(victim.Cmdline, atExec), earlier.Cmdline))
+		if started := b.mask(atExec); started != p.Cmdline && !cmdline.IsTitle(atExec) {
+			p.StartedAs = started
+		}
 		e.Processes = append(e.Processes, p)
 	}
 	for _, group := range groups {
@@ -77,12 +82,12 @@ func (b *Gatherer) addReadings(e *event.Event) {
 	}
 }
 
-// titled masks a process's command line. The kernel's copy is from exec, so a server's title that was read since takes its place.
-func (b *Gatherer) titled(atExec, read string) (line, startedAs string) {
-	if atExec == "" || cmdline.IsTitle(atExec) || !cmdline.IsTitle(read) {
-		return b.mask(cmp.Or(atExec, read)), ""
+// latest chooses a command line. The kernel's copy may be from exec, so a server's title that was read since takes its place.
+func latest(ofKernel, read string) string {
+	if cmdline.IsTitle(read) && !cmdline.IsTitle(ofKernel) {
+		return read
 	}
-	return b.mask(read), b.mask(atExec)
+	return cmp.Or(ofKernel, read)
 }
 
 // mask leaves a job's command lines whole. They serve only its diagnosis, and a heap option can follow a long class path.
@@ -145,7 +150,7 @@ func (b *Gatherer) completeVictims(victims []event.Victim) {
 	for i := range victims {
 		v := &victims[i]
 		earlier := b.earlier(v.Process)
-		v.Cmdline, _ = b.titled(v.Cmdline, earlier.Cmdline)
+		v.Cmdline = b.mask(latest(v.Cmdline, earlier.Cmdline))
 		v.Threads = earlier.Habits(event.ProcessUsage{}).Threads
 		if v.PPID == 0 && earlier.PPID != 0 {
 			v.PPID, v.ParentComm, v.StartTime = earlier.PPID, earlier.ParentComm, source.TimeAt(earlier.Started).UTC()

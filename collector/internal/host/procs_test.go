@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/sys/unix"
 
 	"github.com/oomwhy/oomwhy/cgroupfs"
@@ -62,7 +63,7 @@ func TestReading(t *testing.T) {
 	must(t, os.RemoveAll(filepath.Join(dir, "21")))
 	s.AwaitProcesses([]int{21}, time.Minute)
 	got, _ := s.Known(21)
-	if diff := cmp.Diff(SeenProcess{"worker", "worker\x0021\x00", "/a/b", "kthreadd", 2, 7 * time.Second}, got); diff != "" {
+	if diff := cmp.Diff(SeenProcess{Comm: "worker", Cmdline: "worker\x0021\x00", Cgroup: "/a/b", ParentComm: "kthreadd", PPID: 2, Started: 7 * time.Second}, got, cmpopts.IgnoreTypes(Trail{})); diff != "" {
 		t.Error(diff)
 	}
 }
