@@ -30,6 +30,12 @@ func Of(e *event.Event) *event.Diagnosis {
 	return Diagnose(e)
 }
 
+// LevelsOff says whether a warning is of a program whose own cap should stop it below the limit.
+func LevelsOff(e *event.Event) bool {
+	f := judge(e)
+	return f != nil && f.alone && f.advice.LevelsOff
+}
+
 // finding is what the rules decided, before it is put into words.
 type finding struct {
 	*evidence

@@ -80,8 +80,8 @@ func threads(all, fresh int, gained float64) func(*event.Event) {
 	}
 }
 
-// levels are MiB, a step apart, and the last is at a time before the kill.
-func levels(before, step time.Duration, sizes ...float64) (samples []event.Sample) {
+// spaced takes MiB, a step apart, and the last is at a time before the kill.
+func spaced(before, step time.Duration, sizes ...float64) (samples []event.Sample) {
 	for i, size := range sizes {
 		samples = append(samples, event.Sample{Time: killTime.Add(-before - step*time.Duration(len(sizes)-1-i)), UsageBytes: *mib(size)})
 	}
@@ -101,12 +101,12 @@ func TestEachRuleAndItsNearMiss(t *testing.T) {
 		return serving(task{comm: "postgres", cmdline: "postgres: app shop [local] " + title, count: count, anon: size})
 	}
 	api := func() *event.Event { return serving(task{comm: "api", anon: 100}) }
-	climb, stall := levels(0, 10*time.Second, 40, 50, 60, 70, 80, 90, 100), levels(0, time.Minute, 100, 100)
+	climb, stall := spaced(0, 10*time.Second, 40, 50, 60, 70, 80, 90, 100), spaced(0, time.Minute, 100, 100)
 	beside := func(cache, job []event.Sample, request float64) *event.Event {
 		return onNode(tenant{name: "cache", tasks: []task{redis("redis-server", 600)}, history: cache},
 			tenant{name: "job", tasks: []task{{comm: "python3", anon: 300}}, history: job, request: request}).event()
 	}
-	steady, ramp := levels(0, time.Minute, 600, 600), levels(0, 5*time.Second, 1, 60, 120, 180, 240, 300)
+	steady, ramp := spaced(0, time.Minute, 600, 600), spaced(0, 5*time.Second, 1, 60, 120, 180, 240, 300)
 	for name, c := range map[string]struct {
 		e *event.Event
 		// want is a pattern for the cause, the changes, the message and the fix.
@@ -154,14 +154,14 @@ func TestEachRuleAndItsNearMiss(t *testing.T) {
 		"unknown workers":         {with(serving(task{comm: "worker", count: 8, anon: 20}), resting), `^many_processes \[{concurrency 7}\]`},
 		"jobs of make":            {with(serving(task{comm: "python3", count: 8, anon: 20}, task{comm: "make", anon: 1}), resting), `^many_processes \[\] .*Lower -j`},
 
-		"a climb and a stall":     {with(api(), past(levels(2*time.Minute, 20*time.Second, 20, 40, 60, 80, 100), stall)), `^heap \[\] .*stalling for 120 s.*leaks`},
-		"a warm-up long ago":      {with(api(), past(levels(time.Hour, 20*time.Second, 20, 40, 60, 80, 100), stall)), `^heap \[{limit 128Mi}\]`},
-		"growth from a level":     {with(api(), past(levels(2*time.Minute, time.Hour, 40, 40), climb)), `had kept to 40 MiB for 1h`},
+		"a climb and a stall":     {with(api(), past(spaced(2*time.Minute, 20*time.Second, 20, 40, 60, 80, 100), stall)), `^heap \[\] .*stalling for 120 s.*leaks`},
+		"a warm-up long ago":      {with(api(), past(spaced(time.Hour, 20*time.Second, 20, 40, 60, 80, 100), stall)), `^heap \[{limit 128Mi}\]`},
+		"growth from a level":     {with(api(), past(spaced(2*time.Minute, time.Hour, 40, 40), climb)), `had kept to 40 MiB for 1h`},
 		"growth from its start":   {with(api(), past(nil, climb)), `^heap \[\] .*may only need more`},
 		"the job that grew":       {beside(steady, ramp, 0), `^heap \[\] python3 .*limit job/`},
 		"within its request":      {beside(steady, ramp, 400), `^cache_setting .* redis-server`},
-		"both steady":             {beside(steady, levels(0, time.Minute, 300, 300), 0), `^cache_setting .* redis-server`},
-		"the larger one grew too": {beside(levels(0, 5*time.Second, 100, 200, 300, 400, 500, 600), ramp, 0), `^cache_setting .* redis-server`},
+		"both steady":             {beside(steady, spaced(0, time.Minute, 300, 300), 0), `^cache_setting .* redis-server`},
+		"the larger one grew too": {beside(spaced(0, 5*time.Second, 100, 200, 300, 400, 500, 600), ramp, 0), `^cache_setting .* redis-server`},
 	} {
 		d := Diagnose(c.e)
 		if got := fmt.Sprint(d.Cause, " ", d.Changes, " ", d.Message, " ", d.Fix); !regexp.MustCompile(c.want).MatchString(got) {

@@ -63,7 +63,7 @@ func adviseByCounters(in Incident, options javaOptions, jvm *event.Program) Advi
 		return a
 	case heap+outside <= in.Room*fittingShare:
 		if in.Foreseen {
-			return Advice{Fix: fmt.Sprintf("Nothing yet: its largest heap of %s fits, so it should level off.", formatBytes(heap))}
+			return Advice{LevelsOff: true, Fix: fmt.Sprintf("Nothing yet: its largest heap of %s fits, so it should level off.", formatBytes(heap))}
 		}
 		return Advice{}
 	}

@@ -42,7 +42,7 @@ func (memcached) Advise(in Incident) Advice {
 			Fix: fmt.Sprintf("Start it with -m %s, and it will evict old items instead.", fits), Changes: []event.Change{{Setting: "-m", Value: fits}},
 		}
 	case in.Foreseen && in.Processes[0].Most <= needs:
-		return Advice{Fix: fmt.Sprintf("Nothing yet: -m %d fits, so it should level off below %s.", capped, formatBytes(needs))}
+		return Advice{LevelsOff: true, Fix: fmt.Sprintf("Nothing yet: -m %d fits, so it should level off below %s.", capped, formatBytes(needs))}
 	}
 	return Advice{Why: fmt.Sprintf(", though -m %d fits", capped), Fix: "Look at its stats for what -m does not cap: connections (-c) and the hash table."}
 }

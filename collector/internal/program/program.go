@@ -63,6 +63,8 @@ type Advice struct {
 	Why     string
 	Fix     string
 	Changes []event.Change
+	// LevelsOff says that the program's own cap should stop its growth below the limit.
+	LevelsOff bool
 }
 
 // named goes by a process's name, without a version as in php-fpm8.4, or the start of a title as in "gunicorn: worke".

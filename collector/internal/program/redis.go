@@ -36,7 +36,7 @@ func (redis) Advise(in Incident) Advice {
 	if capped > 0 && capped*redisSlack+redisOverhead <= in.Room {
 		why := fmt.Sprintf(", though its maxmemory of %s fits", formatBytes(capped))
 		if in.Foreseen && server.Most <= capped*redisSlack+redisOverhead {
-			return Advice{Fix: "Nothing yet: its maxmemory fits, so it should level off."}
+			return Advice{LevelsOff: true, Fix: "Nothing yet: its maxmemory fits, so it should level off."}
 		}
 		return Advice{Why: why, Fix: "Look at INFO memory for what maxmemory does not cap: the buffers of clients and replicas, and fragmentation."}
 	}

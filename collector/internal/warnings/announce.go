@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
 )
 
@@ -36,7 +37,11 @@ func (w *Warner) eventOf(d *domain) *event.Event {
 	if p := e.Warning.Process; p != nil {
 		p.Cmdline = w.Cmdlines.Text(p.Cmdline)
 	}
-	e.Warning.Message = d.outlook(e.Workload) + " " + d.growth(e.Workload, e.Warning.Process)
+	outlook := d.outlook(e.Workload)
+	if d.Limit != nil && diagnose.LevelsOff(e) {
+		outlook = fmt.Sprintf("%s is near its memory limit of %s, but its own cap should stop it first.", e.Workload.DisplayName(), event.FormatBytes(*d.Limit))
+	}
+	e.Warning.Message = outlook + " " + d.growth(e.Workload, e.Warning.Process)
 	return e
 }
 

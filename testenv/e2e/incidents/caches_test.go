@@ -113,6 +113,6 @@ func TestMemcached(t *testing.T) {
 		if r.killed() {
 			t.Error("it was killed")
 		}
-		d.expect(t, incident{name: "memcached that fits", cause: "heap", says: "should level off", never: "leak"}, want{"kind": "warning", "workload.cgroup": r.Path})
+		d.expect(t, incident{name: "memcached that fits", cause: "heap", says: "should level off", never: "leak", shows: `own\s+cap`}, want{"kind": "warning", "workload.cgroup": r.Path})
 	})
 }
