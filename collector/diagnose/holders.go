@@ -107,6 +107,11 @@ func (v *evidence) ownHolder() *holder {
 			usage = max(usage, float64(c.UsageBytes))
 		}
 	}
+	// A service keeps its cgroup when it is restarted, and the rise and fall of an earlier run say nothing of this one.
+	if len(v.e.Victims) > 0 && known(v.e.Victims[0].AnonBytes) > usage*fullShare {
+		before := func(s event.Sample) bool { return s.Time.Before(v.e.Victims[0].StartTime) }
+		h.history, h.earlier = slices.DeleteFunc(slices.Clone(h.history), before), slices.DeleteFunc(slices.Clone(h.earlier), before)
+	}
 	if usage > 0 {
 		v.weigh(h, usage, v.own.Split, v.isCurrent(v.own.SplitRead))
 	}

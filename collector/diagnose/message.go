@@ -3,6 +3,7 @@ package diagnose
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -193,6 +194,10 @@ func (f *finding) describeKind(held float64) string {
 // tmpfs is the mount that held the culprit's shared memory, or nil.
 func (f *finding) tmpfs() *event.Tmpfs {
 	if f.cause != event.CauseSharedMemory || f.culprit == nil || !f.culprit.own {
+		return nil
+	}
+	// Memory that is mapped may be a segment, and then a mount of that size is a coincidence.
+	if slices.ContainsFunc(f.suspects(), func(p process) bool { return known(p.ShmemBytes) >= f.kinds[f.cause].least/3 }) {
 		return nil
 	}
 	return f.e.Tmpfs

@@ -62,6 +62,10 @@ func resting(e *event.Event) {
 	}
 }
 
+func mounted(e *event.Event) {
+	e.Tmpfs = &event.Tmpfs{Mount: "/tmp", Bytes: *mib(60), Largest: "/tmp/uploads"}
+}
+
 func foreseen(e *event.Event) { e.Kind, e.Victims = event.KindWarning, nil }
 
 func limitOf(n float64) func(*event.Event) {
@@ -102,6 +106,7 @@ func TestEachRuleAndItsNearMiss(t *testing.T) {
 	}
 	api := func() *event.Event { return serving(task{comm: "api", anon: 100}) }
 	climb, stall := spaced(0, 10*time.Second, 40, 50, 60, 70, 80, 90, 100), spaced(0, time.Minute, 100, 100)
+	twice := spaced(0, 5*time.Second, 1, 25, 50, 75, 100, 20, 40, 60, 80, 100)
 	beside := func(cache, job []event.Sample, request float64) *event.Event {
 		return onNode(tenant{name: "cache", tasks: []task{redis("redis-server", 600)}, history: cache},
 			tenant{name: "job", tasks: []task{{comm: "python3", anon: 300}}, history: job, request: request}).event()
@@ -154,14 +159,19 @@ func TestEachRuleAndItsNearMiss(t *testing.T) {
 		"unknown workers":         {with(serving(task{comm: "worker", count: 8, anon: 20}), resting), `^many_processes \[{concurrency 7}\]`},
 		"jobs of make":            {with(serving(task{comm: "python3", count: 8, anon: 20}, task{comm: "make", anon: 1}), resting), `^many_processes \[\] .*Lower -j`},
 
-		"a climb and a stall":     {with(api(), past(spaced(2*time.Minute, 20*time.Second, 20, 40, 60, 80, 100), stall)), `^heap \[\] .*stalling for 120 s.*leaks`},
-		"a warm-up long ago":      {with(api(), past(spaced(time.Hour, 20*time.Second, 20, 40, 60, 80, 100), stall)), `^heap \[{limit 128Mi}\]`},
-		"growth from a level":     {with(api(), past(spaced(2*time.Minute, time.Hour, 40, 40), climb)), `had kept to 40 MiB for 1h`},
-		"growth from its start":   {with(api(), past(nil, climb)), `^heap \[\] .*may only need more`},
-		"the job that grew":       {beside(steady, ramp, 0), `^heap \[\] python3 .*limit job/`},
-		"within its request":      {beside(steady, ramp, 400), `^cache_setting .* redis-server`},
-		"both steady":             {beside(steady, spaced(0, time.Minute, 300, 300), 0), `^cache_setting .* redis-server`},
-		"the larger one grew too": {beside(spaced(0, 5*time.Second, 100, 200, 300, 400, 500, 600), ramp, 0), `^cache_setting .* redis-server`},
+		"files in a tmpfs":       {with(alone(tenant{tasks: []task{{comm: "api", anon: 5}}, shmem: 60}).event(), mounted), `^shared_memory .*tmpfs at /tmp .*in /tmp/uploads`},
+		"a segment of that size": {with(serving(task{comm: "api", anon: 5, shmem: 60}), mounted), `^shared_memory \[\] Shared memory`},
+
+		"a climb and a stall":       {with(api(), past(spaced(2*time.Minute, 20*time.Second, 20, 40, 60, 80, 100), stall)), `^heap \[\] .*stalling for 120 s.*leaks`},
+		"a warm-up long ago":        {with(api(), past(spaced(time.Hour, 20*time.Second, 20, 40, 60, 80, 100), stall)), `^heap \[{limit 128Mi}\]`},
+		"growth from a level":       {with(api(), past(spaced(2*time.Minute, time.Hour, 40, 40), climb)), `had kept to 40 MiB for 61m`},
+		"growth since a restart":    {with(api(), past(nil, twice), func(e *event.Event) { e.Victims[0].StartTime = killTime.Add(-21 * time.Second) }), `may only need more`},
+		"the same from one process": {with(api(), past(nil, twice)), `Make api use less`},
+		"growth from its start":     {with(api(), past(nil, climb)), `^heap \[\] .*may only need more`},
+		"the job that grew":         {beside(steady, ramp, 0), `^heap \[\] python3 .*limit job/`},
+		"within its request":        {beside(steady, ramp, 400), `^cache_setting .* redis-server`},
+		"both steady":               {beside(steady, spaced(0, time.Minute, 300, 300), 0), `^cache_setting .* redis-server`},
+		"the larger one grew too":   {beside(spaced(0, 5*time.Second, 100, 200, 300, 400, 500, 600), ramp, 0), `^cache_setting .* redis-server`},
 	} {
 		d := Diagnose(c.e)
 		if got := fmt.Sprint(d.Cause, " ", d.Changes, " ", d.Message, " ", d.Fix); !regexp.MustCompile(c.want).MatchString(got) {

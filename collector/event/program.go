@@ -12,7 +12,7 @@ type Program struct {
 	HeapMaxBytes       *uint64 `json:"heap_max_bytes,omitempty"`
 	HeapCommittedBytes *uint64 `json:"heap_committed_bytes,omitempty"`
 	HeapUsedBytes      *uint64 `json:"heap_used_bytes,omitempty"`
-	// HeapKeptBytes is what has outlived a collection. It is nil before the first.
+	// HeapKeptBytes is what the last collection of the old generation left. It is nil unless one was seen.
 	HeapKeptBytes  *uint64 `json:"heap_kept_bytes,omitempty"`
 	MetaspaceBytes *uint64 `json:"metaspace_bytes,omitempty"`
 	// OutsideHeapBytes is the least of the process's anonymous memory that was not its heap.

@@ -49,7 +49,7 @@ func heap(e *event.Event) string {
 	}
 	text := join(formatSize("%s used", r.HeapUsedBytes), formatSize("%s kept after collections", r.HeapKeptBytes),
 		formatSize("%s committed", r.HeapCommittedBytes), formatSize("at most %s", r.HeapMaxBytes))
-	text = strings.Join(present(text, formatSize("%s or more outside the heap", r.OutsideHeapBytes)), "; ")
+	text = strings.Join(present(text, notable("%s or more outside the heap", r.OutsideHeapBytes)), "; ")
 	if text == "" || len(e.Victims) > 0 && e.Victims[0].PID == r.PID {
 		return text
 	}

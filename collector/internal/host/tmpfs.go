@@ -20,7 +20,9 @@ import (
 const (
 	// A search looks at this many mounts and names, this deep, and then waits for tmpfsPause.
 	maxMounts, maxNames, maxDepth = 64, 2000, 6
-	tmpfsPause                    = 5 * time.Second
+	// A longer path would crowd the rest out of a sentence.
+	longestPath = 120
+	tmpfsPause  = 5 * time.Second
 )
 
 type foundTmpfs struct {
@@ -72,7 +74,7 @@ func findTmpfs(procfs string, pid int, shmem uint64) (found *event.Tmpfs) {
 	defer root.Close()
 	seen := map[string]bool{}
 	for _, mount := range mounts {
-		if mount.FSType != "tmpfs" || seen[mount.MajorMinorVer] || len(seen) == maxMounts {
+		if mount.FSType != "tmpfs" || seen[mount.MajorMinorVer] || len(seen) == maxMounts || len(mount.MountPoint) > longestPath {
 			continue
 		}
 		dir, err := root.OpenFile("."+mount.MountPoint, os.O_RDONLY|unix.O_DIRECTORY, 0)
@@ -135,7 +137,7 @@ func (w *tmpfsWalk) measure(folder string, depth int, most uint64) (total uint64
 		if entry.IsDir() && depth < maxDepth {
 			size = w.measure(name, depth+1, most)
 		}
-		if total += size; size >= most && w.largest == "" {
+		if total += size; size >= most && w.largest == "" && len(name) <= longestPath {
 			w.largest = strings.ToValidUTF8(name, "\uFFFD")
 		}
 	}

@@ -73,6 +73,8 @@ func adviseByCounters(in Incident, options javaOptions, jvm *event.Program) Advi
 		a.Changes = nil
 		a.Fix = fmt.Sprintf("Its heap kept %s after collections, so it leaks or needs more memory: a heap that fits, %s, would end in an OutOfMemoryError. "+
 			"Compare two heap dumps (jcmd PID GC.heap_dump).", formatBytes(kept), xmx(fits))
+	} else if jvm.HeapKeptBytes == nil {
+		a.Fix += " It was not seen to collect its old garbage, so if it then runs out of heap, compare two heap dumps."
 	}
 	return a
 }

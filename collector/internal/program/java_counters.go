@@ -64,6 +64,26 @@ func (c counters) generation(n int) generation {
 	return g
 }
 
+// keeper follows what a heap keeps. The old generation is full of garbage until it is collected, and
+// no counter says what the last such collection left, so that takes a reading from just after one.
+type keeper struct {
+	read        bool
+	collections uint64
+	kept        *uint64
+}
+
+func (k *keeper) follow(c counters) *uint64 {
+	young := c.generation(0)
+	survived := c.generation(1).used + young.used - young.firstSpace
+	// These are the full collections, and the pauses of G1's concurrent ones.
+	collections := c.numbers["sun.gc.collector.1.invocations"] + c.numbers["sun.gc.collector.2.invocations"]
+	if young.largest > 0 && (k.read && collections != k.collections || k.kept != nil && survived < *k.kept) {
+		k.kept = &survived
+	}
+	k.read, k.collections = true, collections
+	return k.kept
+}
+
 // heap is nil until the JVM has set its heap up. anon is the process's anonymous memory at the time.
 func (c counters) heap(anon uint64) *event.Program {
 	young, old := c.generation(0), c.generation(1)
@@ -81,9 +101,6 @@ func (c counters) heap(anon uint64) *event.Program {
 		p.MetaspaceBytes = &metaspace
 	}
 	minor, full := c.numbers["sun.gc.collector.0.invocations"], c.numbers["sun.gc.collector.1.invocations"]
-	if minor+full > 0 && young.largest > 0 {
-		p.HeapKeptBytes = new(*p.HeapUsedBytes - young.firstSpace)
-	}
 	var options javaOptions
 	for arg := range strings.FieldsSeq(c.texts["java.rt.vmArgs"]) {
 		options.take(arg)

@@ -30,6 +30,7 @@ type Reader struct {
 
 	searches     int
 	countersPath string
+	keeper       keeper
 }
 
 // Readable says whether a Reader can learn anything of a process with that name.
@@ -73,7 +74,12 @@ func (r *Reader) readJava(anon uint64) *event.Program {
 	}
 	defer file.Close()
 	data, _ := io.ReadAll(io.LimitReader(file, maxCounters))
-	return parseCounters(data).heap(anon)
+	c := parseCounters(data)
+	p := c.heap(anon)
+	if p != nil {
+		p.HeapKeptBytes = r.keeper.follow(c)
+	}
+	return p
 }
 
 // readNode keeps the heap options of NODE_OPTIONS, and nothing else of the environment. That is read once, since it does not change.

@@ -123,3 +123,15 @@ func TestOnlyAHeapOptionIsKeptOfAnEnvironment(t *testing.T) {
 		}
 	}
 }
+
+func TestWhatAHeapKeepsIsKnownOnlyJustAfterAFullCollection(t *testing.T) {
+	var k keeper
+	for i, step := range []struct {
+		minor, full int
+		known       bool
+	}{{5, 1, false}, {9, 1, false}, {9, 2, true}, {12, 2, true}} {
+		if kept := k.follow(parseCounters(heapOf("Copy:MSC", step.minor, step.full, 5))); (kept != nil) != step.known || kept != nil && *kept != 5*mebibyte {
+			t.Errorf("at reading %d it kept %v", i, kept)
+		}
+	}
+}

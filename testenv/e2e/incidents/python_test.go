@@ -3,7 +3,6 @@
 package incidents
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -50,7 +49,10 @@ func TestTheJobThatFillsTheNode(t *testing.T) {
 	d := setUp(t, python, "redis-server --version")
 	cache, job := newTrial(t, "cache", nil), newTrial(t, "job", nil)
 	server := cache.start("", redisServer)
-	cache.connect(redisPort).send(fmt.Sprintf("SETRANGE all %d x\r\n", 450*scene.MiB))
+	c := cache.connect(redisPort)
+	for key := range 500 * scene.MiB / valueSize {
+		c.send(redisSet(key))
+	}
 	time.Sleep(15 * time.Second)
 	job.start("", "python3 /app/grow.py 900 24")
 	job.endure(server)
