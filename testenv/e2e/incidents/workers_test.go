@@ -17,7 +17,8 @@ import (
 
 func TestGunicorn(t *testing.T) {
 	const gunicorn = "gunicorn --chdir /app -t 300 shop:app "
-	setUp(t, gunicorn+"--check-config").try(t, incident{
+	d := setUp(t, gunicorn+"--check-config")
+	d.try(t, incident{
 		name: "gunicorn", settings: settings{"limit": "150Mi", "--workers": "12"},
 		load: func(r *trial) {
 			workers, _ := strconv.Atoi(r.settings["--workers"])
@@ -30,6 +31,31 @@ func TestGunicorn(t *testing.T) {
 		},
 		cause: "many_processes", changes: "--workers", never: "leak",
 	})
+	counts := map[string]bool{}
+	t.Run("one cause from kill to kill", func(t *testing.T) {
+		r := newTrial(t, "gunicorn loop", settings{"limit": "150Mi"})
+		r.start("", gunicorn+"--workers 12")
+		kills := want{"kind": "oom_kill", "workload.cgroup": r.Path}
+		scene.Within(t, 3*time.Minute, "12 kills", func() bool { time.Sleep(time.Second); return len(d.ebpf.Events(kills)) >= 12 })
+		for _, e := range d.ebpf.Events(kills) {
+			t.Log(e.Text("diagnosis.message"), e.Text("diagnosis.fix"))
+			if e.Text("diagnosis.cause") != "many_processes" || !strings.Contains(e.Text("diagnosis.fix"), "--workers") {
+				t.Errorf("the diagnosis is %v", e.Get("diagnosis"))
+			}
+			for _, change := range e.List("diagnosis.changes") {
+				counts[change.Text("value")] = true
+			}
+		}
+	})
+	for count := range counts {
+		t.Run("with "+count+" workers", func(t *testing.T) {
+			r := newTrial(t, "gunicorn "+count, settings{"limit": "150Mi"})
+			master := r.start("", gunicorn+"--workers "+count)
+			if !r.until("every worker", func() bool { return fmt.Sprint(strings.Count(master.Stdout(), "loaded")) == count }) {
+				t.Error("it was killed again")
+			}
+		})
+	}
 }
 
 func TestPHP(t *testing.T) {
@@ -44,6 +70,8 @@ func TestPHP(t *testing.T) {
 				if c := r.connect("127.0.0.1:9000"); c.replies != nil {
 					_, _ = io.WriteString(c.conn, fastCGI("/app/page.php"))
 					go func() {
+						// A worker takes its next request only once the last client has hung up.
+						defer c.conn.Close()
 						if page, _ := io.ReadAll(c.replies); strings.Contains(string(page), "served") {
 							served.Add(1)
 						}
