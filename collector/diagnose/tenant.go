@@ -14,7 +14,7 @@ import (
 func ForTenant(e *event.Event) string {
 	f := judge(e)
 	switch {
-	case f == nil, f.cause == event.CauseUnknown && !f.isNeighbour():
+	case f == nil, f.cause == event.CauseUnknown && !f.isNeighbour() && f.advice.Fix == "":
 		return ""
 	case f.staysInNamespace():
 		d := f.diagnosis()

@@ -1,7 +1,6 @@
 package growth
 
 import (
-	"iter"
 	"math"
 	"time"
 )
@@ -31,6 +30,7 @@ type Series struct {
 	// high is the most that was needed lately, at highAt. The latest sample passed the high before it by risen, after took.
 	high, risen  uint64
 	highAt, took time.Duration
+	climb        climb
 }
 
 func intervalOf(scale int) time.Duration { return finestInterval << scale }
@@ -59,6 +59,7 @@ func (s *Series) Add(at time.Duration, size uint64) {
 		s.risen, s.took = size-s.high, max(at-s.highAt, time.Second)
 		s.high, s.highAt = size, at
 	}
+	s.climb.add(at, size)
 	s.last, s.at, s.started = size, at, true
 }
 
@@ -94,27 +95,6 @@ func (s *Series) Growth(now, span time.Duration) uint64 {
 		}
 	}
 	return 0
-}
-
-// Floors yields the start and the lowest value of intervals that began before a time, newest first and ever coarser.
-func (s *Series) Floors(before time.Duration) iter.Seq2[time.Duration, uint64] {
-	return func(yield func(time.Duration, uint64) bool) {
-		for scale, floors := range s.floors {
-			interval := intervalOf(scale)
-			for i := steps; i >= 0; i-- {
-				start := (s.at/interval - time.Duration(steps-i)) * interval
-				// A coarser scale would only put the first sample further back than it was.
-				if !s.started || floors[i] == unknown {
-					return
-				}
-				if start < before {
-					if before = start; !yield(start, uint64(floors[i])) {
-						return
-					}
-				}
-			}
-		}
-	}
 }
 
 // floor is the lowest value so far in the open interval of a scale.

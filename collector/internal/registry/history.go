@@ -142,14 +142,9 @@ func (r *Registry) Earlier(c *Cgroup, moment time.Time) (series []event.Sample) 
 		return nil
 	}
 	end := r.At(moment)
-	for at, need := range c.Series.Floors(end - historyTime) {
-		// The two ends of a level say how long it was kept.
-		if n := len(series); n > 1 && series[n-1].UsageBytes == need && series[n-2].UsageBytes == need {
-			series = series[:n-1]
-		}
-		series = append(series, event.Sample{Time: moment.Add(at - end).UTC().Truncate(time.Second), UsageBytes: need})
+	for _, p := range c.Series.Before(end - historyTime) {
+		series = append(series, event.Sample{Time: moment.Add(p.At - end).UTC().Truncate(100 * time.Millisecond), UsageBytes: p.Need})
 	}
-	slices.Reverse(series)
 	return series
 }
 

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
 
@@ -59,4 +61,20 @@ func TestTheJobThatFillsTheNode(t *testing.T) {
 	d.expect(t, incident{
 		name: "job beside redis", cause: "heap", fields: want{"diagnosis.culprit.cgroup": job.Path}, says: "limit job.service", never: "redis|maxmemory",
 	}, want{"kind": "oom_kill", "workload.cgroup": cache.Path})
+}
+
+func TestAClimbThatEndsInAStall(t *testing.T) {
+	setUp(t, python).try(t, incident{
+		name: "stall", settings: settings{"limit": "80Mi"},
+		load: func(r *trial) {
+			job := r.start("", "python3 /app/grow.py 95 3")
+			r.until("the limit", func() bool { return r.Usage() > 77*scene.MiB })
+			// This stands for the minutes in which the kernel would evict the program's code and read it again.
+			job.Signal(unix.SIGSTOP)
+			time.Sleep(100 * time.Second)
+			job.Signal(unix.SIGCONT)
+			r.finish(job)
+		},
+		cause: "heap", fields: want{"diagnosis.trend": "steady_growth"}, says: "stalling for 10\\d s", never: "Raise the limit",
+	})
 }
