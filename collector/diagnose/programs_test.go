@@ -66,6 +66,14 @@ func mounted(e *event.Event) {
 	e.Tmpfs = &event.Tmpfs{Mount: "/tmp", Bytes: *mib(60), Largest: "/tmp/uploads"}
 }
 
+func untitled(from int) func(*event.Event) {
+	return func(e *event.Event) {
+		for i := range e.Processes[from:] {
+			e.Processes[from+i].Cmdline = "postgres -D ***"
+		}
+	}
+}
+
 func foreseen(e *event.Event) { e.Kind, e.Victims = event.KindWarning, nil }
 
 func limitOf(n float64) func(*event.Event) {
@@ -147,6 +155,8 @@ func TestEachRuleAndItsNearMiss(t *testing.T) {
 		"memcached that fits":     {with(serving(task{comm: "memcached", anon: 66}), limitOf(80), foreseen), `^heap \[\] .*should level off`},
 		"killed though it fits":   {serving(task{comm: "memcached", cmdline: "memcached -m 16", anon: 80}), `^heap \[\] .*connections`},
 		"sorts":                   {backends("SELECT", 3, 40), `^heap \[{work_mem 10MB}\]`},
+		"one title among them":    {with(backends("SELECT", 3, 40), untitled(1)), `^heap \[{work_mem 10MB}\]`},
+		"no title":                {with(backends("SELECT", 3, 40), untitled(0)), `^heap \[\] .*Look at work_mem`},
 		"an index build":          {backends("CREATE INDEX", 1, 120), `^heap \[\] .*maintenance_work_mem`},
 		"idle sessions":           {backends("idle", 3, 40), `^heap \[\] .*idle sessions`},
 		"many small backends":     {backends("SELECT", 60, 3), `^many_processes \[\] .*max_connections`},

@@ -8,6 +8,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
+	"github.com/oomwhy/oomwhy/collector/internal/program"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/internal/mem"
 )
@@ -29,6 +30,8 @@ func (b *Gatherer) addProcesses(e *event.Event, seen *source.Kill) {
 			b.Processes.AwaitProcesses(pidsOf(tasks), b.mayWait(nameWait))
 		case len(tasks) == 0:
 			tasks, groups, e.ProcessCount = b.scan(e)
+		default:
+			b.Processes.AwaitProcesses(pidsOf(survivingWorkers(tasks, e.Victims)), b.mayWait(nameWait))
 		}
 	}
 	pathOf := func(id uint64) string {
@@ -96,6 +99,13 @@ func (b *Gatherer) mask(cmdline string) string {
 		return cmdline
 	}
 	return b.Cmdlines.Text(cmdline)
+}
+
+// survivingWorkers are worth reading after a kill, since a server can fill its limit before any of them was read.
+func survivingWorkers(tasks []mem.Task, victims []event.Victim) []mem.Task {
+	return slices.DeleteFunc(slices.Clone(tasks), func(t mem.Task) bool {
+		return !program.Forks(t.ProcessUsage) || slices.ContainsFunc(victims, func(v event.Victim) bool { return v.PID == t.PID })
+	})
 }
 
 func pidsOf(tasks []mem.Task) (pids []int) {

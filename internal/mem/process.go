@@ -38,7 +38,8 @@ type Habits struct {
 	// NewThreads came while their number rose at every reading, and NewThreadBytes is the anonymous memory that came meanwhile.
 	NewThreads     int    `json:"new_threads,omitempty"`
 	NewThreadBytes uint64 `json:"new_thread_bytes,omitempty"`
-	// Resting says that it was asleep, and had stopped growing.
+	// Asleep says that it slept at the last reading, and was then as large as at the event. Resting says so of the last two.
+	Asleep  bool `json:"asleep,omitempty"`
 	Resting bool `json:"resting,omitempty"`
 }
 

@@ -15,7 +15,8 @@ const (
 
 // Trail is what the readings of one process have shown.
 type Trail struct {
-	last reading
+	// last is the latest reading that came long enough after the one before it.
+	latest, last reading
 	// riseFrom is the reading since which the threads have been more at each.
 	riseFrom reading
 	// rested says that it was asleep at the last two, and did not grow between them.
@@ -32,10 +33,10 @@ type reading struct {
 func (s status) anon() uint64 { return mem.OrZero(s.AnonBytes) + mem.OrZero(s.SwapBytes) }
 
 func (t *Trail) add(seen status, now time.Time) {
-	if now.Sub(t.last.at) < leastApart {
+	next := reading{now, seen.threads, seen.anon(), seen.RSSBytes, seen.asleep}
+	if t.latest = next; now.Sub(t.last.at) < leastApart {
 		return
 	}
-	next := reading{now, seen.threads, seen.anon(), seen.RSSBytes, seen.asleep}
 	// Near a limit a process can be held up, and then it gains neither threads nor memory.
 	same := next.anon <= t.last.anon+t.last.anon/200
 	stalled := next.threads == t.last.threads && same
@@ -52,11 +53,15 @@ func (t Trail) Habits(then mem.ProcessUsage) mem.Habits {
 	if h.NewThreads > 0 {
 		h.NewThreadBytes = mem.Less(t.last.anon, t.riseFrom.anon)
 	}
-	// A kernel log gives only the RSS of those who were not killed.
-	before, after := t.last.rss, then.RSSBytes
-	if then.AnonBytes != nil {
-		before, after = t.last.anon, *then.AnonBytes+mem.OrZero(then.SwapBytes)
-	}
-	h.Resting = t.rested && after <= before+before/restingPart
+	h.Asleep, h.Resting = t.latest.asleep && t.latest.sameSize(then), t.rested && t.last.sameSize(then)
 	return h
+}
+
+func (r reading) sameSize(p mem.ProcessUsage) bool {
+	if p.AnonBytes == nil {
+		// A kernel log gives only the RSS of those who were not killed, and reclaim shrinks that.
+		return p.RSSBytes <= r.rss+r.rss/restingPart
+	}
+	anon := *p.AnonBytes + mem.OrZero(p.SwapBytes)
+	return max(anon, r.anon)-min(anon, r.anon) <= r.anon/restingPart
 }

@@ -24,10 +24,10 @@ func TestWhatReadingsShow(t *testing.T) {
 		"threads that keep coming": {[]seen{{10, 1000, false}, {50, 2000, false}, {90, 3000, false}}, 3000, mem.Habits{Threads: 90, NewThreads: 80, NewThreadBytes: 2000}},
 		"and then a stall":         {[]seen{{10, 1000, false}, {90, 3000, false}, {90, 3000, false}}, 3000, mem.Habits{Threads: 90, NewThreads: 80, NewThreadBytes: 2000}},
 		"a pool, and then a leak":  {[]seen{{10, 1000, false}, {90, 2000, false}, {90, 3000, false}}, 3000, mem.Habits{Threads: 90}},
-		"at rest":                  {[]seen{{1, 1000, true}, {1, 1000, true}}, 1000, mem.Habits{Threads: 1, Resting: true}},
+		"at rest":                  {[]seen{{1, 1000, true}, {1, 1000, true}}, 1000, mem.Habits{Threads: 1, Asleep: true, Resting: true}},
 		"grown since":              {[]seen{{1, 1000, true}, {1, 1000, true}}, 1500, mem.Habits{Threads: 1}},
 		"waiting for memory":       {[]seen{{1, 1000, false}, {1, 1000, false}}, 1000, mem.Habits{Threads: 1}},
-		"seen once":                {[]seen{{1, 1000, true}}, 1000, mem.Habits{Threads: 1}},
+		"seen once":                {[]seen{{1, 1000, true}}, 1000, mem.Habits{Threads: 1, Asleep: true}},
 	} {
 		var trail Trail
 		for i, r := range c.readings {

@@ -25,30 +25,39 @@ func (postgres) Advise(in Incident) Advice {
 	if len(large) == 0 {
 		return Advice{Fix: "No backend is large, so have fewer of them: lower max_connections, or put a connection pool in front."}
 	}
-	doing := func(words ...string) (count int, held float64) {
+	heldBy := func(matches func(Process) bool) (held float64) {
 		for _, p := range large {
-			if slices.ContainsFunc(strings.Fields(p.Cmdline), func(word string) bool { return slices.Contains(words, word) }) {
-				count, held = count+1, held+p.Most
+			if matches(p) {
+				held += p.Most
 			}
 		}
-		return count, min(held, in.Held)
+		return min(held, in.Held)
 	}
-	if _, held := doing("autovacuum", "VACUUM", "INDEX", "REINDEX", "CLUSTER"); held >= in.Held/2 {
+	if heldBy(doing("autovacuum", "VACUUM", "INDEX", "REINDEX", "CLUSTER")) >= in.Held/2 {
 		return Advice{Why: ", in maintenance", Fix: "Lower maintenance_work_mem and autovacuum_work_mem: each vacuum and each index build may take that much."}
 	}
-	if _, held := doing("idle"); held >= in.Held/2 {
+	if heldBy(doing("idle")) >= in.Held/2 {
 		return Advice{Why: ", in idle sessions", Fix: "Look at pg_backend_memory_contexts in such a session, and have the pool close old connections: each keeps its plans and catalog."}
 	}
-	queries, held := doing("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "BIND", "FETCH", "parallel")
-	if held < in.Held/3 {
+	// A sort can fill a limit before any title is read. The kernel has that of the backend that allocated, which speaks for the rest.
+	querying := doing("SELECT", "INSERT", "UPDATE", "DELETE", "MERGE", "BIND", "FETCH", "parallel")
+	held := heldBy(func(p Process) bool { return querying(p) || !strings.HasPrefix(p.Cmdline, "postgres:") })
+	if heldBy(querying) == 0 || held < in.Held/3 {
 		return Advice{Fix: "Look at work_mem, which each sort and hash of each session may take, and in pg_stat_activity at what the large backends run."}
 	}
 	// More may have been running than are listed, or had grown yet.
-	queries = max(queries, len(large)) + max(in.Count-len(in.Processes)-postgresHelpers, 0)
+	queries := len(large) + max(in.Count-len(in.Processes)-postgresHelpers, 0)
 	value := fmt.Sprintf("%.0fMB", mebibytes(held/float64(queries)/workMemPerQuery, 1))
 	return Advice{
 		Why: ", running queries", Changes: []event.Change{{Setting: "work_mem", Value: value}},
 		Fix: fmt.Sprintf("Set work_mem to %s, for the sessions that raise it too: each sort and hash may take that much, and spills the rest to disk.", value),
+	}
+}
+
+// doing matches a title that has one of some words.
+func doing(words ...string) func(Process) bool {
+	return func(p Process) bool {
+		return slices.ContainsFunc(strings.Fields(p.Cmdline), func(word string) bool { return slices.Contains(words, word) })
 	}
 }
 

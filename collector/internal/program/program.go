@@ -29,6 +29,15 @@ func Of(p event.ProcessUsage) Program {
 	return nil
 }
 
+// Forks says whether a process is of a server whose children show what they do, in their titles or by sleeping.
+func Forks(p event.ProcessUsage) bool {
+	switch Of(p).(type) {
+	case redis, postgres, gunicorn, phpFPM:
+		return true
+	}
+	return false
+}
+
 // Incident is a shortage in which the processes of one program held most of the culprit's memory. Sizes are in bytes.
 type Incident struct {
 	// Processes are the largest of the Count that it had, largest first. There is at least one.

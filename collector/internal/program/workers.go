@@ -18,9 +18,10 @@ const (
 
 // fittingCount is how many processes like the largest fit beside some others of that size. It is 0 unless one
 // of about that size had come to rest: what a process holds while it grows says nothing of what it needs.
+// A server's worker does not sleep while it starts, so for it one reading is enough.
 func fittingCount(in Incident, others int) int {
 	largest := in.Processes[0].Most
-	if largest <= 0 || !slices.ContainsFunc(in.Processes, func(p Process) bool { return p.Resting && p.Most >= largest*0.9 }) {
+	if largest <= 0 || !slices.ContainsFunc(in.Processes, func(p Process) bool { return p.Most >= largest*0.9 && (p.Resting || p.Asleep && Forks(p.ProcessUsage)) }) {
 		return 0
 	}
 	return max(int(min(in.Room*fittingShare/largest, float64(in.Count-1)))-others, 0)

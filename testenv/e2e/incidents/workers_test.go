@@ -36,9 +36,12 @@ func TestGunicorn(t *testing.T) {
 		r := newTrial(t, "gunicorn loop", settings{"limit": "150Mi"})
 		r.start("", gunicorn+"--workers 12")
 		kills := want{"kind": "oom_kill", "workload.cgroup": r.Path}
-		scene.Within(t, 3*time.Minute, "12 kills", func() bool { time.Sleep(time.Second); return len(d.ebpf.Events(kills)) >= 12 })
+		time.Sleep(10 * time.Second)
+		scene.Eventually(t, "12 kills", func() bool { return len(d.ebpf.Events(kills)) >= 12 })
 		for _, e := range d.ebpf.Events(kills) {
-			t.Log(e.Text("diagnosis.message"), e.Text("diagnosis.fix"))
+			if *screens {
+				t.Log(e.Text("diagnosis.message"), e.Text("diagnosis.fix"))
+			}
 			if e.Text("diagnosis.cause") != "many_processes" || !strings.Contains(e.Text("diagnosis.fix"), "--workers") {
 				t.Errorf("the diagnosis is %v", e.Get("diagnosis"))
 			}
