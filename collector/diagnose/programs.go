@@ -39,7 +39,7 @@ func (f *finding) consult() {
 		if f.steady == nil {
 			decides = held.atLeast(f.heap().times(programShare))
 		}
-		if !f.alone && len(f.e.Consumers) == 0 && lead.Cgroup != "/" {
+		if !f.alone && lead.Cgroup != "/" && (len(f.e.Consumers) == 0 || f.culprit != nil && len(f.culprit.history) == 0 && f.othersHaveHistory()) {
 			// Another workload may have been the one that grew, or that passed its request.
 			decides = min(decides, maybe)
 		}
@@ -55,7 +55,7 @@ func (f *finding) consult() {
 		}
 		if holds == yes {
 			f.advice, f.lead = advice, in
-			return
+			break
 		}
 	}
 	if f.cause == event.CauseHeap && f.mayHideAProgram(half) {
@@ -63,13 +63,20 @@ func (f *finding) consult() {
 	}
 }
 
-// mayHideAProgram says whether a process that is not listed, or is not placed, may have been the culprit's largest.
+// mayHideAProgram says whether a process that is not listed, or that more evidence might have blamed, could change the cause.
 func (f *finding) mayHideAProgram(half bounds) bool {
 	ps := f.processes
-	return ps.unlisted > 0 && (bounds{0, ps.unlistedSize}).atLeast(half) != no || slices.ContainsFunc(ps.listed, func(p process) bool {
-		return p.Cgroup == "" && f.culprit != nil && f.culprit.comm == "" && !f.culprit.has(p) && program.Of(p.ProcessUsage) != nil &&
-			ps.named(p.Comm).atLeast(half) != no
+	if f.lead.Count == 0 && ps.unlisted > 0 && (bounds{0, ps.unlistedSize}).atLeast(half) != no {
+		return true
+	}
+	return f.culprit != nil && f.culprit.comm == "" && slices.ContainsFunc(ps.listed, func(p process) bool {
+		return !f.culprit.has(p) && (p.Cgroup == "" || len(f.e.Consumers) == 0) && program.Of(p.ProcessUsage) != nil &&
+			ps.named(p.Comm).atLeast(f.heap().times(programShare)) != no
 	})
+}
+
+func (f *finding) othersHaveHistory() bool {
+	return f.firstHolder(func(h *holder) bool { return len(h.history) > 0 }) != nil
 }
 
 func (f *finding) adviceOn(lead process, in program.Incident) program.Advice {
@@ -83,6 +90,9 @@ func (f *finding) adviceOn(lead process, in program.Incident) program.Advice {
 			Fix: fmt.Sprintf("Find what starts threads and never ends them, and bound that pool: each took about %s. A dump of its threads shows where they wait.",
 				formatBytes(float64(p.NewThreadBytes)/float64(p.NewThreads))),
 		}
+	case len(f.e.Processes) == 0 && len(f.e.Victims) > 0 && f.e.Victims[0].Threads > manyThreads:
+		// Only the list of processes says whether its threads came with the growth.
+		return program.Advice{Cause: event.CauseUnknown, Fix: "Watch whether its threads keep rising in number. If not, look at its heap."}
 	case known != nil:
 		advice := known.Advise(in)
 		if advice.Fix != "" || f.cause != event.CauseManyProcesses {
@@ -149,12 +159,8 @@ func (f *finding) incidentOf(lead process, all bounds) (in program.Incident, hel
 // describeProgram says how much the program's processes held, and what it makes of that.
 func (f *finding) describeProgram() (string, float64) {
 	in := f.lead
-	if first := in.Processes[0]; in.Count == 1 || f.cause != event.CauseManyProcesses && len(f.large()) < 2 {
-		return fmt.Sprintf("%s held %s", f.processName(process{ProcessUsage: first.ProcessUsage}), f.share(first.Most)), first.Most
-	}
-	count := in.Count
 	if f.cause != event.CauseManyProcesses {
-		count = min(len(f.large()), count)
+		return f.describeHeap()
 	}
-	return fmt.Sprintf("%d %s processes%s held %s", count, in.Processes[0].Comm, f.place(), f.share(in.Held)), in.Held
+	return fmt.Sprintf("%d %s processes%s held %s", in.Count, in.Processes[0].Comm, f.place(), f.share(in.Held)), in.Held
 }

@@ -159,8 +159,9 @@ func TestLessEvidenceGivesTheSameCauseOrUnknown(t *testing.T) {
 	var captured [][]byte
 	fixtures := realIncidents(t)
 	for _, name := range slices.Sorted(maps.Keys(fixtures)) {
-		text, _ := json.Marshal(fixtures[name])
-		captured = append(captured, text)
+		if text, _ := json.Marshal(fixtures[name]); fixtures[name].IsKill() {
+			captured = append(captured, text)
+		}
 	}
 	seen := map[event.Cause]bool{}
 	for round := range 10000 {

@@ -12,7 +12,7 @@ const (
 	// Memory outside the heap is the cause at mostlyNative of the process, or at largelyNative if that is more than any JVM needs to start.
 	mostlyNative, largelyNative, aboveStartup = 0.6, 0.4, 80 * mebibyte
 	// A collector needs room to work, so what a heap keeps must be at most this share of it.
-	keptShare = 0.7
+	keptShare = 0.5
 )
 
 type java struct{}
@@ -71,7 +71,7 @@ func adviseByCounters(in Incident, options javaOptions, jvm *event.Program) Advi
 	fits := fittingHeap(in, outside)
 	if kept := float64(mem.OrZero(jvm.HeapKeptBytes)); kept > fits*keptShare {
 		a.Changes = nil
-		a.Fix = fmt.Sprintf("Its heap kept %s after collections, so it leaks or needs more memory: a heap that fits, %s, would end in an OutOfMemoryError. "+
+		a.Fix = fmt.Sprintf("Its heap kept %s after collections, so it leaks or needs more memory: a heap that fits, %s, risks an OutOfMemoryError. "+
 			"Compare two heap dumps (jcmd PID GC.heap_dump).", formatBytes(kept), xmx(fits))
 	} else if jvm.HeapKeptBytes == nil {
 		a.Fix += " It was not seen to collect its old garbage, so if it then runs out of heap, compare two heap dumps."
