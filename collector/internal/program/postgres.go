@@ -47,11 +47,27 @@ func (postgres) Advise(in Incident) Advice {
 	}
 	// More may have been running than are listed, or had grown yet.
 	queries := len(large) + max(in.Count-len(in.Processes)-postgresHelpers, 0)
-	value := fmt.Sprintf("%.0fMB", mebibytes(held/float64(queries)/workMemPerQuery, 1))
+	size := mebibytes(held/float64(queries)/workMemPerQuery, 1)
+	if set := workMemOf(in.Processes); set > 0 && set <= size*mebibyte {
+		return Advice{Why: ", running queries", Fix: "Its work_mem is small, so look for a session that raises it, and at EXPLAIN ANALYZE of the large backends' queries."}
+	}
+	value := fmt.Sprintf("%.0fMB", size)
 	return Advice{
 		Why: ", running queries", Changes: []event.Change{{Setting: "work_mem", Value: value}},
-		Fix: fmt.Sprintf("Set work_mem to %s, for the sessions that raise it too: each sort and hash may take that much, and spills the rest to disk.", value),
+		Fix: fmt.Sprintf("Lower work_mem to %s, for the sessions that raise it too: each sort and hash may take that much. "+
+			"If it is that low already, look at EXPLAIN ANALYZE of those queries.", value),
 	}
+}
+
+// workMemOf is the server's setting if its command line has it, or 0.
+func workMemOf(processes []Process) float64 {
+	for _, p := range processes {
+		args, _ := p.arguments()
+		if value, found := lastValue(args, "work_mem"); found {
+			return parseSize(value, map[string]float64{"": 1 << 10, "kb": 1 << 10, "mb": 1 << 20, "gb": 1 << 30})
+		}
+	}
+	return 0
 }
 
 // doing matches a title that has one of some words.
