@@ -16,7 +16,7 @@ func parseSize(value string, units map[string]float64) float64 {
 	return float64(n) * units[value[len(digits):]]
 }
 
-// letterUnits are those of Java and MySQL.
+// letterUnits are those of Java.
 var letterUnits = map[string]float64{"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 
 // lastValue returns the value of the last of some options, given after "=" or as the next word.

@@ -12,8 +12,8 @@ import (
 const (
 	// fewestInPool is a master and two workers.
 	fewestInPool = 3
-	// A worker that is this many times the next one has a trouble of its own.
-	outlier = 2.5
+	// A worker has a trouble of its own if it is outlier times the mean of the rest, and none has peerShare of its size.
+	outlier, peerShare = 2.5, 0.8
 )
 
 // fittingCount is how many processes like the largest fit beside some others of that size. It is 0 unless one
@@ -32,10 +32,9 @@ func adviseOnPool(in Incident, setting, recycle, note string) Advice {
 	switch ps := in.Processes; {
 	case in.Count < fewestInPool || len(ps) < 2:
 		return Advice{}
-	case in.oneLarge() && ps[0].Least > ps[1].Most*outlier:
-		return Advice{Fix: fmt.Sprintf("One worker was far larger than the rest, so fewer would not help: find the request that it served, or set %s if workers grow with age.", recycle)}
-	case in.oneLarge() && ps[0].Most > ps[1].Least*outlier:
-		return Advice{Cause: event.CauseUnknown, Fix: fmt.Sprintf("If all its workers are of a size, lower %s.", setting)}
+	case ps[0].Most >= in.Held/3 && ps[1].Most < ps[0].Most*peerShare && ps[0].Most > (in.Held-ps[0].Most)/float64(in.Count-1)*outlier:
+		return Advice{Fix: fmt.Sprintf("One worker was far larger than most: find the request that it served, or set %s if workers grow with age. "+
+			"Lower %s only if the others were still starting.", recycle, setting)}
 	}
 	a := Advice{Cause: event.CauseManyProcesses, Fix: fmt.Sprintf("Lower %s. Its workers were not seen at rest, so their size gives no count: measure one under load.", setting)}
 	if count := fittingCount(in, 1); count > 0 {
