@@ -31,7 +31,7 @@ suite.v1           = $(call in_guest,5.10-v1,./testenv/e2e,-run 'Verdicts|Eventf
 suite.newest       = $(call in_guest,newest-v2,./testenv/e2e,-run Verdicts)
 suite.diagnosis    = $(call in_guest,6.1-v2,./testenv/e2e/diagnosis,-run TestDiagnoses)
 suite.incidents    = $(call in_guest,6.12-v2,./testenv/e2e/incidents,,$(with_incidents) -file classes=$(CLASSES) -limit 30m,-v)
-suite.some-incidents = $(call in_guest,6.12-v2,./testenv/e2e/incidents,-run 'Redis|Python',$(with_incidents))
+suite.some-incidents = $(call in_guest,6.12-v2,./testenv/e2e/incidents,-run 'Redis|Make' -skip /redis_save,$(with_incidents))
 suite.runtimes     = $(call in_guest,6.1-v2,./testenv/e2e/diagnosis,-run TestRuntimes,-runtimes -memory 1024)
 suite.warning      = $(call in_guest,6.1-v2,./testenv/e2e/warning,-skip TestScale)
 suite.scale        = $(call in_guest,6.1-v2,./testenv/e2e/warning,-run TestScale,-memory 3072,-v)

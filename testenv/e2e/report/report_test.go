@@ -94,7 +94,8 @@ func TestTheMorningAfter(t *testing.T) {
 	expect("with the daemon killed", d.Client("report", "--json"))
 	d.Start()
 	expect("after a restart", d.Client("report", "--json"))
-	expectText(t, d.Client("report"), "3 kills", "limit_exceeded", "too small", "16Mi →", "Provisional")
+	expectText(t, d.Client("report"), "3 kills", "limit_exceeded", "too small", "16Mi →")
+	expectText(t, d.Client("report", "--all"), "idle.service", "Provisional")
 	expectText(t, d.Client("explain", "cra*"), "The third kill in")
 }
 
