@@ -64,8 +64,9 @@ func addKernelParts(account *event.Account, rest *remainder, e *event.Event) {
 	if pageTables == nil && len(e.Processes) > 0 {
 		// Cgroup v1, and v2 before 5.11, keep no figure. The largest processes have nearly all.
 		pageTables = new(pageTablesOfProcesses(e))
-		if split.SlabBytes == nil {
-			// This is v1, whose one figure for the kernel includes them.
+		// The one figure that v1 has for the kernel includes them, and that of v2 does not. Where both give the slab, the usage tells which this is.
+		counted := known(split.AnonBytes) + known(split.FileBytes) + known(split.KernelBytes)
+		if split.SlabBytes == nil || counted+*pageTables/2 > known(e.Domain.Memory.UsageBytes) {
 			named += *pageTables
 		}
 	}
