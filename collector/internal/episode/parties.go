@@ -19,6 +19,8 @@ const (
 	waitsFreshTime = 10 * time.Second
 	// A workload is named as stalled from this share of its time or this many pages read back a second.
 	leastStall, leastRefaults = 0.05, 64
+	// readAheadPages is the kernel's default window of 128 KiB.
+	readAheadPages = 32
 )
 
 // wait is a workload's counts of waiting at one time. The stall is 0 without PSI, and leaves out most waits for a file that is read in order.
@@ -30,7 +32,12 @@ type wait struct {
 func (e *Detector) waitOf(c *registry.Cgroup) (wait, bool) {
 	stalled, _ := c.Files.Stalled()
 	stat, err := c.Files.Stat()
-	return wait{stalled.Seconds(), float64(max(mem.OrZero(stat.Refaults), mem.OrZero(stat.MajorFaults))), e.cgroups.Now()}, err == nil
+	pages := max(mem.OrZero(stat.Refaults), mem.OrZero(stat.MajorFaults))
+	if stat.Refaults == nil {
+		// Cgroup v1 counts no refaults on older kernels, and one major fault reads a whole window of pages.
+		pages *= readAheadPages
+	}
+	return wait{stalled.Seconds(), float64(pages), e.cgroups.Now()}, err == nil
 }
 
 // readWaits looks only at workloads whose usage moves, as it does for one that loses pages and reads them back.

@@ -32,8 +32,8 @@ const (
 )
 
 // accountFaults compares a kill's account with what was arranged, which by default is a domain full of its workloads' pages.
-// The sum alone shows little, because other_bytes is the remainder, so that is bounded too. It may also hold that many MiB of swap cache.
-func accountFaults(kill scene.JSON, arranged holdings, swapCache int) (faults []string) {
+// The sum alone shows little, because other_bytes is the remainder, so that is bounded too. It may also hold that many MiB that the kernel counts nowhere, such as swap cache.
+func accountFaults(kill scene.JSON, arranged holdings, uncounted int) (faults []string) {
 	size := float64(kill.Int("domain.account.size_bytes"))
 	expect := func(parts string, limits between) {
 		var sum float64
@@ -50,7 +50,7 @@ func accountFaults(kill scene.JSON, arranged holdings, swapCache int) (faults []
 	if kill.Text("domain.cgroup") == "/" {
 		mostOther = mostOtherOnNode
 	}
-	expect("other", between{0, mostOther + float64(swapCache)*mib})
+	expect("other", between{0, mostOther + float64(uncounted)*mib})
 	if arranged == nil {
 		arranged = holdings{"workload": {size * 7 / 8, size}}
 	}
@@ -79,7 +79,7 @@ func TestTheCheckOfTheAccount(t *testing.T) {
 		domain    string
 		account   map[string]int
 		arranged  holdings
-		swapCache int
+		uncounted int
 		// fault is the parts that the one fault names.
 		fault string
 	}{
@@ -98,7 +98,7 @@ func TestTheCheckOfTheAccount(t *testing.T) {
 			fields = append(fields, fmt.Sprintf(`"%s_bytes": %d`, part, size*mib))
 		}
 		kill := scene.ParseJSON(t, fmt.Sprintf(`{"domain": {"cgroup": %q, "account": {%s}}}`, c.domain, strings.Join(fields, ",")))
-		faults := accountFaults(kill, c.arranged, c.swapCache)
+		faults := accountFaults(kill, c.arranged, c.uncounted)
 		if parts, _, _ := strings.Cut(strings.Join(faults, ""), ":"); parts != c.fault || len(faults) > 1 {
 			t.Errorf("%s: the faults are %q, want only %q", name, faults, c.fault)
 		}

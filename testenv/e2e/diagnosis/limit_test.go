@@ -156,7 +156,16 @@ func heldOutsideHeap(t *testing.T, cause, parts, steps string) outcome {
 }
 
 func pipes(t *testing.T) outcome {
-	return heldOutsideHeap(t, "kernel_memory", "slab kernel", "pipes=44 pause pipes=18 heap=16")
+	return withPipes(t, heldOutsideHeap(t, "kernel_memory", "slab kernel", "pipes=44 pause pipes=18 heap=16"))
+}
+
+// withPipes expects them in the remainder where no statistic has them, as on cgroup v2 before Linux 5.18.
+func withPipes(t *testing.T, o outcome) outcome {
+	if scene.Unified() && !strings.Contains(scene.Read(t, o.victim.Dir+"/memory.stat"), "\nkernel ") {
+		o.holdings["slab kernel other"], o.uncounted = o.holdings["slab kernel"], int(o.holdings["slab kernel"][1]/mib)
+		delete(o.holdings, "slab kernel")
+	}
+	return o
 }
 
 func sparseMappings(t *testing.T) outcome {
@@ -207,7 +216,7 @@ func heapBesideOthers(t *testing.T) outcome {
 	o := ownLimit(c, "heap", want{"memory.anon_bytes": sized(60, 80), "memory.shmem_bytes": sized(7, 9)})
 	o.diagnosed["diagnosis.left_behind"] = nil
 	o.holdings = holdings{"workload": sized(72, 90), "page_table": sized(4, 7), "slab kernel": sized(3, 8)}
-	return o
+	return withPipes(t, o)
 }
 
 func setLimit(t *testing.T, c *scene.Cgroup, size int) {

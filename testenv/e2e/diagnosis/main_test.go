@@ -50,9 +50,9 @@ type outcome struct {
 	// arranged shows that the incident was the intended one, and diagnosed is what
 	// the daemon should make of it. Both hold on eBPF; everywhere holds on both sources.
 	arranged, diagnosed, everywhere want
-	// holdings and swapCache are what the account is compared with, on both sources.
+	// holdings and uncounted are what the account is compared with, on both sources.
 	holdings  holdings
-	swapCache int
+	uncounted int
 	// says and never are patterns for the message with its fix. The screen must not match never either.
 	says, never string
 	// check tests whatever else should hold on eBPF.
@@ -138,7 +138,7 @@ func waitKill(t *testing.T, d *scene.Daemon, o outcome) scene.JSON {
 	}
 	expectFields(t, kill, o.everywhere)
 	if !o.byUserspace {
-		for _, fault := range accountFaults(kill, o.holdings, o.swapCache) {
+		for _, fault := range accountFaults(kill, o.holdings, o.uncounted) {
 			t.Errorf("%s: the account has %s, in %v", kill.Text("source"), fault, kill.Get("domain.account"))
 		}
 	}

@@ -149,7 +149,7 @@ func neighbourInSwap(t *testing.T) outcome {
 	}
 	o.says, o.never = `(?i)swap`, noRaiseRequest
 	// No part of eBPF's account has the pages that are in swap and in RAM but no longer mapped: those within the bound, and the last 32 MiB.
-	o.holdings, o.swapCache = holdings{"workload": sized(168, 512)}, room+32
+	o.holdings, o.uncounted = holdings{"workload": sized(168, 512)}, room+32
 	return o
 }
 
