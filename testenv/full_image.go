@@ -11,7 +11,8 @@ import (
 )
 
 const nodePackages = "systemd,systemd-sysv,systemd-oomd,dbus,dbus-user-session,libpam-systemd,kmod,procps,rpm," +
-	"containerd,docker.io,docker-cli,podman,crun,prometheus,prometheus-node-exporter,libbpf-tools,bpftrace,busybox-static"
+	"containerd,docker.io,docker-cli,podman,crun,prometheus,prometheus-node-exporter,libbpf-tools,bpftrace,busybox-static," +
+	"python3,nodejs,default-jre-headless,php-cli,memcached"
 
 // nodeSetup runs inside the new root. Every service stays off until a test starts it.
 const nodeSetup = `
