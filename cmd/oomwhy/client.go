@@ -24,13 +24,13 @@ func (f *clientFlags) finder(notices io.Writer) *lookup.Finder {
 	return &lookup.Finder{Client: f.client(), StateDir: f.stateDir, Notice: func(text string) { cli.Say(notices, text) }}
 }
 
-// fromFlag names a source of events in place of the daemon.
-type fromFlag struct{ from string }
+// fromFlag names sources of events in place of the daemon.
+type fromFlag struct{ from []string }
 
 func (f *fromFlag) registerFrom(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.from, "from", "", "read a kernel log or saved events from this `source`: a file, - for stdin, or kernel")
+	cmd.Flags().StringArrayVar(&f.from, "from", nil, "read a kernel log or saved events from each such `source`: a file, - for stdin, or kernel")
 }
 
-func savedEvents(cmd *cobra.Command, source string) *lookup.Saved {
-	return &lookup.Saved{Source: source, Stdin: cmd.InOrStdin(), Notice: func(text string) { cli.Say(cmd.ErrOrStderr(), text) }}
+func savedEvents(cmd *cobra.Command, sources []string) *lookup.Saved {
+	return &lookup.Saved{Sources: sources, Stdin: cmd.InOrStdin(), Notice: func(text string) { cli.Say(cmd.ErrOrStderr(), text) }}
 }

@@ -104,7 +104,7 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 	}
 	// The log's own notices make sense only after the one that says why it was read.
 	var notices []string
-	log := &lookup.Saved{Source: bootLog, Within: within, Notice: func(text string) { notices = append(notices, text) }}
+	log := &lookup.Saved{Sources: []string{bootLog}, Within: within, Notice: func(text string) { notices = append(notices, text) }}
 	e, logErr := o.findSaved(cmd.Context(), log, subject)
 	if logErr != nil {
 		return nil, fmt.Errorf("%w; %w", err, logErr)

@@ -64,6 +64,21 @@ func TestSelectingKillsOfALog(t *testing.T) {
 	}
 }
 
+func TestEverySourceIsRead(t *testing.T) {
+	const killed = "[ 300.0] Out of memory: Killed process 9 (hog) total-vm:8kB\n"
+	first := saveText(t, twoLoggedKills)
+	for args, want := range map[string]string{"tail": "1 2 3", "explain": "3", "explain postgres": "1", "tail --from " + first: "1 2 3"} {
+		if got := pipe(t, killed, args+" --json --from "+first); got.seqs(t) != want {
+			t.Errorf("%s: got %+v, want %s", args, got, want)
+		}
+	}
+	if got := pipe(t, twoLoggedKills, "tail --json --from "+first); got.seqs(t) != "1 2" {
+		t.Errorf("two sources with the same kills gave %+v", got)
+	}
+	pipe(t, killed, "explain 4 --from "+first).refused(t, "oomwhy tail --from "+first+" --from - lists them")
+	pipe(t, killed, "tail --from "+first+" --from absent.log").refused(t, `there is no file "absent.log"`)
+}
+
 func TestAScreenShowsTheTimeThatTheLogGives(t *testing.T) {
 	const killed = "Out of memory: Killed process 9 (hog) total-vm:8kB\n"
 	for prefix, want := range map[string]string{

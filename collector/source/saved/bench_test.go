@@ -32,7 +32,7 @@ Mar  4 10:00:00 web kernel: [  812.%06[1]d] [UFW BLOCK] IN=eth0 OUT= SRC=192.0.2
 			unique := strings.Replace(report, "Killed process ", fmt.Sprint("Killed process ", i+1), 1)
 			input = append(input, strings.NewReader(filler.String()), strings.NewReader(unique))
 		}
-		summary, err := Read(Stdin, io.MultiReader(input...), func(*event.Event) error { return nil })
+		summary, err := Read([]string{Stdin}, io.MultiReader(input...), func(*event.Event) error { return nil })
 		if err != nil || summary.Events != blocks {
 			b.Fatalf("got %d events: %v", summary.Events, err)
 		}

@@ -125,4 +125,5 @@ func (h *hosts) end() {
 	for _, host := range slices.SortedFunc(maps.Values(h.byName), byUse) {
 		h.finish(host)
 	}
+	h.current = nil
 }

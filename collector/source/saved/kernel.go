@@ -12,7 +12,6 @@ import (
 
 // readKernel reads this boot's log. Its records need no guessing, and those that a process wrote are left out.
 func (r *reader) readKernel() error {
-	r.summary.Source = Kernel
 	// Without a name, the events merely have no node.
 	name, _ := os.Hostname()
 	if name == "(none)" {

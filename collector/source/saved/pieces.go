@@ -102,5 +102,7 @@ func (p *pieces) drop(held *[]byte) {
 func (p *pieces) end() int {
 	p.drop(&p.cut)
 	p.drop(&p.indented)
-	return p.dropped
+	dropped := p.dropped
+	*p = pieces{}
+	return dropped
 }

@@ -6,7 +6,7 @@ import (
 )
 
 func TestARepeatFromTooFarBackIsSaidToBePossible(t *testing.T) {
-	r := newReader(Stdin, nil)
+	r := newReader(nil)
 	const last = 2*remembered + 10
 	for seq := uint64(10); seq <= last; seq++ {
 		r.queue.isRepeat(identity{node: "a", seq: seq})

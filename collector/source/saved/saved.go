@@ -4,10 +4,12 @@
 package saved
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 )
@@ -18,19 +20,37 @@ const (
 	Kernel = "kernel"
 )
 
-// Read yields the events of a source in the order of the input, until yield returns an
-// error. The source is a file's path, Stdin, or Kernel for this boot's log.
+// Read yields the events of the sources in the order of the input, until yield returns an
+// error. A source is a file's path, Stdin, or Kernel for this boot's log.
 //
 // An event from a kernel log has a Seq that counts within the input, and a zero Time unless the log
 // gives one with its zone. An event that the input holds twice is yielded once.
-func Read(source string, stdin io.Reader, yield func(*event.Event) error) (Summary, error) {
-	r := newReader(source, yield)
+func Read(sources []string, stdin io.Reader, yield func(*event.Event) error) (Summary, error) {
+	r := newReader(yield)
+	for i, source := range sources {
+		if slices.Contains(sources[:i], source) {
+			continue
+		}
+		if err := cmp.Or(r.readSource(source, stdin), r.queue.err); err != nil {
+			return r.summary, err
+		}
+	}
+	r.queue.flush()
+	return r.summary, r.queue.err
+}
+
+// readSource reads a source to its end, so that a report which it leaves open explains nothing in the next.
+func (r *reader) readSource(source string, stdin io.Reader) error {
+	if source == "/dev/kmsg" {
+		// Read as a file, the device would wait for its next message for ever.
+		source = Kernel
+	}
+	r.source, r.summary.Sources = source, append(r.summary.Sources, source)
 	var err error
 	switch source {
 	case "":
 		err = errors.New("the source is empty: name a file, - for stdin, or kernel")
-	case Kernel, "/dev/kmsg":
-		// Read as a file, the device would wait for its next message for ever.
+	case Kernel:
 		err = r.readKernel()
 	case Stdin:
 		err = r.readText(stdin)
@@ -39,21 +59,22 @@ func Read(source string, stdin io.Reader, yield func(*event.Event) error) (Summa
 	}
 	if err == nil {
 		r.end()
-		err = r.queue.err
 	}
-	return r.summary, err
+	return err
 }
 
 // reader holds the state of one Read.
 type reader struct {
+	// source is the one being read.
+	source  string
 	summary Summary
 	queue   queue
 	hosts   hosts
 	pieces  pieces
 }
 
-func newReader(source string, yield func(*event.Event) error) *reader {
-	r := &reader{summary: Summary{Source: source}}
+func newReader(yield func(*event.Event) error) *reader {
+	r := &reader{}
 	r.queue = queue{summary: &r.summary, yield: yield, spans: map[uint64]span{}}
 	r.hosts = hosts{summary: &r.summary, queue: &r.queue, byName: map[string]*host{}}
 	return r
@@ -100,5 +121,4 @@ func (r *reader) kernelLine(text string) {
 func (r *reader) end() {
 	r.summary.Damaged += r.pieces.end()
 	r.hosts.end()
-	r.queue.flush()
 }

@@ -71,7 +71,7 @@ var (
 
 func read(t testing.TB, text string) (events []*event.Event, summary Summary) {
 	t.Helper()
-	summary, err := Read(Stdin, strings.NewReader(text), func(e *event.Event) error {
+	summary, err := Read([]string{Stdin}, strings.NewReader(text), func(e *event.Event) error {
 		events = append(events, e)
 		return nil
 	})
@@ -267,7 +267,7 @@ func TestWhatIsSkippedIsCounted(t *testing.T) {
 func TestSourcesThatCannotBeRead(t *testing.T) {
 	dir := t.TempDir()
 	for source, want := range map[string]string{"": "name a file", dir: "is a directory", filepath.Join(dir, "none"): "there is no file", Stdin: "xzcat"} {
-		if _, err := Read(source, strings.NewReader("\xfd7zXZ\x00\x00\x04"), nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Read([]string{source}, strings.NewReader("\xfd7zXZ\x00\x00\x04"), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", source, err, want)
 		}
 	}
@@ -275,7 +275,7 @@ func TestSourcesThatCannotBeRead(t *testing.T) {
 
 func TestReadStopsAtYieldsError(t *testing.T) {
 	calls, enough := 0, errors.New("enough")
-	_, err := Read(Stdin, strings.NewReader(strings.Repeat(killed+"\n", 3*queueLength)), func(*event.Event) error {
+	_, err := Read([]string{Stdin}, strings.NewReader(strings.Repeat(killed+"\n", 3*queueLength)), func(*event.Event) error {
 		calls++
 		return enough
 	})
@@ -295,7 +295,7 @@ func FuzzRead(f *testing.F) {
 		"Memory cgroup out of memory: Kill process 7 (a) score 1 or sacrifice child\nKilled process 7, UID 1, (a) total-vm:8kB")
 	f.Add(`2026-03-04T09:00:00Z stdout F {"log":"{\"schema\":1,\"stream_id\":\"a\",\"seq\":1,\"kind\":\"gap\"}"}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		summary, _ := Read(Stdin, strings.NewReader(text), func(e *event.Event) error {
+		summary, _ := Read([]string{Stdin}, strings.NewReader(text), func(e *event.Event) error {
 			if _, err := json.Marshal(e); err != nil || e.Kind == "" {
 				t.Errorf("%v in %+v", err, e)
 			}

@@ -2,6 +2,7 @@ package saved
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -9,7 +10,7 @@ import (
 
 // Summary says what an input held.
 type Summary struct {
-	Source string
+	Sources []string
 	// Lines counts those that were read, and Events what was yielded.
 	Lines, Events int
 	// Overlong counts the lines that were skipped for their length.
@@ -22,27 +23,34 @@ type Summary struct {
 	MaybeRepeated int
 	// Fruitless counts the OOM reports that lead to no kill.
 	Fruitless int
-	// Cut is why a compressed input ended early, or nil.
-	Cut error
+	// Cut names each compressed source that ended early, and says why.
+	Cut []error
 	// Reach is how far back this boot's log goes, for the source Kernel.
 	Reach time.Duration
 }
 
-// Name is what a message calls the source.
+// Name is what a message calls the sources.
 func (s Summary) Name() string {
-	switch s.Source {
+	if len(s.Sources) == 1 {
+		return nameOf(s.Sources[0])
+	}
+	return "the input"
+}
+
+func nameOf(source string) string {
+	switch source {
 	case Kernel:
 		return "this boot's kernel log"
 	case Stdin:
 		return "the input"
 	}
-	return s.Source
+	return source
 }
 
 // Notices says, in text that is not escaped, what of the input gave no event.
 func (s Summary) Notices() (notices []string) {
-	if s.Cut != nil {
-		notices = append(notices, fmt.Sprintf("%s is damaged or cut short (%v); what came before that was read", s.Name(), s.Cut))
+	for _, cut := range s.Cut {
+		notices = append(notices, cut.Error()+"; what came before that was read")
 	}
 	if s.Overlong > 0 {
 		notices = append(notices, fmt.Sprintf("skipped %s longer than %s", event.FormatCount(s.Overlong, "line", "lines"), event.FormatBytes(event.LongestLine)))
@@ -62,7 +70,7 @@ func (s Summary) Notices() (notices []string) {
 
 // Nothing says, for an input without events, what was looked for and where else to look.
 func (s Summary) Nothing() string {
-	if s.Source == Kernel {
+	if slices.Equal(s.Sources, []string{Kernel}) {
 		return fmt.Sprintf("this boot's kernel log, which reaches back %s, holds no OOM kill; for older ones, or the last boot's, try: "+
 			"journalctl _TRANSPORT=kernel | oomwhy explain --from -", event.FormatSpan(s.Reach))
 	}

@@ -30,7 +30,7 @@ func (r *reader) readText(input io.Reader) error {
 	start, _ := buffered.Peek(8)
 	for _, form := range unreadable {
 		if bytes.HasPrefix(start, []byte(form.magic)) {
-			return fmt.Errorf("%s is %s: pipe it through %s, and read - for stdin", r.summary.Name(), form.what, form.command)
+			return fmt.Errorf("%s is %s: pipe it through %s, and read - for stdin", nameOf(r.source), form.what, form.command)
 		}
 	}
 	if !bytes.HasPrefix(start, []byte("\x1f\x8b")) {
@@ -38,9 +38,11 @@ func (r *reader) readText(input io.Reader) error {
 	}
 	unpacked, err := gzip.NewReader(buffered)
 	if err != nil {
-		return fmt.Errorf("%s is a damaged gzip file: %w", r.summary.Name(), err)
+		return fmt.Errorf("%s is a damaged gzip file: %w", nameOf(r.source), err)
 	}
-	r.summary.Cut = r.readLines(unpacked)
+	if err := r.readLines(unpacked); err != nil {
+		r.summary.Cut = append(r.summary.Cut, fmt.Errorf("%s is damaged or cut short (%w)", nameOf(r.source), err))
+	}
 	return nil
 }
 

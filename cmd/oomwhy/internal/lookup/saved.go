@@ -17,9 +17,9 @@ import (
 
 // Saved finds events in a kernel log or in saved JSON, as History does at the daemon.
 type Saved struct {
-	// Source and Stdin are as saved.Read takes them.
-	Source string
-	Stdin  io.Reader
+	// Sources and Stdin are as saved.Read takes them.
+	Sources []string
+	Stdin   io.Reader
 	// Notice and Within are as in History.
 	Notice func(string)
 	Within pick.Filter
@@ -39,7 +39,7 @@ func (s *Saved) read(ctx context.Context, yield func(*event.Event) error) (saved
 	events, done := make(chan *event.Event), make(chan error, 1)
 	go func() {
 		var err error
-		summary, err = saved.Read(s.Source, s.Stdin, func(e *event.Event) error {
+		summary, err = saved.Read(s.Sources, s.Stdin, func(e *event.Event) error {
 			select {
 			case events <- e:
 				return nil
@@ -143,7 +143,7 @@ func (s *Saved) Find(ctx context.Context, subject string) (*event.Event, error) 
 		return s.oneOf(numbered)
 	case kill != nil:
 		if kills > 1 {
-			s.Notice(fmt.Sprintf("this is the latest of %d kills; oomwhy tail --from %s lists them, and explain takes a number or a name", kills, s.Source))
+			s.Notice(fmt.Sprintf("this is the latest of %d kills; %s lists them, and explain takes a number or a name", kills, s.listCommand()))
 		}
 		return kill, nil
 	case other != nil:
@@ -151,11 +151,16 @@ func (s *Saved) Find(ctx context.Context, subject string) (*event.Event, error) 
 	case summary.Events == 0:
 		return nil, errors.New(summary.Nothing())
 	case s.Within.HasPeriod():
-		return nil, fmt.Errorf("%s holds no such event that it dates within that period; oomwhy tail --from %s lists them", summary.Name(), s.Source)
+		return nil, fmt.Errorf("%s holds no such event that it dates within that period; %s lists them", summary.Name(), s.listCommand())
 	case subject == "":
-		return nil, fmt.Errorf("%s holds %s and no kill; oomwhy tail --from %s lists them", summary.Name(), event.FormatCount(summary.Events, "event", "events"), s.Source)
+		return nil, fmt.Errorf("%s holds %s and no kill; %s lists them", summary.Name(), event.FormatCount(summary.Events, "event", "events"), s.listCommand())
 	}
-	return nil, fmt.Errorf("no event in %s has the number or name %q; oomwhy tail --from %s lists them", summary.Name(), subject, s.Source)
+	return nil, fmt.Errorf("no event in %s has the number or name %q; %s lists them", summary.Name(), subject, s.listCommand())
+}
+
+// listCommand is the command that lists the events of the same sources.
+func (s *Saved) listCommand() string {
+	return "oomwhy tail --from " + strings.Join(s.Sources, " --from ")
 }
 
 // oneOf picks among events of one seq. Each node counts for itself, and one node counts anew after its state is lost.
