@@ -10,6 +10,13 @@ type Node struct {
 	Slabs               []SlabCache
 	// NUMANodes lists the allowed nodes, as in "0,2-3", if they are not all.
 	NUMANodes string
+	// Drivers is as far as the source tells. Suspect is a driver that was at work when memory ran out.
+	Drivers Drivers
+	Suspect Driver
+	// ReservedBytes is RAM beside SizeBytes that the kernel does not manage, which may be a balloon's.
+	ReservedBytes *uint64
+	// MovableFreeBytes is the part of FreeBytes in zones that the failed allocation could not use.
+	MovableFreeBytes *uint64
 }
 
 // SlabCache is one of the kernel's caches of objects.

@@ -23,8 +23,10 @@ type cgroupMemory struct {
 	withSwap, withSwapLimit, kmem *uint64
 	swap, swapLimit               *uint64
 	// path is that of the first statistics, which are the domain's.
-	path  string
-	stats figures
+	path string
+	// pathCut says that path is only the start, and damaged that some cgroup's statistics are cut.
+	pathCut, damaged bool
+	stats            figures
 	// own has each cgroup's statistics without its descendants', as kernels before 5.3 list them.
 	own map[string]figures
 }
@@ -45,7 +47,7 @@ func (c *cgroupMemory) read(text string) bool {
 		c.kmem, _ = parseCounter(rest)
 		return true
 	}
-	if rest, found := strings.CutPrefix(text, "Memory cgroup stats for /"); found {
+	if rest, found := strings.CutPrefix(text, statsStart+" /"); found {
 		c.readHeading("/" + rest)
 		return true
 	}
@@ -123,6 +125,19 @@ func (c *cgroupMemory) memory() event.Memory {
 		memory.SplitRead = event.AtKill
 	}
 	return memory
+}
+
+// isWhole says whether the kinds of memory can be weighed against each other: the counters are
+// there, and no figure is missing whose pages would be taken for another kind.
+func (c *cgroupMemory) isWhole() bool {
+	if c.damaged || c.usage == nil || c.swap == nil && c.withSwap == nil {
+		return false
+	}
+	if _, v1 := c.stats["rss"]; v1 && c.own == nil {
+		// These are the cgroup's own, and the totals with its descendants come last.
+		return c.stats.hasAll("total_rss", "total_cache", "total_shmem", "total_unevictable")
+	}
+	return c.own != nil || c.stats.hasAll("anon", "file", "shmem", "unevictable") && c.stats.sum("slab", "slab_unreclaimable") != nil
 }
 
 func (c *cgroupMemory) swapAllowed() *uint64 {

@@ -48,6 +48,16 @@ type Decision struct {
 	CutShort bool
 	// Panic is set if the kernel panicked where it would have killed.
 	Panic Panic
+	// Unreported says that the victim's line is all there is, and VictimCut that the end of that line is missing.
+	Unreported, VictimCut bool
+	// Merged says that a later line showed it to be part of an earlier decision's group kill.
+	Merged bool
+	// DomainStart is the start of the Domain's path, where the rest is cut off.
+	DomainStart string
+	// AssumedPageSize says that nothing showed the size of the pages in which the tasks are counted.
+	AssumedPageSize bool
+	// Gapped says that rows of the table of tasks are missing or damaged.
+	Gapped bool
 
 	// These are as in source.Kill, but without cgroups, which the log does not give.
 	Tasks      []mem.Task
@@ -63,6 +73,8 @@ type Decision struct {
 	// later holds each line that was taken for a further victim of a group kill, as the decision that it would otherwise be.
 	later     []*Decision
 	lastStamp time.Duration
+	// unannounced marks a group kill that is known only by its chosen victim's second line.
+	unannounced bool
 }
 
 // MovePaths replaces each cgroup's path, for a caller whose tree is not the host's. A path that becomes "" is unknown.

@@ -107,7 +107,7 @@ Killed process 7 (db)`
 func TestAnOldHostReport(t *testing.T) {
 	kill := onlyKill(t, oldHostReport)
 	expect(t, "node", kill.Node, &mem.Node{
-		SizeBytes: 1000 << 20, FreeBytes: 10 << 20, SwapTotal: mib(10), UnusedHugePageBytes: mib(80),
+		SizeBytes: 1000 << 20, FreeBytes: 10 << 20, SwapTotal: mib(10), UnusedHugePageBytes: mib(80), ReservedBytes: mib(24),
 		Slabs: []event.SlabCache{{Name: "kmalloc-64", Bytes: 190 << 20}, {Name: "small", Bytes: 1 << 20}},
 		Split: event.Split{
 			AnonBytes: mib(500), FileBytes: mib(102), ShmemBytes: mib(100), KernelBytes: mib(204), DirtyBytes: mib(1), SwapBytes: mib(9),
@@ -184,8 +184,11 @@ func TestEveryCutOfAReportGivesItsKillOrLess(t *testing.T) {
 				expect(t, "anon from "+lines[cut], memory.AnonBytes, whole.Memory[whole.Domain].AnonBytes)
 			}
 			head := excerpt(lines[:cut]...)
-			if len(head) > 1 || cut > 4 && len(head) == 0 || len(head) == 1 && (head[0].Cause != whole.Cause || head[0].Victims != nil || head[0].Tasks != nil) {
+			if len(head) > 1 || cut > 4 && len(head) == 0 || len(head) == 1 && (head[0].Cause != whole.Cause || head[0].Victims != nil) {
 				t.Errorf("up to %q: got %+v", lines[cut], head)
+			}
+			if len(head) == 1 && head[0].Tasks != nil && head[0].Tasks[0].PID != whole.Tasks[0].PID {
+				t.Errorf("up to %q: the largest task is %+v", lines[cut], head[0].Tasks[0])
 			}
 		}
 	}

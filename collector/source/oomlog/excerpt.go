@@ -11,6 +11,9 @@ import (
 // reportPause is the longest silence within one report. A serial console or a starved syslog can take many seconds.
 const reportPause = 2 * time.Minute
 
+// unlinkedPause is the longest silence between a report and a victim that it does not name.
+const unlinkedPause = 2 * time.Second
+
 // Fruitless counts the reports that led to no kill, or whose end is missing and which name no victim.
 func (p *Parser) Fruitless() int { return p.fruitless }
 
@@ -21,9 +24,8 @@ func (p *Parser) InReport() bool { return p.report != nil && !p.report.fruitless
 // cut short, or nil. That decision has no victim if the excerpt ends before one is named.
 func (p *Parser) End() *Decision {
 	before := p.latest
-	if r := p.report; r != nil && r.chosen == nil && !r.fruitless && r.showsOOM() && r.ranOut(mem.CauseUnknown) != mem.CauseUnknown {
-		// The rest of the table is missing too, so its largest processes are unknown.
-		r.tasks = taskTable{}
+	if r := p.report; r != nil && r.chosen == nil && !r.fruitless && r.showsOOM() && (!r.headless || r.hasFacts()) &&
+		(r.ranOut(mem.CauseUnknown) != mem.CauseUnknown || r.tasks.headed && r.tasks.count > 0) {
 		p.begin(&Decision{Stamp: r.stamp})
 		p.latest.CutShort = true
 	}
@@ -38,17 +40,67 @@ func (p *Parser) isStale(stamp time.Duration) bool {
 	return p.Excerpt && (stamp-p.report.stamp).Abs() > reportPause
 }
 
+// leadsTo says whether the open report can be that of a victim, and not the start of another excerpt. It
+// must name the victim or come just before it, unless it holds nothing that the victim could wrongly inherit.
+func (p *Parser) leadsTo(victim event.Process, stamp time.Duration) bool {
+	r := p.report
+	if !p.Excerpt || p.isStale(stamp) {
+		return !p.Excerpt
+	}
+	_, listed := r.tasks.find(victim.PID)
+	return listed || r.chosen != nil || r.summarised || r.trigger != nil && r.trigger.PID == victim.PID && victim.PID != 0 ||
+		!p.Undated && within(stamp, r.stamp, unlinkedPause+p.Resolution) || !r.hasFacts()
+}
+
+// hasFacts says whether the report tells of a cgroup, of memory or of processes.
+func (r *report) hasFacts() bool {
+	return r.victimCgroup != "" || r.cgroup.usage != nil || r.cgroup.path != "" || r.node.pages != nil || r.node.totals != nil || r.tasks.seen
+}
+
+// beginsAnother says whether a line cannot be of the open report.
+func (p *Parser) beginsAnother(text string, stamp time.Duration) bool {
+	switch r := p.report; {
+	case r == nil || r.fruitless || p.isStale(stamp):
+		return true
+	case strings.HasPrefix(text, summaryStart):
+		var summary report
+		summary.read(text)
+		ofCgroup := r.cgroup.usage != nil || r.cgroup.path != ""
+		switch {
+		case r.chosen != nil, r.summarised:
+			// A second summary is another report's, as in a log that was filtered with grep.
+			return true
+		case summary.domain != "" && r.cgroup.path != "" && !r.cgroup.pathCut:
+			return summary.domain != r.cgroup.path
+		case summary.cause == mem.CauseLimit && r.node.pages != nil && !ofCgroup, summary.cause == mem.CauseHost && ofCgroup && !p.cut:
+			return true
+		}
+		// Grep can leave nothing but the counters before the summary.
+		return summary.chosen != nil && (!r.headless || r.tasks.seen || r.node.totals != nil) && !p.leadsTo(*summary.chosen, stamp)
+	case strings.HasPrefix(text, "Task in /"):
+		return r.victimCgroup != "" || r.cgroup.usage != nil || r.tasks.seen
+	case strings.HasPrefix(text, "memory: usage "):
+		return r.cgroup.usage != nil || r.cgroup.path != "" || r.node.pages != nil || r.tasks.seen
+	case strings.HasPrefix(text, "Mem-Info:"), strings.HasPrefix(text, "[") && isHeading(text):
+		return r.tasks.seen || r.summarised
+	}
+	return false
+}
+
 // excerptLine reads a line that may be of a report whose start is missing, and says whether it was of use.
 func (p *Parser) excerptLine(text string, stamp time.Duration) bool {
 	r := p.report
-	// A second summary is another report's, as in a log that was filtered with grep.
-	if r == nil || r.fruitless || p.isStale(stamp) || r.chosen != nil && strings.HasPrefix(text, "oom-kill:") {
+	if p.beginsAnother(text, stamp) {
 		if p.blank == nil {
 			p.blank = &report{headless: true}
 		}
 		r = p.blank
 	}
-	if !r.read(text) {
+	read := r.read
+	if p.cut {
+		read = r.readCut
+	}
+	if !read(text) {
 		if r == p.blank {
 			*r = report{headless: true}
 		}

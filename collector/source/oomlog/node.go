@@ -26,7 +26,14 @@ type nodeMemory struct {
 	swapFree, swapTotal *uint64
 	inSlabs             bool
 	slabs               []event.SlabCache
+	// freeByZone is in bytes, for all NUMA nodes together.
+	freeByZone figures
+	// damaged says that a line of a NUMA node or a zone is cut.
+	damaged bool
 }
+
+// totalNames follow a count of pages.
+var totalNames = []string{"pages RAM", "pages of RAM", "pages reserved", "reserved pages", "total pagecache pages", "pages in swap cache"}
 
 // numaNode has, in bytes, what a NUMA node's own line says, and the sum of its zones' lines.
 type numaNode struct{ own, zones figures }
@@ -62,8 +69,7 @@ func (m *nodeMemory) read(text string) bool {
 		m.inSlabs = rest == "slab info:"
 		return m.inSlabs
 	}
-	switch rest {
-	case "pages RAM", "pages of RAM", "pages reserved", "reserved pages", "total pagecache pages", "pages in swap cache":
+	if slices.Contains(totalNames, rest) {
 		n, ok := number(first)
 		if _, repeated := m.totals[rest]; ok && !repeated {
 			m.totals.add(rest, n)
@@ -116,6 +122,7 @@ func (m *nodeMemory) readNode(id uint64, text string) bool {
 	case strings.HasPrefix(second, "free:"):
 		m.open = &node.zones
 		addSizes(m.open, rest)
+		m.freeByZone.add(first, mem.OrZero(sizeAfter(second, "free:")))
 	case strings.HasPrefix(first, "hugepages_total="):
 		total, _ := number(valueAfter(text, "hugepages_total="))
 		free, _ := number(valueAfter(text, "hugepages_free="))
@@ -182,7 +189,7 @@ func (m *nodeMemory) isPart(list string) bool {
 
 // whole describes the host, or is nil if the report's totals are missing.
 func (m *nodeMemory) whole(pageSize uint64) *mem.Node {
-	if _, complete := m.pages["free"]; !complete || pageSize == 0 {
+	if !m.pages.hasAll("active_anon", "inactive_anon", "active_file", "inactive_file", "unevictable", "slab_unreclaimable", "pagetables", "free") || pageSize == 0 {
 		return nil
 	}
 	sizes := m.sum("")
@@ -190,9 +197,10 @@ func (m *nodeMemory) whole(pageSize uint64) *mem.Node {
 		delete(sizes, key)
 		sizes.add(key, n*pageSize)
 	}
-	size := sizes["managed"]
-	if ram, reserved := m.totals.sum("pages RAM", "pages of RAM"), m.totals.sum("pages reserved", "reserved pages"); ram != nil && reserved != nil {
-		size = mem.Less(*ram, *reserved) * pageSize
+	size, reserved := m.size(pageSize)
+	if size == 0 && m.smallestBlock != 0 && !m.damaged {
+		// The lists of free blocks follow the last zone.
+		size, reserved = sizes["managed"], mem.Less(sizes["present"], sizes["managed"])
 	}
 	var file *uint64
 	if cache := m.totals.sum("total pagecache pages"); cache != nil {
@@ -201,9 +209,42 @@ func (m *nodeMemory) whole(pageSize uint64) *mem.Node {
 	}
 	node := m.describe(size, sizes, file)
 	if node != nil {
-		node.Slabs = m.slabs
+		node.Slabs, node.ReservedBytes = m.slabs, &reserved
+		if !m.damaged {
+			node.Drivers = mem.Drivers{BalloonBytes: sizes.sum("Balloon"), GPUBytes: sizes.sum("gpu_active")}
+		}
 	}
 	return node
+}
+
+// size is the RAM that the kernel manages, and the rest of it. Both are 0 if the totals are missing.
+func (m *nodeMemory) size(pageSize uint64) (managed, reserved uint64) {
+	ram, rest := m.totals.sum("pages RAM", "pages of RAM"), m.totals.sum("pages reserved", "reserved pages")
+	if ram == nil || rest == nil {
+		return 0, 0
+	}
+	return mem.Less(*ram, *rest) * pageSize, *rest * pageSize
+}
+
+// sizeAlone describes the host by the totals that follow Mem-Info, or is nil. It has no split, and what was free is unknown.
+func (m *nodeMemory) sizeAlone(pageSize uint64) *mem.Node {
+	size, reserved := m.size(pageSize)
+	// With so much reserved, a balloon may have held more than any process.
+	if size == 0 || reserved >= size/2 || m.swapTotal == nil || m.swapFree == nil {
+		return nil
+	}
+	return &mem.Node{SizeBytes: size, SwapTotal: m.swapTotal, Split: event.Split{SwapBytes: new(mem.Less(*m.swapTotal, *m.swapFree))}}
+}
+
+// freeOutOfReach is the free memory in zones that an allocation may not use, or nil if there are none.
+func (m *nodeMemory) freeOutOfReach(gfpMask uint64) *uint64 {
+	switch {
+	case gfpMask&gfpHighMem == 0:
+		return m.freeByZone.sum("Movable", "HighMem")
+	case gfpMask&gfpMovable == 0:
+		return m.freeByZone.sum("Movable")
+	}
+	return nil
 }
 
 // ofNodes describes the listed NUMA nodes, or is nil if the report does not.
@@ -211,7 +252,7 @@ func (m *nodeMemory) ofNodes(list string) *mem.Node {
 	sizes := m.sum(list)
 	node := m.describe(cmp.Or(sizes["managed"], sizes["present"]), sizes, nil)
 	// Without the host's totals, which come first, some of the nodes' lines may be missing too.
-	if node == nil || list == "" || m.pages == nil {
+	if node == nil || list == "" || m.pages == nil || m.damaged || m.smallestBlock == 0 {
 		return nil
 	}
 	node.NUMANodes = list
@@ -220,7 +261,7 @@ func (m *nodeMemory) ofNodes(list string) *mem.Node {
 
 func (m *nodeMemory) describe(size uint64, sizes figures, file *uint64) *mem.Node {
 	listed := sizes.sum("active_anon", "inactive_anon", "isolated_anon", "active_file", "inactive_file", "isolated_file", "unevictable")
-	if size == 0 || listed == nil {
+	if size == 0 || listed == nil || *listed > size+size/8 {
 		return nil
 	}
 	// Shared memory is on the lists of anonymous pages, and counts as file pages everywhere else.
@@ -231,7 +272,7 @@ func (m *nodeMemory) describe(size uint64, sizes figures, file *uint64) *mem.Nod
 		DirtyBytes: sizes.sum("dirty"), WritebackBytes: sizes.sum("writeback"), HugePageBytes: sizes.sum("huge"),
 		PageTableBytes: sizes.sum("pagetables"), SlabBytes: sizes.sum("slab_reclaimable", "slab_unreclaimable"),
 		KernelBytes: sizes.sum("pagetables", "sec_pagetables", "slab_reclaimable", "slab_unreclaimable", "kernel_stack", "zspages"),
-		SplitRead:   event.AtKill,
+		ZswapBytes:  sizes.sum("zspages"), SplitRead: event.AtKill,
 	}
 	if m.swapTotal != nil && m.swapFree != nil {
 		node.Split.SwapBytes = new(mem.Less(*m.swapTotal, *m.swapFree))

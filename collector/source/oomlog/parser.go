@@ -31,6 +31,8 @@ type Parser struct {
 	Excerpt bool
 	// Resolution is the step of the stamps, where they are as coarse as syslog's seconds.
 	Resolution time.Duration
+	// Undated says that the line has no stamp of its own, so that nothing shows how long after the last it came.
+	Undated bool
 
 	// report is the one being printed, which has no victim yet.
 	report *report
@@ -44,6 +46,11 @@ type Parser struct {
 	sysRq      bool
 	sysRqStamp time.Duration
 	fruitless  int
+	// cut says that the line's end is missing.
+	cut bool
+	// run has the latest decisions that came at once after each other, and regrouped says that the line made one of them the latest again.
+	run       []*Decision
+	regrouped bool
 }
 
 // Line reads one line, with its stamp on any clock that does not step. It returns
@@ -53,7 +60,8 @@ type Parser struct {
 // In an excerpt, the decision may also be a panic, or one that the line shows to have been cut short.
 func (p *Parser) Line(text string, stamp time.Duration) (begun *Decision, active bool) {
 	before := p.latest
-	comm, details, invoked := strings.Cut(text, " invoked oom-killer: gfp_mask=")
+	p.regrouped = false
+	comm, details, invoked := strings.Cut(text, invokedKey+": gfp_mask=")
 	cause, rest := cutReason(text)
 	switch {
 	case invoked && len(comm) <= commLength:
@@ -81,7 +89,7 @@ func (p *Parser) Line(text string, stamp time.Duration) (begun *Decision, active
 	default:
 		return nil, false
 	}
-	if p.latest == before {
+	if p.latest == before || p.regrouped {
 		return nil, true
 	}
 	return p.latest, true
@@ -119,12 +127,20 @@ func (p *Parser) setLatest(d *Decision) { p.latest, p.finished = d, false }
 
 // verdictLine reads the line that names a victim, or that says why there is none.
 func (p *Parser) verdictLine(text string, cause mem.Cause, stamp time.Duration) {
-	if line := parseKill(text, cause != mem.CauseUnknown || p.report != nil && p.report.announced); line != nil {
-		line.Cause, line.Stamp = cause, stamp
+	line := parseKill(text, cause != mem.CauseUnknown || p.report != nil && p.report.announced || p.Excerpt && strings.HasSuffix(text, ")"))
+	if line == nil && p.cut && (cause != mem.CauseUnknown || p.report != nil) {
+		line = p.report.parseCutKill(text)
+	}
+	if line != nil {
+		line.Cause, line.Stamp, line.VictimCut = cause, stamp, p.cut
+		if victim := &line.Victims[0]; p.cut && victim.ShmemBytes == nil {
+			// The RSS is a sum, and its last part may be what is missing.
+			victim.RSSBytes = nil
+		}
 		p.killLine(line)
 	} else if chosen := parseChoice(text); chosen != nil {
 		p.choiceLine(chosen, cause, stamp)
-	} else if p.report != nil && cause != mem.CauseUnknown && !p.report.fruitless {
+	} else if p.report != nil && cause != mem.CauseUnknown && !p.report.fruitless && !p.cut {
 		// The chosen task was already exiting, or none could be chosen. A panic may follow.
 		p.report.fruitless = true
 		p.fruitless++
@@ -132,7 +148,7 @@ func (p *Parser) verdictLine(text string, cause mem.Cause, stamp time.Duration) 
 }
 
 func (p *Parser) choiceLine(chosen *event.Process, cause mem.Cause, stamp time.Duration) {
-	if r := p.report; r == nil || r.announced || !r.explains(&Decision{Cause: cause, Victims: []event.Victim{{Process: *chosen}}}) {
+	if r := p.report; r == nil || r.announced || !p.leadsTo(*chosen, stamp) || !r.explains(&Decision{Cause: cause, Victims: []event.Victim{{Process: *chosen}}}) {
 		p.abandon()
 		p.report = &report{headless: true}
 		if cause == mem.CauseHost && p.followsSysRq(stamp) {
@@ -144,15 +160,20 @@ func (p *Parser) choiceLine(chosen *event.Process, cause mem.Cause, stamp time.D
 }
 
 func (p *Parser) killLine(line *Decision) {
-	if p.report != nil && (!p.report.explains(line) || p.isStale(line.Stamp)) {
+	if p.report != nil && (!p.report.explains(line) || !p.leadsTo(line.Victims[0].Process, line.Stamp)) {
 		p.report = nil
 	}
-	if p.report == nil && p.latest != nil && p.latest.IsGroup && (line.Stamp-p.latest.lastStamp).Abs() <= groupPause+p.Resolution &&
-		line.Cause == p.lastCause {
+	if p.joinsUnannounced(line) {
+		return
+	}
+	if p.report == nil && p.latest != nil && p.latest.IsGroup && p.followsAtOnce(line) {
 		p.resume()
 		p.latest.later = append(p.latest.later[max(0, len(p.latest.later)-maxVictims):], line)
 	} else {
 		p.begin(line)
+		if p.Excerpt {
+			p.run = append(p.run[max(0, len(p.run)-MostUnannounced):], p.latest)
+		}
 	}
 	p.lastCause = line.Cause
 	p.latest.addLine(line)
@@ -160,14 +181,15 @@ func (p *Parser) killLine(line *Decision) {
 
 // begin starts a decision at its chosen victim's line, with the report before it if there was one.
 func (p *Parser) begin(line *Decision) {
-	d := &Decision{Cause: line.Cause}
+	d := &Decision{Cause: line.Cause, Unreported: true}
 	if p.report != nil {
-		d = p.report.decision(line)
+		d = p.report.decision(line, p.Excerpt)
 	}
 	if (p.report == nil || p.report.headless) && d.Cause == mem.CauseHost && p.followsSysRq(line.Stamp) {
 		d.Cause = mem.CauseSysRq
 	}
 	d.Stamp, d.AnonBytes, d.virtualBytes = line.Stamp, line.AnonBytes, line.virtualBytes
+	d.VictimCut = line.VictimCut
 	p.report, p.sysRq = nil, false
 	p.setLatest(d)
 }
@@ -185,7 +207,7 @@ func (p *Parser) groupLine(text string, stamp time.Duration) {
 	p.resume()
 	p.Split(p.latest, 1)
 	d := p.latest
-	d.IsGroup, d.lastStamp = true, stamp
+	d.IsGroup, d.unannounced, d.lastStamp = true, false, stamp
 	group, whole := strings.CutSuffix(strings.TrimPrefix(text, "Tasks in "), " are going to be killed due to memory.oom.group set")
 	if whole && len(text) <= longestWholeLine {
 		d.Group = group

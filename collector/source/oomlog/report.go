@@ -12,8 +12,15 @@ import (
 
 // These bits of a gfp mask have had the same values since before 2.6.32.
 const (
-	gfpDMA   = 0x1
-	gfpDMA32 = 0x4
+	gfpDMA     = 0x1
+	gfpHighMem = 0x2
+	gfpDMA32   = 0x4
+	gfpMovable = 0x8
+)
+
+const (
+	summaryStart = "oom-kill:constraint"
+	statsStart   = "Memory cgroup stats for"
 )
 
 // report is what the kernel prints between its start of a decision and the kill.
@@ -25,10 +32,15 @@ type report struct {
 	cause      mem.Cause
 	trigger    *event.Process
 	allocation *event.Allocation
+	gfpMask    uint64
+	// suspect is the first driver in the stack trace.
+	suspect mem.Driver
 	// allowedNodes lists the NUMA nodes of the trigger's cpuset or memory policy.
 	allowedNodes string
 	// constraintKnown says that the kernel named the constraint, as it does from 5.0.
-	constraintKnown      bool
+	constraintKnown bool
+	// summarised says that it has come to the last line before the kill, even if that could not be read.
+	summarised           bool
 	victimCgroup, domain string
 	// chosen is the task that the report names. announced says that a line of its own did.
 	chosen    *event.Process
@@ -53,10 +65,11 @@ func newReport(comm, details string) *report {
 	}
 	digits, flags, _ := strings.Cut(valueAfter(details, ""), "(")
 	r.allocation = &event.Allocation{Order: order, Flags: strings.TrimSuffix(flags, ")")}
-	switch mask, _ := strconv.ParseUint(digits, 0, 64); {
-	case mask&gfpDMA != 0:
+	r.gfpMask, _ = strconv.ParseUint(digits, 0, 64)
+	switch {
+	case r.gfpMask&gfpDMA != 0:
 		r.allocation.Zone = "DMA"
-	case mask&gfpDMA32 != 0:
+	case r.gfpMask&gfpDMA32 != 0:
 		r.allocation.Zone = "DMA32"
 	}
 	return r
@@ -65,16 +78,20 @@ func newReport(comm, details string) *report {
 // read takes in a line, and says whether it was one of a report's.
 func (r *report) read(text string) bool {
 	switch {
+	case driverOf(text) != "":
+		r.suspect = cmp.Or(r.suspect, driverOf(text))
 	case strings.HasPrefix(text, "["):
 		return r.tasks.read(text)
 	case strings.HasPrefix(text, "CPU: "):
 		r.setTriggerPID(valueAfter(text, " PID: "))
+		r.trimTrigger(valueAfter(text, " Comm: "))
 	case strings.HasPrefix(text, "Pid: "):
 		r.setTriggerPID(valueAfter(text, "Pid: "))
 	case strings.HasPrefix(text, "Workqueue: events moom_callback"):
 		r.cause = mem.CauseSysRq
-	case strings.HasPrefix(text, "oom-kill:constraint="):
+	case strings.HasPrefix(text, summaryStart+"="):
 		r.readSummary(text)
+		r.summarised = true
 		return true
 	case strings.HasPrefix(text, "Task in /"):
 		r.readCgroups(text)
@@ -93,6 +110,16 @@ func (r *report) read(text string) bool {
 func (r *report) setTriggerPID(digits string) {
 	if r.trigger != nil && r.trigger.PID == 0 {
 		r.trigger.PID, _ = strconv.Atoi(digits)
+	}
+}
+
+// trimTrigger takes off words before the first of the trigger's name, which were the end of an unknown prefix.
+func (r *report) trimTrigger(first string) {
+	if r.trigger == nil || first == "" || strings.HasPrefix(r.trigger.Comm, first) {
+		return
+	}
+	if at := strings.Index(r.trigger.Comm, " "+first); at >= 0 {
+		r.trigger.Comm = r.trigger.Comm[at+1:]
 	}
 }
 
@@ -145,7 +172,7 @@ func (r *report) readSummary(text string) {
 // showsOOM says whether the report is surely the OOM killer's. The kernel prints
 // the node's memory in the same words when an allocation merely fails.
 func (r *report) showsOOM() bool {
-	return !r.headless || r.constraintKnown || r.tasks.seen || r.cgroup.usage != nil || r.domain != "" || r.announced
+	return !r.headless || r.summarised || r.tasks.seen || r.cgroup.usage != nil || r.domain != "" || r.announced
 }
 
 // ranOut is the cause as far as the report shows it, or else what the line of the kill said.
@@ -180,34 +207,76 @@ func (r *report) explains(line *Decision) bool {
 }
 
 // decision gives the report's evidence to the decision that a line began. That line has no victim if the log names none.
-func (r *report) decision(line *Decision) *Decision {
+// In an excerpt any line may be missing, so a part is used only as far as it can be seen to be whole.
+func (r *report) decision(line *Decision, excerpt bool) *Decision {
 	d := &Decision{Cause: r.ranOut(line.Cause), Cgroup: r.victimCgroup, Domain: r.domain}
 	if d.Cause != mem.CauseSysRq {
 		d.Trigger = r.trigger
 	}
 	pageSize := cmp.Or(r.node.pageSize(), r.tasks.pageSize(line))
-	if pageSize != 0 {
-		// Without the table's start, the largest processes may be missing from it.
-		if r.tasks.headed {
-			d.Tasks, d.Groups, d.TaskCount = r.tasks.largest(pageSize), r.tasks.largestGroups(pageSize), r.tasks.count
-		}
-		if len(line.Victims) > 0 {
-			r.tasks.describe(&line.Victims[0], pageSize)
-		}
-	}
 	switch d.Cause {
 	case mem.CauseLimit:
-		if !r.constraintKnown && d.Domain == "" && !r.headless {
-			d.Domain = r.cgroup.path
-		}
-		d.DomainMemory, d.SwapLimit = r.cgroup.memory(), r.cgroup.swapAllowed()
-		d.below = r.cgroup.below(d.Domain, d.Cgroup)
+		r.describeCgroup(d, excerpt)
 	case mem.CauseNUMA:
 		d.Node, d.Allocation = r.node.ofNodes(r.allowedNodes), r.allocation
 	case mem.CauseHost:
-		d.Node, d.Allocation = r.node.whole(pageSize), r.allocation
+		d.Node, d.Allocation = r.describeHost(pageSize, excerpt), r.allocation
 	case mem.CauseSysRq:
-		d.Node = r.node.whole(pageSize)
+		d.Node = r.describeHost(pageSize, excerpt)
 	}
+	if pageSize != 0 && len(line.Victims) > 0 {
+		r.tasks.describe(&line.Victims[0], pageSize)
+	}
+	r.listTasks(d, pageSize, excerpt)
 	return d
+}
+
+func (r *report) describeCgroup(d *Decision, excerpt bool) {
+	switch {
+	case d.Domain != "":
+	case r.cgroup.pathCut:
+		d.DomainStart = r.cgroup.path
+	case !r.constraintKnown && !r.headless, excerpt && r.cgroup.own == nil:
+		d.Domain = r.cgroup.path
+	}
+	d.DomainMemory, d.SwapLimit = r.cgroup.memory(), r.cgroup.swapAllowed()
+	if excerpt && !r.cgroup.isWhole() {
+		d.DomainMemory = event.Memory{UsageBytes: r.cgroup.usage, LimitBytes: r.cgroup.limit, Split: event.Split{SwapBytes: d.DomainMemory.SwapBytes}}
+		return
+	}
+	d.below = r.cgroup.below(d.Domain, d.Cgroup)
+}
+
+func (r *report) describeHost(pageSize uint64, excerpt bool) *mem.Node {
+	node := r.node.whole(pageSize)
+	if node == nil && excerpt {
+		return r.node.sizeAlone(pageSize)
+	}
+	if node != nil {
+		node.Suspect = r.suspect
+		if r.allocation != nil {
+			node.MovableFreeBytes = r.node.freeOutOfReach(r.gfpMask)
+		}
+	}
+	return node
+}
+
+// listTasks gives the largest processes, unless larger ones may be missing.
+func (r *report) listTasks(d *Decision, pageSize uint64, excerpt bool) {
+	anon, size := d.DomainMemory.AnonBytes, d.DomainMemory.UsageBytes
+	if d.Node != nil {
+		anon, size = d.Node.Split.AnonBytes, &d.Node.SizeBytes
+	}
+	if excerpt && pageSize == 0 && size == nil && r.tasks.headed && !r.tasks.isTorn() {
+		// With no total to compare them to, the sizes decide nothing.
+		pageSize, d.AssumedPageSize = commonPageSize, true
+	}
+	if pageSize == 0 || !r.tasks.headed {
+		return
+	}
+	if excerpt && (r.tasks.isTorn() || !r.tasks.covers(mem.OrZero(anon), pageSize)) {
+		d.Gapped = true
+		return
+	}
+	d.Tasks, d.Groups, d.TaskCount = r.tasks.largest(pageSize), r.tasks.largestGroups(pageSize), r.tasks.count
 }

@@ -40,13 +40,21 @@ func guessColumns(text string) []string {
 	return layouts[len(values)]
 }
 
-func (t *taskTable) parseRow(text string) (r row, ok bool) {
+func (t *taskTable) parseRow(text string) (row, bool) {
+	r, name, ok := t.parseSizes(text)
+	r.comm = shortName(name)
+	// A row that was wrapped within a number has a column too many, which is no name.
+	first, rest := nextWord(name)
+	return r, ok && (rest == "" || !isNumber(strings.TrimPrefix(first, "-")))
+}
+
+func (t *taskTable) parseSizes(text string) (r row, rest string, ok bool) {
 	for _, column := range t.columns {
 		var word string
 		word, text = nextWord(text)
 		signed, err := strconv.ParseInt(word, 10, 45)
 		if err != nil {
-			return r, false
+			return r, "", false
 		}
 		switch n := uint64(max(signed, 0)); column {
 		case "uid":
@@ -71,6 +79,5 @@ func (t *taskTable) parseRow(text string) (r row, ok bool) {
 			r.adjustment = int(signed)
 		}
 	}
-	r.comm = shortName(text)
-	return r, r.pid > 0
+	return r, text, r.pid > 0
 }

@@ -32,10 +32,14 @@ type nameTotal struct {
 type taskTable struct {
 	// seen says that there was a table, and headed that it is known from its start.
 	seen, headed bool
-	columns      []string
-	rows         []row
-	names        map[string]nameTotal
-	count        int
+	// damaged counts the rows that could not be read.
+	damaged int
+	// resident adds up the pages of all rows, or their anonymous pages where the table tells.
+	resident uint64
+	columns  []string
+	rows     []row
+	names    map[string]nameTotal
+	count    int
 	// tableBits has every bit that is set in any row's bytes of page tables.
 	tableBits uint64
 }
@@ -46,7 +50,7 @@ func (t *taskTable) read(text string) bool {
 	first = strings.TrimSpace(first)
 	if first == "pid" {
 		columns := strings.Fields(rest)
-		if len(columns) < 5 || len(columns) > 20 || columns[0] != "uid" {
+		if len(columns) < 5 || len(columns) > 20 || columns[0] != "uid" || columns[len(columns)-1] != "name" {
 			return false
 		}
 		*t = taskTable{seen: true, headed: true, columns: columns[:len(columns)-1]}
@@ -63,6 +67,8 @@ func (t *taskTable) read(text string) bool {
 	if ok {
 		r.tid, t.seen = tid, true
 		t.add(r)
+	} else if t.seen && isRow(text) {
+		t.damaged++
 	}
 	return ok
 }
@@ -91,8 +97,19 @@ func (t *taskTable) add(r row) {
 	if t.has("rss_anon") {
 		held = r.anon
 	}
+	t.resident += held
 	total := t.names[r.comm]
 	t.names[r.comm] = nameTotal{total.count + 1, total.pages + held + r.swap}
+}
+
+// isTorn says that more rows are damaged than the odd one that a busy syslog garbles.
+func (t *taskTable) isTorn() bool { return t.damaged > t.count/50 }
+
+// covers says whether the rows account for so much of some memory that no large process can be missing.
+// The rest may be the swap cache, or a process that is exiting. The kernel's counts for each process lag too.
+func (t *taskTable) covers(size, pageSize uint64) bool {
+	const slack = 4 << 20
+	return t.resident*pageSize+slack >= size/3*2
 }
 
 func (t *taskTable) has(column string) bool { return slices.Contains(t.columns, column) }

@@ -1,6 +1,7 @@
 package oomlog
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -89,6 +90,10 @@ func (f *figures) add(key string, n uint64) {
 	if _, known := (*f)[key]; known || len(*f) < maxFigures && len(key) < 40 {
 		(*f)[strings.Clone(key)] += n
 	}
+}
+
+func (f figures) hasAll(keys ...string) bool {
+	return !slices.ContainsFunc(keys, func(key string) bool { return f.sum(key) == nil })
 }
 
 // sum adds up those of the keys that are there, and is nil if none is.

@@ -25,6 +25,12 @@ func cutReason(text string) (cause mem.Cause, rest string) {
 	return cause, rest
 }
 
+// NamesVictim says whether a sentence is the kernel's line of a kill.
+func NamesVictim(text string) bool {
+	_, rest := cutReason(text)
+	return parseKill(rest, true) != nil
+}
+
 // parseChoice reads "Kill process PID (COMM) score N or sacrifice child", which
 // kernels before 5.1 print ahead of the kill. It returns nil for any other text.
 func parseChoice(text string) *event.Process {

@@ -17,12 +17,28 @@ func parseTime(date string) time.Time {
 		seconds, _ := strconv.ParseFloat(date, 64)
 		return time.UnixMicro(int64(seconds * 1e6)).UTC()
 	}
+	if moment := parseEpoch(date); !moment.IsZero() {
+		return moment
+	}
 	for _, layout := range zoned {
 		if t, err := time.Parse(layout, date); err == nil {
 			return t.UTC()
 		}
 	}
 	return time.Time{}
+}
+
+// parseEpoch reads the seconds since 1970, or their thousandths, millionths or billionths, which their number of digits tells apart.
+func parseEpoch(digits string) time.Time {
+	const ofSeconds, ofNanoseconds = 10, 19
+	if len(digits) < ofSeconds || len(digits) > ofNanoseconds || len(digits)%3 != 1 {
+		return time.Time{}
+	}
+	nanoseconds, err := strconv.ParseUint(digits+strings.Repeat("0", ofNanoseconds-len(digits)), 10, 63)
+	if err != nil {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(nanoseconds)).UTC()
 }
 
 func isUnixTime(word string) bool {
@@ -50,6 +66,9 @@ func findClock(text string) int {
 	}
 	return -1
 }
+
+// dayOf is a date without its time of day.
+func dayOf(date string) string { return date[:max(findClock(date), 0)] }
 
 // timeOfDay is false for a date that has no seconds.
 func timeOfDay(date string) (time.Duration, bool) {

@@ -1,7 +1,10 @@
 package saved
 
 import (
+	"time"
+
 	"github.com/oomwhy/oomwhy/collector/classify"
+	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/evidence"
 	"github.com/oomwhy/oomwhy/collector/source"
@@ -15,37 +18,72 @@ const logStream = "log"
 
 // eventOf runs a decision through the stages that a live kill goes through.
 func eventOf(d *oomlog.Decision, dated message) *event.Event {
-	kill := d.Kill()
-	kill.Time = dated.time
-	if kill.Time.IsZero() {
-		kill.Time = parseTime(dated.date)
+	if len(d.Victims) > 0 && d.Cgroup == "" && filledItsPodAlone(d) {
+		d.Cgroup, d.Domain, d.Victims[0].CgroupCut = d.DomainStart, d.DomainStart, true
 	}
-	if mayHaveFilledItsPod(kill) {
+	kill := d.Kill()
+	kill.AnonBytes = mem.OrZero(mem.Sum(kill.Victims[0].AnonBytes, kill.Victims[0].ShmemBytes))
+	if mayHaveFilledItsPod(kill) || d.VictimCut && d.Cause == mem.CauseLimit {
 		kill.AnonBytes = 0
 	}
+	kill.Time = dated.moment()
 	e := evidence.Unwatched(kill)
-	e.Schema, e.StreamID = event.Schema, logStream
-
-	stamp := event.LogStamp{Text: dated.date}
-	if dated.hasUptime {
-		stamp.UptimeSeconds = new(dated.uptime.Seconds())
-	}
-	if stamp != (event.LogStamp{}) {
-		e.LogStamp = &stamp
-	}
+	dated.stamp(e)
 	if e.Workload.Cgroup == "" {
 		e.Workload = nil
 	}
 	if e.Memory != nil && *e.Memory == (event.Memory{}) {
 		e.Memory = nil
 	}
-	if len(d.Victims) == 0 {
+	switch {
+	case len(d.Victims) == 0:
 		e.Victims, e.Limitation.Message = nil, whatRanOut(d)+whyNoVictim(d)
+	case e.Workload == nil && d.Cause != mem.CauseSysRq:
+		e.Limitation.Message = whatRanOut(d) + ", and the log does not name the cgroup of the process that was killed."
 	}
+	switch {
+	case e.Domain == nil && d.DomainMemory != (event.Memory{}):
+		e.Domain = &event.Domain{Memory: &d.DomainMemory}
+	case d.Node != nil && d.Node.Split.AnonBytes == nil:
+		// The totals alone do not say what was free.
+		e.Domain.Memory.UsageBytes, e.Domain.Memory.SplitRead = nil, ""
+	}
+	e.Diagnosis = diagnose.Diagnose(e)
 	if d.Panic != oomlog.NoPanic {
 		e.Kind = event.KindOOMPanic
 	}
 	return e
+}
+
+func (m message) moment() time.Time {
+	if m.time.IsZero() {
+		return parseTime(m.date)
+	}
+	return m.time
+}
+
+// stamp marks an event as one from a log, and says how the log dated it.
+func (m message) stamp(e *event.Event) {
+	e.Schema, e.StreamID = event.Schema, logStream
+	stamp := event.LogStamp{Text: m.date}
+	if m.hasUptime {
+		stamp.UptimeSeconds = new(m.uptime.Seconds())
+	}
+	if stamp != (event.LogStamp{}) {
+		e.LogStamp = &stamp
+	}
+}
+
+var inPod = pattern(`kubepods.*[-/]pod[0-9a-f]`)
+
+// filledItsPodAlone is for a report whose paths are cut within a pod. The limit was the container's or the pod's,
+// and a pod's counts as that of a container which held nearly all of it.
+func filledItsPodAlone(d *oomlog.Decision) bool {
+	memory := d.DomainMemory
+	if memory.UsageBytes == nil || !inPod().MatchString(d.DomainStart) {
+		return false
+	}
+	return classify.HoldsNearlyAll(mem.OrZero(d.Victims[0].AnonBytes), *memory.UsageBytes)
 }
 
 // mayHaveFilledItsPod says that a pod's limit ran out, and that the victim's own memory is too little to stand for its
@@ -64,6 +102,9 @@ func whatRanOut(d *oomlog.Decision) string {
 	case mem.CauseNUMA:
 		return "The allowed NUMA nodes ran out of memory"
 	case mem.CauseLimit:
+		if limit := d.DomainMemory.LimitBytes; limit != nil {
+			return "A cgroup reached its memory limit of " + event.FormatBytes(*limit)
+		}
 		return "A cgroup reached its memory limit"
 	case mem.CauseSysRq:
 		return "Someone ran the OOM killer with SysRq"

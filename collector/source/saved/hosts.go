@@ -12,9 +12,6 @@ import (
 // maxHosts bounds the hosts of a central syslog that are followed at once. The one that has been silent longest makes room.
 const maxHosts = 64
 
-// longestInterruption is how many other lines can come between two of a report.
-const longestInterruption = 20000
-
 // hosts has a parser for each host's kernel, since their reports may be interleaved.
 type hosts struct {
 	summary *Summary
@@ -23,8 +20,6 @@ type hosts struct {
 	// current wrote the last line that named a host, and so also the lines without a prefix that continue it.
 	current *host
 	lines   int
-	// watchUntil is the number of the last line that may belong to a report that is open.
-	watchUntil int
 }
 
 type host struct {
@@ -38,33 +33,33 @@ type host struct {
 }
 
 func (h *hosts) read(m message) {
-	if m.tagged || h.current == nil {
+	if m.sentence != nil && m.sentence.Killer != "" {
+		h.queue.addSignal(m)
+		return
+	}
+	// A line that names no host is another excerpt's, unless it can be the rest of an open report.
+	if m.tagged || h.current == nil || m.dated() || !h.current.parser.InReport() || m.sentence != nil && m.sentence.Place == 1 {
 		h.current = h.named(m.host)
 	}
 	host := h.current
-	// An unknown program's line can start with a date too, and must not move the clock.
-	stamp, last := host.stamp, host.last
 	host.advance(m)
-	begun, active := host.parser.Line(m.text, host.stamp)
-	if !active && !m.tagged {
-		host.stamp, host.last = stamp, last
+	read := host.parser.Line
+	if !m.whole {
+		read = host.parser.CutLine
 	}
+	begun, active := read(m.text, host.stamp)
 	switch {
 	case begun == nil:
 	case begun.CutShort:
 		// It is given up only at a later line, whose date is not its own.
 		h.queue.addDecision(begun, host.name, host.reported)
+	case !m.tagged && begun.Unreported:
+		h.queue.addDecision(begun, "", m)
 	default:
 		h.queue.addDecision(begun, host.name, m)
 	}
-	if !active {
-		return
-	}
-	host.reported = m
-	if host.parser.InReport() {
-		h.watchUntil = h.summary.Lines + longestInterruption
-	} else if !h.inReport() {
-		h.watchUntil = 0
+	if active {
+		host.reported = m
 	}
 }
 
@@ -78,23 +73,41 @@ func (h *hosts) inReport() bool {
 }
 
 func (h *host) advance(m message) {
+	h.parser.Undated = !m.dated()
 	switch {
 	case m.hasUptime:
 		h.stamp, h.parser.Resolution = m.uptime, 0
-	case m.date == "" && m.time.IsZero():
+	case !m.dated():
 		return
-	case h.last.hasUptime && h.last.date == m.date:
+	case h.last.hasUptime && h.last.date == m.date && h.last.time.Equal(m.time):
 		// Some syslog daemons leave the uptime off the later lines of a message.
 		return
 	default:
-		now, known := timeOfDay(m.date)
-		if before, knownBefore := timeOfDay(h.last.date); known && knownBefore {
-			// The shorter way round the clock, so that midnight is no jump.
-			h.stamp += (now-before+day+day/2)%day - day/2
-		}
+		h.stamp += m.since(h.last)
 		h.parser.Resolution = time.Second
 	}
 	h.last = m
+}
+
+// since is the time from an earlier message, or 0 if their prefixes do not tell. Of another day it tells only that it is long.
+func (m message) since(before message) time.Duration {
+	switch {
+	case m.hasUptime && before.hasUptime:
+		return m.uptime - before.uptime
+	case !m.time.IsZero() && !before.time.IsZero():
+		return m.time.Sub(before.time)
+	}
+	now, known := timeOfDay(m.date)
+	then, knownThen := timeOfDay(before.date)
+	if !known || !knownThen {
+		return 0
+	}
+	// The shorter way round the clock, so that midnight is no jump.
+	step := (now-then+day+day/2)%day - day/2
+	if step == now-then && dayOf(m.date) != dayOf(before.date) {
+		return day
+	}
+	return step
 }
 
 func (h *hosts) named(name string) *host {

@@ -1,13 +1,10 @@
 package saved
 
 import (
-	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 )
@@ -18,10 +15,10 @@ const eventMark = "schema"
 // maxWrappers bounds how deep in a log store's answer an event is looked for.
 const maxWrappers = 12
 
-// readJSON reads the events in a line, or journald's record of a kernel message. It returns false for any other line.
+// readJSON reads the events in a line. It returns false for any other line.
 func (r *reader) readJSON(text string, depth int) bool {
 	if !strings.Contains(text, eventMark) {
-		return strings.HasPrefix(text, "{") && r.readJournalRecord(text)
+		return false
 	}
 	// An export to CSV doubles the quotes.
 	if strings.Contains(text, `""`+eventMark+`""`) {
@@ -72,6 +69,7 @@ func (r *reader) readValue(value json.RawMessage, depth int) {
 			r.summary.Damaged++
 			return
 		}
+		r.readBatch()
 		r.queue.addEvent(e)
 	case object != nil:
 		for _, key := range slices.Sorted(maps.Keys(object)) {
@@ -84,28 +82,4 @@ func (r *reader) readValue(value json.RawMessage, depth int) {
 	case json.Unmarshal(value, &text) == nil:
 		r.readJSON(text, depth+1)
 	}
-}
-
-// readJournalRecord reads a line of journalctl -o json.
-func (r *reader) readJournalRecord(text string) bool {
-	var record struct {
-		Message   string `json:"MESSAGE"`
-		Transport string `json:"_TRANSPORT"`
-		Facility  string `json:"SYSLOG_FACILITY"`
-		Host      string `json:"_HOSTNAME"`
-		Realtime  string `json:"__REALTIME_TIMESTAMP"`
-		Uptime    string `json:"_SOURCE_MONOTONIC_TIMESTAMP"`
-	}
-	if !strings.Contains(text, `"kernel"`) || json.Unmarshal([]byte(text), &record) != nil || record.Transport != "kernel" || cmp.Or(record.Facility, "0") != "0" {
-		return false
-	}
-	m := message{text: strings.TrimLeft(record.Message, " "), tagged: true, host: record.Host}
-	if microseconds, err := strconv.ParseUint(record.Realtime, 10, 53); err == nil {
-		m.time = time.UnixMicro(int64(microseconds)).UTC()
-	}
-	if microseconds, err := strconv.ParseUint(record.Uptime, 10, 53); err == nil {
-		m.uptime, m.hasUptime = time.Duration(microseconds)*time.Microsecond, true
-	}
-	r.hosts.read(m)
-	return true
 }

@@ -24,7 +24,7 @@ func (r *reader) readKernel() error {
 			r.hosts.named(name).parser.LostLines()
 			return true
 		}
-		m := message{text: text, tagged: true, host: name, uptime: stamp, hasUptime: true}
+		m := message{text: text, whole: true, tagged: true, host: name, uptime: stamp, hasUptime: true}
 		// The log's clock stands still during a suspend, and nothing says when that was.
 		if suspended < time.Second {
 			m.time = booted.Add(stamp).UTC().Round(time.Millisecond)

@@ -17,6 +17,8 @@ type pieces struct {
 	depth    int
 	// dropped counts the events that never came to their end.
 	dropped int
+	// overlong counts the objects that were too large to join.
+	overlong int
 }
 
 func (p *pieces) open() bool { return len(p.cut) > 0 || p.depth > 0 }
@@ -59,10 +61,13 @@ func (p *pieces) runtimePiece(line string) (piece string, last, ok bool) {
 
 func (p *pieces) joinIndented(line string) (text string, whole bool) {
 	trimmed := strings.TrimSpace(line)
-	if p.depth == 0 && trimmed != "{" {
+	if p.depth == 0 && strings.TrimLeft(trimmed, "[ ") != "{" {
 		return line, true
 	}
-	if !continuesJSON(trimmed) || len(p.indented)+len(trimmed) > event.LongestLine {
+	if overlong := len(p.indented)+len(trimmed) > event.LongestLine; overlong || p.depth > 0 && !continuesJSON(trimmed) {
+		if overlong {
+			p.overlong++
+		}
 		p.depth = 0
 		p.drop(&p.indented)
 		return line, true
@@ -88,7 +93,7 @@ func continuesJSON(text string) bool {
 	case "{", "[", "{}", "[]", "true", "false", "null":
 		return true
 	}
-	return strings.Trim(text, "-+.eE0123456789") == "" || strings.ContainsAny(text[:1], `"}]`)
+	return strings.Trim(text, "-+.eE0123456789") == "" || strings.ContainsAny(text[:1], `"}]`) || strings.HasPrefix(text, `["`)
 }
 
 func (p *pieces) drop(held *[]byte) {
@@ -98,11 +103,11 @@ func (p *pieces) drop(held *[]byte) {
 	*held = (*held)[:0]
 }
 
-// end returns how many events were left unfinished.
-func (p *pieces) end() int {
+// end returns how many events were left unfinished, and how many objects were too large.
+func (p *pieces) end() (dropped, overlong int) {
 	p.drop(&p.cut)
 	p.drop(&p.indented)
-	dropped := p.dropped
+	dropped, overlong = p.dropped, p.overlong
 	*p = pieces{}
-	return dropped
+	return dropped, overlong
 }

@@ -7,18 +7,29 @@ import (
 	"strings"
 	"time"
 
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/source/oomlog"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // longestHeader bounds what syslog, and grep's file name, can put before a message.
 const longestHeader = 256
 
-// message is a line of the kernel's, with what its prefix said.
+// message is a sentence of a report, with what its prefix said.
 type message struct {
-	text string
+	// sentence is nil for any other line, which has no text.
+	sentence *oomlog.Sentence
+	text     string
+	// whole is false if its end is missing.
+	whole bool
+	// continues marks a later line of a record.
+	continues bool
 	// tagged says that the prefix names the kernel, and so the host if it has one.
 	tagged bool
 	host   string
+	// byProcess says that the form shows a process to have written it. writer is that process, as far as it is named.
+	byProcess bool
+	writer    event.Process
 	// date is the wall clock as it was written.
 	date      string
 	uptime    time.Duration
@@ -27,31 +38,92 @@ type message struct {
 	time time.Time
 }
 
+func (m message) broken() bool { return m.sentence != nil && !m.whole }
+
+func (m message) dated() bool { return m.hasUptime || m.date != "" || !m.time.IsZero() }
+
 // markup is what a page's source has around the lines of a log.
 var markup = strings.NewReplacer("<pre>", "", "</pre>", "", "<code>", "", "</code>", "", "<br>", "", "<br/>", "", "<br />", "", "<p>", "", "</p>", "")
 
 // lineBreaks are the escapes that stand for a line break within one message.
 var lineBreaks = strings.NewReplacer("#012", "\n", `\x0a`, "\n")
 
-// parseMessage takes the prefixes off a line. ok is false if they show that a process wrote it. Another
-// program's syslog line keeps its prefix, and so matches nothing that the parser looks for.
-func parseMessage(line string) (m message, ok bool) {
+// parseMessage finds the sentence in a line. What comes before it gives the time, the host and the
+// writer as far as it is understood, and is otherwise passed over.
+func parseMessage(line string) (m message) {
 	text := unquote(line)
 	if text != "" && isDigit(text[0]) {
 		if record, fromKernel, isRecord := proc.ParseKernelLine(text); isRecord {
-			return message{text: strings.TrimLeft(record.Text, " "), uptime: record.Stamp, hasUptime: true}, fromKernel
+			m = bareMessage(record.Text)
+			m.uptime, m.hasUptime, m.byProcess = record.Stamp, true, !fromKernel
+			return m
 		}
 	}
-	text, ok = cutFacility(text)
-	if !ok {
-		return m, false
-	}
-	text = m.cutStamps(m.cutHeader(text))
 	if strings.Contains(text, "#012") || strings.Contains(text, `\x0a`) {
 		text = lineBreaks.Replace(text)
 	}
-	m.text = text
-	return m, true
+	sentence, at := oomlog.Find(text)
+	if sentence == nil && strings.Contains(text, `"`) {
+		// Some sentences are known by how they end.
+		sentence, at = oomlog.Find(text[:strings.LastIndexByte(text, '"')])
+	}
+	if sentence == nil {
+		return m
+	}
+	prefix, text := text[:at], text[at:]
+	unknown, fromKernel := cutFacility(prefix)
+	unknown, m.byProcess = m.cutStamps(m.cutHeader(unknown)), !fromKernel
+	if sentence.AfterName {
+		name := lastName(unknown, len(unknown) < len(prefix))
+		unknown, text = unknown[:len(unknown)-len(name)], name+text
+	}
+	if unknown != "" {
+		m.readUnknown(unknown)
+		if strings.Count(unknown, `"`)%2 == 1 {
+			text = endOfQuote(text)
+		}
+	}
+	m.sentence, m.text, m.whole = sentence, text, sentence.Whole(text)
+	return m
+}
+
+// bareMessage is for a text that is known to have no prefix.
+func bareMessage(text string) message {
+	text = strings.Trim(text, " ")
+	sentence, at := oomlog.Find(text)
+	if sentence == nil {
+		return message{}
+	}
+	return message{sentence: sentence, text: text, whole: at > 0 && !sentence.AfterName || sentence.Whole(text)}
+}
+
+// lastName returns the process's name with which a prefix ends. A name can have spaces and colons in it.
+func lastName(prefix string, restUnderstood bool) string {
+	const longestName = 15
+	if len(prefix) <= longestName && (restUnderstood && !strings.HasPrefix(prefix, ": ") || !strings.ContainsAny(prefix, `]|"=`) && !strings.Contains(prefix, ": ")) {
+		return prefix
+	}
+	start := 0
+	for _, end := range []string{": ", "] ", "| ", "  ", `"`, ",", "="} {
+		if at := strings.LastIndex(prefix, end); at >= 0 {
+			start = max(start, at+len(end))
+		}
+	}
+	if len(prefix)-start > longestName {
+		start = max(start, strings.LastIndexByte(prefix, ' ')+1, len(prefix)-longestName)
+	}
+	return prefix[start:]
+}
+
+// endOfQuote ends a sentence that is a quoted value, as in logfmt or in a row of CSV.
+func endOfQuote(text string) string {
+	quoted, err := strconv.QuotedPrefix(`"` + text)
+	if err != nil {
+		text, _, _ = strings.Cut(text, `"`)
+		return text
+	}
+	text, _ = strconv.Unquote(quoted)
+	return text
 }
 
 // unquote takes off the indentation and the quotation marks of a mail, a ticket or a page.
@@ -63,7 +135,7 @@ func unquote(text string) string {
 		text = markup.Replace(text)
 	}
 	text = strings.ReplaceAll(strings.ReplaceAll(text, "\u00a0", " "), "\t", " ")
-	text = strings.TrimRight(strings.TrimLeft(text, " >|`"), " `")
+	text = strings.TrimRight(strings.TrimLeft(text, " >|`"), " `|")
 	// grep puts a file's name or a line's number first.
 	if word, _, _ := strings.Cut(text, " "); !strings.HasPrefix(word, "[") && !strings.Contains(word, "=") {
 		if at := strings.Index(word, ":["); at > 0 {
@@ -107,6 +179,9 @@ func (m *message) cutHeader(text string) string {
 	if n := len(words); n > 0 && strings.HasPrefix(words[n-1], "kern.") {
 		words = words[:n-1]
 	}
+	if len(words) > 0 && date != "" && len(words[0]) == len("2006") && strings.Trim(words[0], "0123456789") == "" {
+		date, words = date+" "+words[0], words[1:]
+	}
 	if len(words) == 2 && date != "" && words[0] == strings.ToUpper(words[0]) && isName(words[0]) {
 		date, words = date+" "+words[0], words[1:]
 	}
@@ -123,8 +198,7 @@ func (m *message) cutHeader(text string) string {
 
 // cutDate splits a header after its first time of day or bracketed stamp.
 func cutDate(header string) (date, rest string) {
-	if strings.HasPrefix(header, "[") {
-		end := strings.IndexByte(header, ']') + 1
+	if end := strings.IndexByte(header, ']') + 1; strings.HasPrefix(header, "[") && new(message).cutStamps(header[:end]) == "" {
 		return header[:end], header[end:]
 	}
 	at := findClock(header)
@@ -135,14 +209,14 @@ func cutDate(header string) (date, rest string) {
 		}
 		return "", header
 	}
-	end := at + strings.IndexByte(header[at:], ' ')
+	end := at + strings.IndexByte(header[at:]+" ", ' ')
 	date = header[:end]
-	// What comes before a colon here is grep's, or RFC 5424's version.
-	if colon := strings.LastIndexByte(header[:at], ':'); colon >= 0 {
-		date = date[colon+1:]
+	// What comes before such a mark is grep's, or another unknown prefix.
+	if mark := strings.LastIndexAny(header[:at], `:|"=,]`); mark >= 0 {
+		date = strings.TrimLeft(date[mark+1:], " ")
 	}
-	if version, dated := strings.CutPrefix(date, "1 "); dated && isISO(version) {
-		date = version
+	if last := date[strings.LastIndexByte(date, ' ')+1:]; isISO(last) {
+		date = last
 	}
 	if strings.Contains(header[:at], ": ") {
 		return "", header
@@ -153,7 +227,8 @@ func cutDate(header string) (date, rest string) {
 // cutStamps takes off what dmesg puts first: the uptime, a date, a delta or a caller's id.
 func (m *message) cutStamps(text string) string {
 	if isISO(text) {
-		m.date, text, _ = strings.Cut(text, " ")
+		m.date = cmp.Or(isoDate().FindString(text), text[:len(time.DateTime)])
+		text = strings.TrimLeft(text[len(m.date):], " ")
 	}
 	for strings.HasPrefix(text, "[") {
 		inside, rest, closed := strings.Cut(text[1:], "]")
@@ -172,7 +247,6 @@ func (m *message) cutStamps(text string) string {
 			m.uptime, m.hasUptime = time.Duration(seconds*float64(time.Second)).Round(time.Microsecond), true
 		case inside == "", inside[0] == '+', len(inside) > 1 && (inside[0] == 'T' || inside[0] == 'C') && isDigit(inside[1]):
 		default:
-			// A row of the task table starts with a pid in brackets.
 			return text
 		}
 		text = strings.TrimLeft(rest, " ")

@@ -10,7 +10,7 @@ import (
 
 // An event waits until this many more have come, or one more after this many bytes of input.
 const (
-	queueLength = 128
+	queueLength = oomlog.MostUnannounced + 28
 	queueBytes  = 2 << 20
 )
 
@@ -44,8 +44,10 @@ type entry struct {
 	event    *event.Event
 	decision *oomlog.Decision
 	host     string
-	dated    message
-	offset   int
+	// logged marks an event that was made of a killer's line, and has no number yet.
+	logged bool
+	dated  message
+	offset int
 }
 
 type identity struct {
@@ -117,6 +119,9 @@ func (en entry) victim() (victim event.Process, named bool) {
 
 // isKillOf says whether a decision is the kill that a daemon's event reports.
 func (en entry) isKillOf(e *event.Event) bool {
+	if en.logged {
+		return e != nil && sameSignal(en.event, e)
+	}
 	victim, named := en.victim()
 	if !named || e == nil || e.Kind != event.KindOOMKill || len(e.Victims) == 0 {
 		return false
@@ -150,12 +155,15 @@ func (q *queue) flush() {
 func (q *queue) pop() {
 	first := q.waiting[0]
 	q.waiting = slices.Delete(q.waiting, 0, 1)
-	if q.err != nil {
+	if q.err != nil || first.decision != nil && first.decision.Merged {
 		return
 	}
 	if first.event == nil {
+		first.event, first.logged = eventOf(first.decision, first.dated), true
+		q.summary.note(first.decision)
+	}
+	if first.logged {
 		q.logged++
-		first.event = eventOf(first.decision, first.dated)
 		first.event.Seq, first.event.Node = q.logged, first.host
 	}
 	q.summary.Events++

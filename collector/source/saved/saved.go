@@ -70,13 +70,19 @@ type reader struct {
 	summary Summary
 	queue   queue
 	hosts   hosts
+	// These four join what is spread over lines, in the order in which they see a line.
+	journal journal
+	table   table
 	pieces  pieces
+	batch   batch
+	order   order
 }
 
 func newReader(yield func(*event.Event) error) *reader {
 	r := &reader{}
 	r.queue = queue{summary: &r.summary, yield: yield, spans: map[uint64]span{}}
 	r.hosts = hosts{summary: &r.summary, queue: &r.queue, byName: map[string]*host{}}
+	r.order = order{summary: &r.summary, hosts: &r.hosts}
 	return r
 }
 
@@ -97,28 +103,31 @@ func (r *reader) readFile(path string) error {
 
 // line reads one line of text, without its ending.
 func (r *reader) line(line []byte) {
-	if len(line) == 0 {
+	if len(line) > 0 {
+		r.summary.Lines++
+		r.queue.offset += len(line)
+	}
+	if r.table.columns == nil && r.journal.takes(line, r.readRecord) || len(line) == 0 || r.table.takes(line, r) {
 		return
 	}
-	r.summary.Lines++
-	r.queue.offset += len(line)
-	// An indented event starts with a line that is only a brace.
-	if r.summary.Lines > r.hosts.watchUntil && !r.pieces.open() && line[len(line)-1] != '{' && !clues.finds(line) {
+	// An indented object starts with a line that ends in a brace.
+	if !r.pieces.open() && line[len(line)-1] != '{' && !r.wants(line) {
+		r.batch.passOver(line)
 		return
 	}
 	text, whole := r.pieces.join(clean(string(line)))
-	if whole && !r.readJSON(text, 0) {
-		r.kernelLine(text)
-	}
-}
-
-func (r *reader) kernelLine(text string) {
-	if m, ok := parseMessage(text); ok {
-		r.hosts.read(m)
+	if whole && !r.readJSON(text, 0) && !r.readRecords(text, record{}) {
+		r.addLine(text)
 	}
 }
 
 func (r *reader) end() {
-	r.summary.Damaged += r.pieces.end()
+	r.journal.end(r.readRecord)
+	dropped, overlong := r.pieces.end()
+	r.summary.Damaged += dropped
+	r.summary.LargeObjects += overlong
+	r.readBatch()
+	r.order.release()
 	r.hosts.end()
+	r.batch, r.table, r.order = batch{}, table{}, order{summary: &r.summary, hosts: &r.hosts}
 }

@@ -2,7 +2,7 @@ package saved
 
 // clues are parts of the lines with which a report, any section of one, a kill or a JSON event can begin. Nearly
 // all of a syslog has none, and passing over those lines is several times faster than taking them apart.
-var clues = newSieve("oom", "OOM", "Kill", "memory", "Memory c", "Mem-", "_anon", "total_vm", "Task in /", eventMark)
+var clues = newSieve("oom", "OOM", "Kill", "emory", "Mem-", "_anon", "gfp_", "tgid", "ask in /", "gecache", "GTERM", "KILL", eventMark)
 
 // sieve looks for several words in one pass, by the shift-and method: each bit
 // stands for a letter of a word, and is set while the text matches up to that letter.

@@ -47,11 +47,27 @@ func (r *reader) readText(input io.Reader) error {
 }
 
 func (r *reader) readLines(input io.Reader) error {
-	lines := event.NewLineScanner(transform.NewReader(input, unicode.BOMOverride(transform.Nop)), &r.summary.Overlong)
+	text := &ending{Reader: transform.NewReader(input, unicode.BOMOverride(transform.Nop))}
+	lines := event.NewLineScanner(text, &r.summary.Overlong)
 	for r.queue.err == nil && lines.Scan() {
 		r.line(lines.Bytes())
 	}
+	r.batch.unended = text.last != '\n' && text.last != '\r'
 	return lines.Err()
+}
+
+// ending remembers the last byte, which shows whether a text stops within a line.
+type ending struct {
+	io.Reader
+	last byte
+}
+
+func (e *ending) Read(into []byte) (int, error) {
+	n, err := e.Reader.Read(into)
+	if n > 0 {
+		e.last = into[n-1]
+	}
+	return n, err
 }
 
 var colours = regexp.MustCompile("\x1b\\[[0-9;:]*[mK]")
