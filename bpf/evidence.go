@@ -38,6 +38,7 @@ type Scan struct {
 // evidenceDecoders are for the entries that stand between tasks.
 var evidenceDecoders = map[uint32]func(raw *[]byte, into *Record) error{
 	entryDecision: decodeDecision, entryProcess: decodeProcess, entryGroup: decodeGroup, entryNode: decodeNode,
+	entrySigterm: decodeSigterm, entryExit: decodeExit, entryRefusal: decodeRefusal, entryStartedAs: decodeOptions, entryNodeOptions: decodeOptions,
 }
 
 var errNoDecision = errors.New("a scan's entry comes before its decision")

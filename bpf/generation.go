@@ -18,29 +18,35 @@ func linkPath(dir string, how Attach, program string) string {
 }
 
 // adopt takes over the newest generation if it is whole and is what would be loaded now.
-func (p *pinDir) adopt(k *Kills) bool {
+func (p *pinDir) adopt(k *Kills, refusalPrograms []string) bool {
 	if len(p.found) == 0 || p.found[len(p.found)-1].fingerprint != p.fingerprint {
 		return false
 	}
 	newest := p.found[len(p.found)-1]
-	programs := slices.Concat(oomPrograms, scanPrograms)
-	if p.wantSignals {
-		programs = append(programs, killsProgSignalSent)
-	}
+	programs := slices.Concat(oomPrograms, scanPrograms, []string{killsProgSignalSent, killsProgProcessEnding})
 	if p.wantCmdlines {
 		programs = slices.Concat(programs, cmdlinePrograms)
 	}
 	for _, how := range []Attach{Fentry, Kprobe} {
-		links, err := openLinks(newest.dir, how, programs)
+		wanted := programs
+		if how == Fentry {
+			wanted = slices.Concat(programs, refusalPrograms)
+		}
+		links, err := openLinks(newest.dir, how, wanted)
 		if err != nil {
 			continue
 		}
-		ring, err := openRing(newest)
+		var ring *Ring
+		jvms, err := ebpf.LoadPinnedMap(filepath.Join(newest.dir, killsMapJvms), nil)
+		if err == nil {
+			ring, err = openRing(newest)
+		}
 		if err != nil {
 			closeLinks(slices.Collect(maps.Values(links)))
+			_ = jvms.Close()
 			return false
 		}
-		k.Ring, k.Attach, k.links = ring, how, links
+		k.Ring, k.Attach, k.links, k.jvms = ring, how, links, jvms
 		return true
 	}
 	return false
@@ -63,7 +69,7 @@ func openLinks(dir string, how Attach, programs []string) (map[string]link.Link,
 // pinsPresent says whether every file of k's generation is there.
 func pinsPresent(k *Kills) bool {
 	entries, err := os.ReadDir(k.Ring.dir)
-	return err == nil && len(entries) >= len(k.links)+len([]string{killsMapRing, killsMapLosses})
+	return err == nil && len(entries) >= len(k.links)+len([]string{killsMapRing, killsMapLosses, killsMapJvms})
 }
 
 func openRing(g generation) (*Ring, error) {
@@ -91,7 +97,8 @@ func (p *pinDir) pin(k *Kills) error {
 	dir := filepath.Join(p.lock.Name(), fmt.Sprintf(generationName, layout, p.fingerprint, k.Ring.id))
 	err := os.Mkdir(dir, 0o700)
 	if err == nil {
-		err = errors.Join(pinAt(k.Ring.losses, filepath.Join(dir, killsMapLosses)), pinAt(k.Ring.ring, filepath.Join(dir, killsMapRing)))
+		err = errors.Join(pinAt(k.Ring.losses, filepath.Join(dir, killsMapLosses)), pinAt(k.jvms, filepath.Join(dir, killsMapJvms)),
+			pinAt(k.Ring.ring, filepath.Join(dir, killsMapRing)))
 	}
 	for _, program := range allPrograms {
 		if attached := k.links[program]; attached != nil && err == nil {

@@ -36,8 +36,10 @@ type Kills struct {
 	// Attach is the way that worked, and Refusals why better ones did not.
 	Attach   Attach
 	Refusals error
-	// SignalErr is why signals are not recorded, though Killers were given.
-	SignalErr error
+	// SignalErr is why signals are not recorded, and ExitErr why exits are not.
+	SignalErr, ExitErr error
+	// RefusalErr is why exits have no refusals, and new JVMs are not announced.
+	RefusalErr error
 	// ScanErr is why records have no processes, and CmdlineErr why most have no command lines.
 	ScanErr, CmdlineErr error
 	// StatsErr is why records have no statistics of cgroups.
@@ -53,6 +55,7 @@ type Kills struct {
 	pins  *pinDir
 	// cmdlines is set if the programs are new, and so know only the processes that exec from now on.
 	cmdlines *ebpf.Map
+	jvms     *ebpf.Map
 }
 
 // Each list is in the order of attachment, so that what is begun is then also finished.
@@ -60,8 +63,26 @@ var (
 	oomPrograms     = []string{killsProgOomDone, killsProgOomVictim, killsProgOomDecided}
 	scanPrograms    = []string{killsProgScanBegun, killsProgTaskWeighed}
 	cmdlinePrograms = []string{killsProgProcessExited, killsProgProcessExeced}
-	allPrograms     = slices.Concat(oomPrograms, scanPrograms, cmdlinePrograms, []string{killsProgSignalSent})
+	allPrograms     = slices.Concat(oomPrograms, scanPrograms, cmdlinePrograms, []string{killsProgSignalSent, killsProgProcessEnding, killsProgMemoryMapped, killsProgMemoryProtected})
 )
+
+// errRefusalsNeedFentry is a choice: a kprobe on the return of each mmap would slow every process down.
+var errRefusalsNeedFentry = errors.New("that takes fentry, which amd64 has and arm64 from Linux 6.4")
+
+// refusalPrograms are those whose functions this kernel has, with the arguments that they expect. Some builds inline the second.
+func (l *Loader) refusalPrograms() (programs []string) {
+	takes := func(name string, arguments int) bool {
+		var function *btf.Func
+		return l.types.TypeByName(name, &function) == nil && len(function.Type.(*btf.FuncProto).Params) == arguments
+	}
+	if !takes("vm_mmap_pgoff", 6) {
+		return nil
+	}
+	if !takes("do_mprotect_pkey", 4) {
+		return []string{killsProgMemoryMapped}
+	}
+	return []string{killsProgMemoryMapped, killsProgMemoryProtected}
+}
 
 // Kills attaches the programs that record kills, or takes over pinned ones.
 func (l *Loader) Kills(options KillOptions) (*Kills, error) {
@@ -71,7 +92,7 @@ func (l *Loader) Kills(options KillOptions) (*Kills, error) {
 	if options.PinDir != "" {
 		k.pins, k.PinErr = openPinDir(options, fingerprint(options, slots[:]))
 	}
-	if k.pins == nil || !k.pins.adopt(k) {
+	if k.pins == nil || !k.pins.adopt(k, l.refusalPrograms()) {
 		if err := l.attachKills(k, options, slots); err != nil {
 			k.Close()
 			return nil, err
@@ -79,6 +100,12 @@ func (l *Loader) Kills(options KillOptions) (*Kills, error) {
 		if k.pins != nil {
 			k.PinErr = k.pins.pin(k)
 		}
+	}
+	switch {
+	case k.Attach != Fentry:
+		k.RefusalErr = errRefusalsNeedFentry
+	case l.refusalPrograms() == nil:
+		k.RefusalErr = errors.New("this kernel's vm_mmap_pgoff is not as expected; try a newer oomwhy")
 	}
 	if k.pins != nil {
 		// Only now that the new programs run, so that no kill falls between the two.
@@ -101,15 +128,18 @@ func (l *Loader) attachKills(k *Kills, options KillOptions, slots [cgroupStatCou
 	}
 	// The loads below share the big maps, which several groups of programs refer to.
 	shared := map[string]*ebpf.Map{}
-	for _, name := range []string{killsMapRing, killsMapLosses, killsMapOomDraft, killsMapSignalDraft, killsMapSignalled, killsMapScans, killsMapCmdlines} {
+	for _, name := range []string{
+		killsMapRing, killsMapLosses, killsMapJvms, killsMapOomDraft, killsMapSignalDraft, killsMapSignalled, killsMapScans, killsMapCmdlines, killsMapSigterms, killsMapRefusals,
+	} {
 		shared[name], err = ebpf.NewMap(spec.Maps[name])
 		if err != nil {
 			return withFix(err)
 		}
-		if name != killsMapRing && name != killsMapLosses {
+		if name != killsMapRing && name != killsMapLosses && name != killsMapJvms {
 			defer shared[name].Close()
 		}
 	}
+	k.jvms = shared[killsMapJvms]
 	k.Ring, err = newRing(shared[killsMapRing], shared[killsMapLosses])
 	if err != nil {
 		return err
@@ -161,8 +191,13 @@ func (l *Loader) attachKills(k *Kills, options KillOptions, slots [cgroupStatCou
 	if options.Cmdlines && k.CmdlineErr == nil {
 		k.cmdlines, k.CmdlineErr = shared[killsMapCmdlines].Clone()
 	}
-	if len(options.Killers) > 0 {
-		k.SignalErr = attach(Tracepoint, killsProgSignalSent)
+	k.SignalErr = attach(Tracepoint, killsProgSignalSent)
+	k.ExitErr = errors.New("that takes fentry or kprobes")
+	if k.Attach != Tracepoint {
+		k.ExitErr = attach(k.Attach, killsProgProcessEnding)
+	}
+	if programs := l.refusalPrograms(); k.Attach == Fentry && programs != nil {
+		k.RefusalErr = attach(Fentry, programs...)
 	}
 	return nil
 }
@@ -191,6 +226,8 @@ func (k *Kills) Replace(fresh *Kills) {
 	old, oldLinks := k.Ring, slices.Collect(maps.Values(k.links))
 	k.Attach, k.Refusals, k.SignalErr = fresh.Attach, fresh.Refusals, fresh.SignalErr
 	k.ScanErr, k.StatsErr, k.CmdlineErr, k.cmdlines = fresh.ScanErr, fresh.StatsErr, fresh.CmdlineErr, fresh.cmdlines
+	_ = k.jvms.Close()
+	k.ExitErr, k.RefusalErr, k.jvms = fresh.ExitErr, fresh.RefusalErr, fresh.jvms
 	k.Ring, k.links, k.Replaced = fresh.Ring, fresh.links, append(k.Replaced, old)
 	if k.pins != nil {
 		k.PinErr = k.pins.pin(k)
@@ -239,6 +276,7 @@ func (k *Kills) Close() {
 		}
 	}
 	_ = k.cmdlines.Close()
+	_ = k.jvms.Close()
 	if k.pins != nil {
 		k.pins.close()
 	}

@@ -45,6 +45,16 @@ type killsDetailEntry struct {
 	}
 }
 
+type killsExitEntry struct {
+	_            structs.HostLayout
+	Tag          uint32
+	Code         uint32
+	Excerpt      uint32
+	Threads      uint32
+	PeakRssPages uint64
+	JvmWords     [10]uint64
+}
+
 type killsGroupEntry struct {
 	_        structs.HostLayout
 	Tag      uint32
@@ -67,6 +77,17 @@ type killsHeader struct {
 	MarkedTid    uint32
 	ChosenPid    uint32
 	LastCgroupId uint64
+}
+
+type killsJvm struct {
+	_          structs.HostLayout
+	StartTicks uint64
+	Words      [10]struct {
+		_       structs.HostLayout
+		Address uint64
+		Steps   uint32
+		Offsets [5]uint32
+	}
 }
 
 type killsLevelEntry struct {
@@ -141,6 +162,41 @@ type killsProcessKey struct {
 	StartNs uint64
 }
 
+type killsRefusal struct {
+	_      structs.HostLayout
+	AtNs   uint64
+	BusyNs uint64
+	Tid    uint32
+	Signal uint32
+	Entry  killsRefusalEntry
+}
+
+type killsRefusalEntry struct {
+	_              structs.HostLayout
+	Tag            uint32
+	Call           uint32
+	Protection     uint32
+	Flags          uint32
+	Size           uint64
+	MappedPages    uint64
+	DataPages      uint64
+	Mappings       uint64
+	AddressLimit   uint64
+	DataLimit      uint64
+	StoreBytes     uint64
+	StoreFreeBytes uint64
+	HugePageBytes  uint64
+	Mount          [32]uint8
+}
+
+type killsSigtermEntry struct {
+	_          structs.HostLayout
+	Tag        uint32
+	Ignored    uint32
+	AfterNs    uint64
+	SenderComm [16]uint8
+}
+
 type killsTaskEntry struct {
 	_           structs.HostLayout
 	Tag         uint32
@@ -155,23 +211,35 @@ type killsTaskEntry struct {
 	Comm        [16]uint8
 }
 
+type killsTextEntry struct {
+	_    structs.HostLayout
+	Tag  uint32
+	Size uint32
+}
+
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
 	killsMapCmdlineDraft     = "cmdline_draft"
 	killsMapCmdlines         = "cmdlines"
+	killsMapJvms             = "jvms"
 	killsMapKillers          = "killers"
 	killsMapLosses           = "losses"
 	killsMapOomDraft         = "oom_draft"
+	killsMapRefusals         = "refusals"
 	killsMapRing             = "ring"
 	killsMapScans            = "scans"
 	killsMapSignalDraft      = "signal_draft"
 	killsMapSignalled        = "signalled"
+	killsMapSigterms         = "sigterms"
+	killsProgMemoryMapped    = "memory_mapped"
+	killsProgMemoryProtected = "memory_protected"
 	killsProgOomDecided      = "oom_decided"
 	killsProgOomDone         = "oom_done"
 	killsProgOomMarked       = "oom_marked"
 	killsProgOomVictim       = "oom_victim"
+	killsProgProcessEnding   = "process_ending"
 	killsProgProcessExeced   = "process_execed"
 	killsProgProcessExited   = "process_exited"
 	killsProgScanBegun       = "scan_begun"
@@ -184,9 +252,12 @@ const (
 	killsVarNodePidNamespace = "node_pid_namespace"
 	killsVarNodeSlots        = "node_slots"
 	killsVarPageSize         = "page_size"
+	killsVarRefusedLatelyNs  = "refused_lately_ns"
 	killsVarStatSlots        = "stat_slots"
+	killsVarUnknownJvm       = "unknown_jvm"
 	killsVarUnusedDecision   = "unused_decision"
 	killsVarUnusedDetail     = "unused_detail"
+	killsVarUnusedExit       = "unused_exit"
 	killsVarUnusedGroup      = "unused_group"
 	killsVarUnusedHeader     = "unused_header"
 	killsVarUnusedLevel      = "unused_level"
@@ -194,7 +265,10 @@ const (
 	killsVarUnusedMoreMemory = "unused_more_memory"
 	killsVarUnusedNode       = "unused_node"
 	killsVarUnusedProcess    = "unused_process"
+	killsVarUnusedRefusal    = "unused_refusal"
+	killsVarUnusedSigterm    = "unused_sigterm"
 	killsVarUnusedTask       = "unused_task"
+	killsVarUnusedText       = "unused_text"
 	killsVarWithCmdlines     = "with_cmdlines"
 	killsVarZoneSlots        = "zone_slots"
 )
@@ -241,15 +315,18 @@ type killsSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type killsProgramSpecs struct {
-	OomDecided    *ebpf.ProgramSpec `ebpf:"oom_decided"`
-	OomDone       *ebpf.ProgramSpec `ebpf:"oom_done"`
-	OomMarked     *ebpf.ProgramSpec `ebpf:"oom_marked"`
-	OomVictim     *ebpf.ProgramSpec `ebpf:"oom_victim"`
-	ProcessExeced *ebpf.ProgramSpec `ebpf:"process_execed"`
-	ProcessExited *ebpf.ProgramSpec `ebpf:"process_exited"`
-	ScanBegun     *ebpf.ProgramSpec `ebpf:"scan_begun"`
-	SignalSent    *ebpf.ProgramSpec `ebpf:"signal_sent"`
-	TaskWeighed   *ebpf.ProgramSpec `ebpf:"task_weighed"`
+	MemoryMapped    *ebpf.ProgramSpec `ebpf:"memory_mapped"`
+	MemoryProtected *ebpf.ProgramSpec `ebpf:"memory_protected"`
+	OomDecided      *ebpf.ProgramSpec `ebpf:"oom_decided"`
+	OomDone         *ebpf.ProgramSpec `ebpf:"oom_done"`
+	OomMarked       *ebpf.ProgramSpec `ebpf:"oom_marked"`
+	OomVictim       *ebpf.ProgramSpec `ebpf:"oom_victim"`
+	ProcessEnding   *ebpf.ProgramSpec `ebpf:"process_ending"`
+	ProcessExeced   *ebpf.ProgramSpec `ebpf:"process_execed"`
+	ProcessExited   *ebpf.ProgramSpec `ebpf:"process_exited"`
+	ScanBegun       *ebpf.ProgramSpec `ebpf:"scan_begun"`
+	SignalSent      *ebpf.ProgramSpec `ebpf:"signal_sent"`
+	TaskWeighed     *ebpf.ProgramSpec `ebpf:"task_weighed"`
 }
 
 // killsMapSpecs contains maps before they are loaded into the kernel.
@@ -258,13 +335,16 @@ type killsProgramSpecs struct {
 type killsMapSpecs struct {
 	CmdlineDraft *ebpf.MapSpec `ebpf:"cmdline_draft"`
 	Cmdlines     *ebpf.MapSpec `ebpf:"cmdlines"`
+	Jvms         *ebpf.MapSpec `ebpf:"jvms"`
 	Killers      *ebpf.MapSpec `ebpf:"killers"`
 	Losses       *ebpf.MapSpec `ebpf:"losses"`
 	OomDraft     *ebpf.MapSpec `ebpf:"oom_draft"`
+	Refusals     *ebpf.MapSpec `ebpf:"refusals"`
 	Ring         *ebpf.MapSpec `ebpf:"ring"`
 	Scans        *ebpf.MapSpec `ebpf:"scans"`
 	SignalDraft  *ebpf.MapSpec `ebpf:"signal_draft"`
 	Signalled    *ebpf.MapSpec `ebpf:"signalled"`
+	Sigterms     *ebpf.MapSpec `ebpf:"sigterms"`
 }
 
 // killsVariableSpecs contains global variables before they are loaded into the kernel.
@@ -278,9 +358,12 @@ type killsVariableSpecs struct {
 	NodePidNamespace *ebpf.VariableSpec `ebpf:"node_pid_namespace"`
 	NodeSlots        *ebpf.VariableSpec `ebpf:"node_slots"`
 	PageSize         *ebpf.VariableSpec `ebpf:"page_size"`
+	RefusedLatelyNs  *ebpf.VariableSpec `ebpf:"refused_lately_ns"`
 	StatSlots        *ebpf.VariableSpec `ebpf:"stat_slots"`
+	UnknownJvm       *ebpf.VariableSpec `ebpf:"unknown_jvm"`
 	UnusedDecision   *ebpf.VariableSpec `ebpf:"unused_decision"`
 	UnusedDetail     *ebpf.VariableSpec `ebpf:"unused_detail"`
+	UnusedExit       *ebpf.VariableSpec `ebpf:"unused_exit"`
 	UnusedGroup      *ebpf.VariableSpec `ebpf:"unused_group"`
 	UnusedHeader     *ebpf.VariableSpec `ebpf:"unused_header"`
 	UnusedLevel      *ebpf.VariableSpec `ebpf:"unused_level"`
@@ -288,7 +371,10 @@ type killsVariableSpecs struct {
 	UnusedMoreMemory *ebpf.VariableSpec `ebpf:"unused_more_memory"`
 	UnusedNode       *ebpf.VariableSpec `ebpf:"unused_node"`
 	UnusedProcess    *ebpf.VariableSpec `ebpf:"unused_process"`
+	UnusedRefusal    *ebpf.VariableSpec `ebpf:"unused_refusal"`
+	UnusedSigterm    *ebpf.VariableSpec `ebpf:"unused_sigterm"`
 	UnusedTask       *ebpf.VariableSpec `ebpf:"unused_task"`
+	UnusedText       *ebpf.VariableSpec `ebpf:"unused_text"`
 	WithCmdlines     *ebpf.VariableSpec `ebpf:"with_cmdlines"`
 	ZoneSlots        *ebpf.VariableSpec `ebpf:"zone_slots"`
 }
@@ -315,26 +401,32 @@ func (o *killsObjects) Close() error {
 type killsMaps struct {
 	CmdlineDraft *ebpf.Map `ebpf:"cmdline_draft"`
 	Cmdlines     *ebpf.Map `ebpf:"cmdlines"`
+	Jvms         *ebpf.Map `ebpf:"jvms"`
 	Killers      *ebpf.Map `ebpf:"killers"`
 	Losses       *ebpf.Map `ebpf:"losses"`
 	OomDraft     *ebpf.Map `ebpf:"oom_draft"`
+	Refusals     *ebpf.Map `ebpf:"refusals"`
 	Ring         *ebpf.Map `ebpf:"ring"`
 	Scans        *ebpf.Map `ebpf:"scans"`
 	SignalDraft  *ebpf.Map `ebpf:"signal_draft"`
 	Signalled    *ebpf.Map `ebpf:"signalled"`
+	Sigterms     *ebpf.Map `ebpf:"sigterms"`
 }
 
 func (m *killsMaps) Close() error {
 	return _KillsClose(
 		m.CmdlineDraft,
 		m.Cmdlines,
+		m.Jvms,
 		m.Killers,
 		m.Losses,
 		m.OomDraft,
+		m.Refusals,
 		m.Ring,
 		m.Scans,
 		m.SignalDraft,
 		m.Signalled,
+		m.Sigterms,
 	)
 }
 
@@ -349,9 +441,12 @@ type killsVariables struct {
 	NodePidNamespace *ebpf.Variable `ebpf:"node_pid_namespace"`
 	NodeSlots        *ebpf.Variable `ebpf:"node_slots"`
 	PageSize         *ebpf.Variable `ebpf:"page_size"`
+	RefusedLatelyNs  *ebpf.Variable `ebpf:"refused_lately_ns"`
 	StatSlots        *ebpf.Variable `ebpf:"stat_slots"`
+	UnknownJvm       *ebpf.Variable `ebpf:"unknown_jvm"`
 	UnusedDecision   *ebpf.Variable `ebpf:"unused_decision"`
 	UnusedDetail     *ebpf.Variable `ebpf:"unused_detail"`
+	UnusedExit       *ebpf.Variable `ebpf:"unused_exit"`
 	UnusedGroup      *ebpf.Variable `ebpf:"unused_group"`
 	UnusedHeader     *ebpf.Variable `ebpf:"unused_header"`
 	UnusedLevel      *ebpf.Variable `ebpf:"unused_level"`
@@ -359,7 +454,10 @@ type killsVariables struct {
 	UnusedMoreMemory *ebpf.Variable `ebpf:"unused_more_memory"`
 	UnusedNode       *ebpf.Variable `ebpf:"unused_node"`
 	UnusedProcess    *ebpf.Variable `ebpf:"unused_process"`
+	UnusedRefusal    *ebpf.Variable `ebpf:"unused_refusal"`
+	UnusedSigterm    *ebpf.Variable `ebpf:"unused_sigterm"`
 	UnusedTask       *ebpf.Variable `ebpf:"unused_task"`
+	UnusedText       *ebpf.Variable `ebpf:"unused_text"`
 	WithCmdlines     *ebpf.Variable `ebpf:"with_cmdlines"`
 	ZoneSlots        *ebpf.Variable `ebpf:"zone_slots"`
 }
@@ -368,23 +466,29 @@ type killsVariables struct {
 //
 // It can be passed to loadKillsObjects or ebpf.CollectionSpec.LoadAndAssign.
 type killsPrograms struct {
-	OomDecided    *ebpf.Program `ebpf:"oom_decided"`
-	OomDone       *ebpf.Program `ebpf:"oom_done"`
-	OomMarked     *ebpf.Program `ebpf:"oom_marked"`
-	OomVictim     *ebpf.Program `ebpf:"oom_victim"`
-	ProcessExeced *ebpf.Program `ebpf:"process_execed"`
-	ProcessExited *ebpf.Program `ebpf:"process_exited"`
-	ScanBegun     *ebpf.Program `ebpf:"scan_begun"`
-	SignalSent    *ebpf.Program `ebpf:"signal_sent"`
-	TaskWeighed   *ebpf.Program `ebpf:"task_weighed"`
+	MemoryMapped    *ebpf.Program `ebpf:"memory_mapped"`
+	MemoryProtected *ebpf.Program `ebpf:"memory_protected"`
+	OomDecided      *ebpf.Program `ebpf:"oom_decided"`
+	OomDone         *ebpf.Program `ebpf:"oom_done"`
+	OomMarked       *ebpf.Program `ebpf:"oom_marked"`
+	OomVictim       *ebpf.Program `ebpf:"oom_victim"`
+	ProcessEnding   *ebpf.Program `ebpf:"process_ending"`
+	ProcessExeced   *ebpf.Program `ebpf:"process_execed"`
+	ProcessExited   *ebpf.Program `ebpf:"process_exited"`
+	ScanBegun       *ebpf.Program `ebpf:"scan_begun"`
+	SignalSent      *ebpf.Program `ebpf:"signal_sent"`
+	TaskWeighed     *ebpf.Program `ebpf:"task_weighed"`
 }
 
 func (p *killsPrograms) Close() error {
 	return _KillsClose(
+		p.MemoryMapped,
+		p.MemoryProtected,
 		p.OomDecided,
 		p.OomDone,
 		p.OomMarked,
 		p.OomVictim,
+		p.ProcessEnding,
 		p.ProcessExeced,
 		p.ProcessExited,
 		p.ScanBegun,

@@ -14,11 +14,11 @@ import (
 )
 
 // layout numbers the pinned files and the records in c/record.h.
-const layout = 2
+const layout = 3
 
 // A generation is one set of programs with its ring, pinned in a directory
-// named oomwhy-vLAYOUT-FINGERPRINT-RINGID. It holds the maps "ring" and
-// "losses", and a link ATTACH-PROGRAM for each program.
+// named oomwhy-vLAYOUT-FINGERPRINT-RINGID. It holds the maps "ring", "losses"
+// and, from layout 3 on, "jvms", and a link ATTACH-PROGRAM for each program.
 type generation struct {
 	dir         string
 	layout      int
@@ -32,7 +32,6 @@ const generationName = "oomwhy-v%d-%x-%d"
 type pinDir struct {
 	lock         *os.File
 	fingerprint  uint64
-	wantSignals  bool
 	wantCmdlines bool
 	found        []generation
 }
@@ -43,7 +42,7 @@ func openPinDir(options KillOptions, fingerprint uint64) (*pinDir, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &pinDir{lock: lock, fingerprint: fingerprint, wantSignals: len(options.Killers) > 0, wantCmdlines: options.Cmdlines}
+	p := &pinDir{lock: lock, fingerprint: fingerprint, wantCmdlines: options.Cmdlines}
 	p.found, err = generations(dir)
 	if i := slices.IndexFunc(p.found, func(g generation) bool { return g.layout > layout }); i >= 0 {
 		err = fmt.Errorf("%s has pinned layout %d and this oomwhy reads %d; run a newer one, or `oomwhy unpin` to discard its records", p.found[i].dir, p.found[i].layout, layout)

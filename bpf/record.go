@@ -24,6 +24,12 @@ const (
 	Mark
 	// Signal is one process signalled by a userspace memory killer.
 	Signal
+	// Sigkill is a workload's main process ended by any other SIGKILL from a process.
+	Sigkill
+	// Exit is a process that ended with signs of having run out of memory.
+	Exit
+	// JVM is a process that has mapped the JVM. It has only MarkedTID, which is its pid.
+	JVM
 )
 
 // Role is a task's place in its workload.
@@ -47,6 +53,11 @@ const (
 	entryProcess
 	entryGroup
 	entryNode
+	entrySigterm
+	entryExit
+	entryRefusal
+	entryStartedAs
+	entryNodeOptions
 )
 
 // Record is one entry of the kill ring.
@@ -69,6 +80,12 @@ type Record struct {
 	// Scan and Node are for an OOM, from layout 2 on. Node is nil if a cgroup's limit was hit.
 	Scan *Scan
 	Node *mem.Node
+	// Sigterm is for a Sigkill, if one came before it. Ending is for an Exit.
+	Sigterm *Sigterm
+	Ending  *Ending
+
+	// excerpt is in the ring, and so only for the decoders.
+	excerpt []byte
 }
 
 // Task is a process as it was at the hook.
@@ -81,7 +98,7 @@ type Task struct {
 	Role        Role
 	Started     time.Duration
 	CgroupID    uint64
-	// Detail is for a victim, from layout 2 on. The last few hundred of a huge group kill have none.
+	// Detail is for a victim, from layout 2 on, and for the sender of a Sigkill. The last few hundred of a huge group kill have none.
 	Detail *Detail
 	// Levels is the path of its memory cgroup, the root first.
 	Levels []Level
@@ -91,7 +108,7 @@ type Task struct {
 type Level struct {
 	ID   uint64
 	Path string
-	// Memory is set for the chosen victim of an OOM or a mark.
+	// Memory is set for the chosen victim, except of a Signal.
 	Memory *Memory
 }
 
@@ -128,8 +145,9 @@ func take[T any](raw *[]byte) (value T, err error) {
 	return value, nil
 }
 
-// decode reads every layout that a release has pinned, since layout 2 only adds entries to layout 1.
+// decode reads every layout that a release has pinned, since each only adds to the one before.
 func decode(raw []byte) (*Record, error) {
+	whole := raw
 	header, err := take[killsHeader](&raw)
 	if err != nil {
 		return nil, err
@@ -141,6 +159,9 @@ func decode(raw []byte) (*Record, error) {
 	}
 	if cause := mem.Cause(header.Cause); cause <= mem.CauseSysRq {
 		record.Cause = cause
+	}
+	if headerSize := len(whole) - len(raw); record.Kind == Exit && len(whole) > excerptOffset && int(header.Size) >= headerSize && header.Size <= excerptOffset {
+		raw, record.excerpt = whole[headerSize:header.Size], whole[excerptOffset:]
 	}
 	var previous Task
 	for len(raw) > 0 {
@@ -168,9 +189,10 @@ func decode(raw []byte) (*Record, error) {
 			return nil, fmt.Errorf("entry %d where a task belongs", tag)
 		}
 	}
-	if record.Kind != Mark && len(record.Victims) == 0 {
-		return nil, errors.New("record has no victim")
+	if record.Kind != Mark && record.Kind != JVM && len(record.Victims) == 0 || record.Kind == Exit && record.Ending == nil {
+		return nil, errors.New("record has no victim, or not how it ended")
 	}
+	record.excerpt = nil
 	return record, nil
 }
 

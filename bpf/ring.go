@@ -26,7 +26,7 @@ type Losses struct {
 }
 
 // The entries of the map of losses.
-const lostKey, underWayKey = uint32(0), uint32(1)
+const lostKey, underWayKey, shedKey = uint32(0), uint32(1), uint32(2)
 
 // newRing takes over both maps.
 func newRing(ring, losses *ebpf.Map) (*Ring, error) {
@@ -86,6 +86,14 @@ func (r *Ring) UnderWay() uint64 {
 	// A failure leaves it 0.
 	_ = r.losses.Lookup(underWayKey, &underWay)
 	return underWay.Visits
+}
+
+// Shed is how many records that were no kills found their share of the ring full.
+func (r *Ring) Shed() uint64 {
+	var shed killsLosses
+	// A failure leaves it 0.
+	_ = r.losses.Lookup(shedKey, &shed)
+	return shed.Records
 }
 
 // File returns a new file that Go's poller finds readable at each new record.

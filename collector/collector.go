@@ -22,6 +22,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/internal/episode"
 	"github.com/oomwhy/oomwhy/collector/internal/host"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/collector/internal/runtimes"
 	"github.com/oomwhy/oomwhy/collector/internal/warnings"
 	"github.com/oomwhy/oomwhy/collector/kube"
 	"github.com/oomwhy/oomwhy/collector/ledger"
@@ -58,6 +59,9 @@ type Options struct {
 	WarnBefore time.Duration
 	// History is given each workload's need. Its owner runs it.
 	History *history.Writer
+	// JournalBytes and JournalAge are the bounds of the Stream, of which the events that are no kills get a share.
+	JournalBytes int64
+	JournalAge   time.Duration
 }
 
 // Collector is the loop, and the parts that it owns. Restore and then Run may be
@@ -70,6 +74,8 @@ type Collector struct {
 	ledger    *ledger.Ledger
 	position  position
 	evicted   evidence.ReportedEvictions
+	lives     ledger.Lives
+	rations   rations
 
 	// Run makes these.
 	sources    sourceList
@@ -82,6 +88,8 @@ type Collector struct {
 	leakWarner *warnings.Warner
 	recorder   *history.Recorder
 	profiler   profiler
+	jvms       *runtimes.Watcher
+	sigkills   *evidence.Sigkills
 
 	ticks    uint64
 	lastTick time.Time
@@ -107,6 +115,7 @@ func newOn(h host.Host, options Options) (*Collector, error) {
 	}
 	c := &Collector{
 		options: options, host: h, nodeBytes: memory.Total, ledger: ledger.New(options.Limits),
+		lives: ledger.Lives{}, rations: rations{journalBytes: options.JournalBytes, journalAge: options.JournalAge},
 		wake: make(chan struct{}, 1), requests: make(chan func()),
 		liveness: liveness{epoch: time.Now(), started: make(chan struct{}), stopped: make(chan struct{})},
 	}

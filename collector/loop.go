@@ -66,6 +66,8 @@ func (c *Collector) assemble(ctx context.Context, sources Sources) {
 	c.tally, c.evidence = ledger.NewTally(c.ledger, c.cgroups, c.clock), evidence.NewGatherer(c.cgroups, evidence.Options{Processes: c.host.Processes(c.options.Cmdlines != cmdline.Off), Cmdlines: c.options.Cmdlines, Container: c.host.InContainer()})
 	c.episodes = episode.NewDetector(c.host, c.cgroups, c.sources.role.Pressure, c.emitEpisode)
 	c.evictions = c.watchEvictions()
+	c.jvms = c.watchRuntimes(sources.Exits)
+	c.sigkills = &evidence.Sigkills{Gatherer: c.evidence, Pods: c.options.Pods, RanOut: c.lives.RanOut}
 	c.episodes.Processes = c.evidence.Processes
 	c.leakWarner = warnings.NewWarner(warnings.Options{
 		Cgroups: c.cgroups, Before: c.options.WarnBefore, Source: c.sources.role.Kills,
@@ -115,6 +117,7 @@ func (c *Collector) stop() {
 		time.Sleep(stopWait / 50)
 	}
 	c.episodes.Interrupt()
+	c.emitRationed(c.sigkills.Due(true)...)
 	c.recorder.Flush()
 	c.checkpoint(true)
 }
@@ -167,6 +170,7 @@ func (c *Collector) pass(tick bool) (next time.Time) {
 		c.flush()
 		next = source.Sooner(next, again)
 	}
+	c.emitFindings(c.jvms.Collect())
 	pause := time.Second
 	switch {
 	case c.cgroups.Unread() > 0:
@@ -195,7 +199,8 @@ func (c *Collector) readNextCgroups() {
 // part has anything to follow, the loop sleeps until the next sweep, or until the kernel wakes it.
 func (c *Collector) rest() time.Duration {
 	polled, _ := c.tree.Polling()
-	if polled > 0 || !c.sources.idle() || !c.position.reconciler.Idle() || !c.episodes.Idle() || !c.leakWarner.Idle() || !c.tally.Idle() {
+	if polled > 0 || !c.sources.idle() || !c.position.reconciler.Idle() || !c.episodes.Idle() || !c.leakWarner.Idle() || !c.tally.Idle() ||
+		!c.jvms.Idle() || !c.sigkills.Idle() {
 		return 0
 	}
 	return c.cgroups.Rest()
@@ -210,6 +215,8 @@ func (c *Collector) tick() {
 		c.emit(evicted.Event, evicted.Containers...)
 	}
 	c.leakWarner.Tick()
+	c.emitFindings(c.jvms.Tick(time.Now()))
+	c.emitRationed(c.sigkills.Due(false)...)
 	c.profiler.armer.Tick()
 	c.tally.Tick()
 	c.recorder.Tick()

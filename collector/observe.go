@@ -28,6 +28,12 @@ func (c *Collector) observe(observation source.Observation) {
 		for _, e := range c.evidence.UserspaceKills(o) {
 			c.emit(e)
 		}
+	case *source.Sigkilled:
+		c.emitRationed(c.sigkills.Take(o))
+	case *source.Exit:
+		c.observeExit(o)
+	case *source.JVMStarted:
+		c.jvms.Started(o.PID)
 	case *source.Loss:
 		p.reconciler.Explained += o.Visits
 		p.moved = true
@@ -87,8 +93,8 @@ func (c *Collector) emit(e *event.Event, members ...*registry.Cgroup) {
 	if !e.IsKill() {
 		return
 	}
-	if len(e.Victims) > 0 {
-		members = []*registry.Cgroup{cmp.Or(c.cgroups.Find(e.Victims[0].Cgroup, 0), c.cgroups.Find(e.Workload.Cgroup, 0))}
+	if dead := e.Dead(); len(dead) > 0 {
+		members = []*registry.Cgroup{cmp.Or(c.cgroups.Find(dead[0].Cgroup, 0), c.cgroups.Find(e.Workload.Cgroup, 0))}
 	}
 	for _, victim := range members {
 		if victim != nil {
@@ -139,6 +145,9 @@ func (c listener) Removing(cgroup *registry.Cgroup) {
 	c.evictions.Removing(cgroup)
 	c.leakWarner.Forget(cgroup)
 	c.profiler.armer.Forget(cgroup)
+	if len(c.lives) > 0 && cgroup.IsWorkload() {
+		c.lives.End(new(c.cgroups.Describe(cgroup).Workload), cgroup.ID, time.Now().UTC())
+	}
 	c.tally.Remove(cgroup)
 	c.recorder.Remove(cgroup)
 	for _, s := range c.sources.all {

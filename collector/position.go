@@ -4,13 +4,16 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"maps"
 	"runtime"
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/evidence"
+	"github.com/oomwhy/oomwhy/collector/ledger"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/internal/age"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // maxPending bounds the cursors that wait for the stream. The last is then moved forward instead.
@@ -36,6 +39,7 @@ type state struct {
 	Final    bool                       `json:"final,omitempty"`
 	Pressure map[uint64]event.Levels    `json:"pressure,omitempty"`
 	Evicted  evidence.ReportedEvictions `json:"evicted,omitzero"`
+	Lives    ledger.Lives               `json:"lives,omitempty"`
 }
 
 // position ties the stream to the kill source.
@@ -65,11 +69,13 @@ func (c *Collector) Restore(checkpoint json.RawMessage, events iter.Seq[*event.E
 		c.options.Log.Warn().Err(err).Msg("counters start again from the events that are kept")
 	}
 	c.evicted = saved.Evicted
+	maps.Copy(c.lives, saved.Lives)
 	if events != nil {
 		for e := range events {
 			c.beat()
 			c.ledger.Apply(e)
 			c.evicted.Apply(e)
+			c.lives.Note(e, 0)
 		}
 	}
 	var m mark
@@ -127,6 +133,9 @@ func (c *Collector) flush() {
 	}
 	for _, e := range p.batch {
 		c.tally.Count(e)
+		if e.Workload != nil {
+			c.lives.Note(e, mem.OrZero(c.cgroups.Find(e.Workload.Cgroup, 0)).ID)
+		}
 		c.profiler.armer.Stored(e)
 	}
 	if p.moved {
@@ -155,7 +164,7 @@ func (c *Collector) safeSeq() uint64 {
 
 func (c *Collector) checkpoint(final bool) {
 	c.flush()
-	saved := state{Final: final, Evicted: c.evicted}
+	saved := state{Final: final, Evicted: c.evicted, Lives: c.lives}
 	if final {
 		saved.Pressure = map[uint64]event.Levels{}
 		for _, cgroup := range c.cgroups.Live() {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/runtimes"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
@@ -17,6 +18,8 @@ type Sources struct {
 	List []source.Source
 	// Sweep, if set, yields every cgroup's usage more cheaply than its file does.
 	Sweep func(yield func(id, usage uint64)) error
+	// Exits, if set, records what a JVM says of itself as it exits.
+	Exits runtimes.Exits
 	// Charges, if set, gives profiles. Otherwise NoCharges may say why there are none.
 	Charges   *bpf.Charges
 	NoCharges error
@@ -59,6 +62,7 @@ func (l *sourceList) status() source.Status {
 	for _, s := range l.all {
 		status := s.Status()
 		all.Signals, all.Warnings = append(all.Signals, status.Signals...), append(all.Warnings, status.Warnings...)
+		all.Unseen = append(all.Unseen, status.Unseen...)
 		maps.Copy(all.Drops, status.Drops)
 	}
 	slices.SortFunc(all.Signals, func(a, b event.SourceStatus) int { return cmp.Compare(a.Signal, b.Signal) })

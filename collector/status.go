@@ -60,7 +60,7 @@ func (c *Collector) health() *event.Status {
 func (c *Collector) status() *event.Status {
 	status := c.health()
 	status.Memory, status.Workloads = NodeMemory(c.host), c.view().Workloads()
-	status.Unseen, status.Profiles = c.episodes.Unseen(), c.profiler.status()
+	status.Unseen, status.Profiles, status.LaterLives = append(c.episodes.Unseen(), c.unseenDeaths()...), c.profiler.status(), c.lives.Later()
 	if c.host.InContainer() {
 		status.Unseen = append(status.Unseen, "kills on the rest of the host, because this node is a container")
 	}
@@ -68,12 +68,12 @@ func (c *Collector) status() *event.Status {
 }
 
 func (c *Collector) snapshot() *event.Snapshot {
-	snapshot, sources := c.view().Snapshot(c.leakWarner.TimesLeft()), c.sources.status()
+	snapshot, sources := c.view().Snapshot(c.timesLeft()), c.sources.status()
 	snapshot.Sources, snapshot.Drops = sources.Signals, sources.Drops
 	snapshot.Drops["path_too_long"], snapshot.Drops["names"] = c.tree.TooLong(), c.options.Names.Drops()
 	snapshot.Drops["episode_check"] = c.episodes.Deferred()
 	snapshot.NodeState = c.episodes.NodeState()
-	snapshot.Drops["history_churn"] = c.recorder.Drops()
+	snapshot.Drops["history_churn"], snapshot.Drops["flood"] = c.recorder.Drops(), c.rations.dropped
 	if c.profiler.sampler != nil {
 		snapshot.Drops["profile"] = c.profiler.sampler.Drops()
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // lineage is the same for a workload and the one that replaces it at a restart.
@@ -50,7 +51,10 @@ func (v *view) addRecords(rows []event.WorkloadStatus) []event.WorkloadStatus {
 		if row.Workload.PodUID == record.Workload.PodUID {
 			row.LastEvictionSeq, row.LastEvictionTime = record.LastEvictionSeq, record.LastEvictionTime
 		}
-		row.OOMEvents += record.OOMEvents
+		row.OOMEvents, row.OOMErrors = row.OOMEvents+record.OOMEvents, row.OOMErrors+record.OOMErrors
+		if last := record.LastOOMError; last != nil && last.Seq >= mem.OrZero(row.LastOOMError).Seq {
+			row.LastOOMError = new(*last)
+		}
 		if record.Limitation != nil && record.LastKillSeq >= row.LastKillSeq {
 			row.Limitation, row.LastKillSeq, row.LastKillTime = record.Limitation, record.LastKillSeq, record.LastKillTime
 		}

@@ -29,6 +29,7 @@ func addSeries(sum, other *event.Series) {
 	sum.Victims += other.Victims
 	sum.UserspaceKills += other.UserspaceKills
 	sum.Evictions += other.Evictions
+	sum.OOMErrors = addMaps(sum.OOMErrors, other.OOMErrors, func(a, b uint64) uint64 { return a + b })
 	sum.Pressure = addMaps(sum.Pressure, other.Pressure, event.Levels.Plus)
 	sum.OOMEvents = addMaps(sum.OOMEvents, other.OOMEvents, func(a, b event.Tally) event.Tally {
 		if b.Last.After(a.Last) {
@@ -68,6 +69,14 @@ func writeCounters(t *textWriter, all []event.Series) {
 	writeNonZero(t, all, func(s *event.Series) uint64 { return s.UserspaceKills })
 	t.begin(counter("oomwhy_evictions_total", "Evictions of the pod by the kubelet for memory."))
 	writeNonZero(t, all, func(s *event.Series) uint64 { return s.Evictions })
+	t.begin(counter("oomwhy_oom_errors_total", "Times that a program of the workload ran out of memory with no kill, by the limit."))
+	for i := range all {
+		if counts := all[i].OOMErrors; len(counts) > 0 {
+			for _, limit := range slices.Sorted(maps.Keys(counts)) {
+				t.workload(&all[i].Labels, label{"limit", string(limit)}).value(counts[limit])
+			}
+		}
+	}
 	t.begin(counter("oomwhy_pressure_events_total", "Windows of reclaim caused by the workload's own limit, each counted at one level."))
 	for i := range all {
 		writePressure(t, &all[i])

@@ -23,6 +23,10 @@ func writeNode(t *textWriter, snapshot *event.Snapshot) {
 	t.node().value(totals.UserspaceKills)
 	t.begin(counter("oomwhy_node_evictions_total", "Pods that the kubelet evicted from this node for memory."))
 	t.node().value(totals.Evictions)
+	t.begin(counter("oomwhy_node_oom_errors_total", "Times that a program on this node ran out of memory with no kill, by the limit."))
+	for _, limit := range event.Limits() {
+		t.node(label{"limit", string(limit)}).value(totals.OOMErrors[limit])
+	}
 	t.begin(gauge("oomwhy_node_pressure_state", "1 while the whole node is in a pressure episode of this state, and otherwise 0."))
 	var thrashing uint64
 	if snapshot.NodeState == event.Thrashing {

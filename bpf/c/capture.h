@@ -14,7 +14,7 @@ const volatile u32 page_size;
 // Where each wanted statistic is in a cgroup's array; negative if unknown.
 const volatile s32 stat_slots[STAT_COUNT + MORE_STAT_COUNT];
 
-enum draft { OOM_DRAFT, SIGNAL_DRAFT };
+enum draft { OOM_DRAFT, SIGNAL_DRAFT, EXIT_DRAFT };
 #define OOM_DRAFT_SIZE (128 * 1024)
 #define SIGNAL_DRAFT_SIZE (8 * 1024)
 
@@ -26,20 +26,20 @@ struct {
 	__uint(value_size, OOM_DRAFT_SIZE);
 } oom_draft SEC(".maps");
 
-// Signals are sent on every CPU at once, with interrupts off.
+// Signals are sent on every CPU at once, with interrupts off. One can interrupt an exit, so that has a slot of its own.
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
+	__uint(max_entries, 2);
 	__uint(key_size, 4);
 	__uint(value_size, SIGNAL_DRAFT_SIZE);
 } signal_draft SEC(".maps");
 
 static __always_inline struct header *header_of(u64 draft)
 {
-	u32 zero = 0;
+	u32 slot = draft == EXIT_DRAFT;
 	if (draft == OOM_DRAFT)
-		return bpf_map_lookup_elem(&oom_draft, &zero);
-	return bpf_map_lookup_elem(&signal_draft, &zero);
+		return bpf_map_lookup_elem(&oom_draft, &slot);
+	return bpf_map_lookup_elem(&signal_draft, &slot);
 }
 
 // next_entry returns room for any one entry, or NULL.
@@ -65,11 +65,11 @@ static __always_inline u64 stats_address(struct mem_cgroup *memcg)
 	return 0;
 }
 
-__noinline int add_memory(u64 css)
+__noinline int add_memory(u64 draft, u64 css)
 {
 	struct mem_cgroup *memcg = (void *)css;
-	struct header *header = header_of(OOM_DRAFT);
-	struct memory_entry *entry = header ? next_entry(OOM_DRAFT, header) : NULL;
+	struct header *header = header_of(draft);
+	struct memory_entry *entry = header ? next_entry(draft, header) : NULL;
 	if (!entry)
 		return 0;
 	*entry = (struct memory_entry){.tag = ENTRY_MEMORY};
@@ -97,11 +97,11 @@ __noinline int add_memory(u64 css)
 	return 0;
 }
 
-__noinline int add_more_memory(u64 css)
+__noinline int add_more_memory(u64 draft, u64 css)
 {
 	struct mem_cgroup *memcg = (void *)css;
-	struct header *header = header_of(OOM_DRAFT);
-	struct more_memory_entry *entry = header ? next_entry(OOM_DRAFT, header) : NULL;
+	struct header *header = header_of(draft);
+	struct more_memory_entry *entry = header ? next_entry(draft, header) : NULL;
 	if (!entry)
 		return 0;
 	*entry = (struct more_memory_entry){.tag = ENTRY_MORE_MEMORY};
@@ -156,8 +156,8 @@ __noinline int add_path(u64 draft, u64 css, u64 with_memory)
 		if (!add_level(draft, ancestor))
 			break;
 		if (with_memory) {
-			add_memory(ancestor);
-			add_more_memory(ancestor);
+			add_memory(draft, ancestor);
+			add_more_memory(draft, ancestor);
 		}
 	}
 	return 0;
@@ -270,7 +270,7 @@ __noinline int add_task(u64 draft, u64 address, u64 tag, u64 with_memory)
 	entry->cgroup_id = cgroup_id(css);
 	BPF_CORE_READ_INTO(&entry->comm, leader, comm);
 	header->size += sizeof(*entry);
-	if (tag == ENTRY_VICTIM && header->size < DETAILED_SIZE)
+	if ((tag == ENTRY_VICTIM || header->kind == RECORD_SIGKILL) && header->size < DETAILED_SIZE)
 		add_detail(draft, address);
 
 	if (entry->cgroup_id != header->last_cgroup_id) {

@@ -4,13 +4,21 @@
 #pragma once
 #include "kernel.h"
 
-enum record_kind { RECORD_OOM = 1, RECORD_MARK, RECORD_SIGNAL };
+enum record_kind {
+	RECORD_OOM = 1, RECORD_MARK, RECORD_SIGNAL,
+	// Layout 3 adds these, which are no kills for memory.
+	RECORD_SIGKILL, RECORD_EXIT, RECORD_JVM,
+};
 enum record_cause { CAUSE_HOST = 1, CAUSE_CGROUP, CAUSE_NUMA, CAUSE_SYSRQ };
 enum entry_tag {
 	ENTRY_VICTIM = 1, ENTRY_ACTOR, ENTRY_LEVEL, ENTRY_MEMORY,
 	// Layout 2 is layout 1 and these.
 	ENTRY_DETAIL, ENTRY_MORE_MEMORY, ENTRY_DECISION, ENTRY_PROCESS, ENTRY_GROUP, ENTRY_NODE,
+	// Layout 3 is layout 2 and these.
+	ENTRY_SIGTERM, ENTRY_EXIT, ENTRY_REFUSAL, ENTRY_STARTED_AS, ENTRY_NODE_OPTIONS,
 };
+enum refused_call { CALL_MAP = 1, CALL_PROTECT, CALL_FAULT };
+enum excerpt { EXCERPT_NONE, EXCERPT_V8_STACK, EXCERPT_JVM_STACK, EXCERPT_JVM_COUNTERS };
 enum task_role { ROLE_UNKNOWN, ROLE_MAIN, ROLE_WORKER };
 
 #define STAT_COUNT 12
@@ -19,6 +27,7 @@ enum task_role { ROLE_UNKNOWN, ROLE_MAIN, ROLE_WORKER };
 #define ALL_STAT_COUNT 19
 #define NAME_SIZE 512
 #define CMDLINE_SIZE 512
+#define JVM_WORDS 10
 
 // A record is this header and then entries, each a multiple of 8 bytes long.
 // A task may be followed by its detail. Then come the levels of its cgroup's path,
@@ -34,7 +43,7 @@ struct header {
 	// visits is by how much the kernel's oom_kill counters rose.
 	u32 visits;
 	u32 omitted;
-	// marked_tid is all that older kernels tell the mark_victim tracepoint.
+	// marked_tid is all that older kernels tell the mark_victim tracepoint. It is also the pid of a JVM.
 	u32 marked_tid;
 	u32 chosen_pid;
 	u64 last_cgroup_id;
@@ -140,6 +149,50 @@ struct node_entry {
 	s64 stats[ALL_STAT_COUNT];
 };
 
+// The SIGTERM that came before a SIGKILL.
+struct sigterm_entry {
+	u32 tag;
+	u32 ignored;
+	u64 after_ns;
+	u8 sender_comm[16];
+};
+
+// A record with an excerpt is longer than its header says: the excerpt begins after the whole draft.
+struct exit_entry {
+	u32 tag;
+	u32 code;
+	u32 excerpt;
+	u32 threads;
+	u64 peak_rss_pages;
+	u64 jvm_words[JVM_WORDS];
+};
+
+// A text follows this, padded to 8 bytes.
+struct text_entry {
+	u32 tag;
+	u32 size;
+};
+
+// A refusal has what the process held and what it was allowed at that moment.
+struct refusal_entry {
+	u32 tag;
+	u32 call;
+	u32 protection;
+	u32 flags;
+	u64 size;
+	u64 mapped_pages;
+	u64 data_pages;
+	u64 mappings;
+	u64 address_limit;
+	u64 data_limit;
+	// The store is the tmpfs or the pool of huge pages behind the file. Only a pool has the last two figures.
+	u64 store_bytes;
+	u64 store_free_bytes;
+	u64 huge_page_bytes;
+	// mount is the last part of the path of a tmpfs.
+	u8 mount[32];
+};
+
 // What a full ring has cost.
 struct losses {
 	u64 records;
@@ -165,3 +218,7 @@ const struct decision_entry *unused_decision;
 const struct process_entry *unused_process;
 const struct group_entry *unused_group;
 const struct node_entry *unused_node;
+const struct sigterm_entry *unused_sigterm;
+const struct exit_entry *unused_exit;
+const struct refusal_entry *unused_refusal;
+const struct text_entry *unused_text;

@@ -15,6 +15,9 @@ import (
 // Diagnose judges an event, and ignores any diagnosis that it already has. It returns
 // nil where memory was not short: for a gap, the end of an episode, or a kill by SysRq.
 func Diagnose(e *event.Event) *event.Diagnosis {
+	if e != nil && isOwnShortage(e) {
+		return diagnoseOwnShortage(e)
+	}
 	f := judge(e)
 	if f == nil {
 		return nil
@@ -85,7 +88,7 @@ func judge(e *event.Event) *finding {
 
 func aboutShortage(e *event.Event) bool {
 	switch e.Kind {
-	case event.KindGap:
+	case event.KindGap, event.KindSigkill, event.KindOOMError:
 		return false
 	case event.KindPressure:
 		return e.Pressure != nil && e.Pressure.Phase == event.PhaseStart

@@ -72,7 +72,9 @@ type Event struct {
 	Eviction *Eviction `json:"eviction,omitempty"`
 	Warning  *Warning  `json:"warning,omitempty"`
 	Profile  *Profile  `json:"profile,omitempty"`
-	// Sender is the memory killer behind a userspace kill.
+	OOMError *OOMError `json:"oom_error,omitempty"`
+	Sigkill  *Sigkill  `json:"sigkill,omitempty"`
+	// Sender is the memory killer behind a userspace kill, or the process behind a sigkill.
 	Sender *Process `json:"sender,omitempty"`
 	// Signal is what Sender sent: SIGKILL or SIGTERM.
 	Signal string `json:"signal,omitempty"`

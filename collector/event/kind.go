@@ -13,6 +13,8 @@ const (
 	KindWarning       Kind = "warning"
 	KindProfile       Kind = "profile"
 	KindOOMPanic      Kind = "oom_panic"
+	KindOOMError      Kind = "oom_error"
+	KindSigkill       Kind = "sigkill"
 )
 
 // Trait is a property that some kinds have. Code that treats several kinds alike asks for a trait, and does not list them.
@@ -20,7 +22,7 @@ type Trait uint8
 
 // The traits.
 const (
-	// Kills means that a workload lost a process. That marks its history, ends its approach to a limit, and gets a profile.
+	// Kills means that a workload lost a process, or its work, for lack of memory. That marks its history, ends its approach to a limit, and gets a profile.
 	Kills Trait = 1 << iota
 	// Fatal is what explain looks for when it is given no seq, and what is shown in red.
 	Fatal
@@ -29,6 +31,10 @@ const (
 	// Alarming is what people are told of: it goes to chat, and is at least a warning in a log store.
 	// Of an episode, only the start is.
 	Alarming
+	// Answers is what explain looks for when it is given a name.
+	Answers
+	// Routine is what tail leaves out of its text unless it is asked for.
+	Routine
 )
 
 // kindRow is what the screens and the outputs know of a kind.
@@ -41,14 +47,16 @@ type kindRow struct {
 }
 
 var kinds = []kindRow{
-	{KindOOMKill, Kills | Fatal | Reported | Alarming, "OOM kill", "OOMKilled"},
+	{KindOOMKill, Kills | Fatal | Reported | Alarming | Answers, "OOM kill", "OOMKilled"},
 	{KindPressure, Reported | Alarming, "Memory pressure", ""},
-	{KindUserspaceKill, Kills | Fatal | Reported | Alarming, "Userspace kill", "MemoryKilled"},
+	{KindUserspaceKill, Kills | Fatal | Reported | Alarming | Answers, "Userspace kill", "MemoryKilled"},
 	{KindGap, Reported | Alarming, "Missing events", ""},
-	{KindEviction, Kills | Fatal | Reported | Alarming, "Eviction", ""},
+	{KindEviction, Kills | Fatal | Reported | Alarming | Answers, "Eviction", ""},
 	{KindWarning, Alarming, "Memory warning", ""},
-	{KindProfile, 0, "Profile", ""},
+	{KindProfile, Routine, "Profile", ""},
 	{KindOOMPanic, Fatal | Reported, "Kernel panic for lack of memory", ""},
+	{KindOOMError, Kills | Fatal | Reported | Alarming | Answers, "Out of memory", "OutOfMemoryError"},
+	{KindSigkill, Answers, "SIGKILL", ""},
 }
 
 // Kinds lists every Kind.
@@ -88,5 +96,13 @@ func (e *Event) IsAlarming() bool {
 	return e.Kind.Has(Alarming) && (e.Kind != KindPressure || e.Pressure != nil && e.Pressure.Phase == PhaseStart)
 }
 
-// IsKill says whether a workload lost a process.
+// IsKill says whether a workload lost a process, or its work, for lack of memory.
 func (e *Event) IsKill() bool { return e.Kind.Has(Kills) }
+
+// Dead returns the processes that the event ended.
+func (e *Event) Dead() []Victim {
+	if e.OOMError != nil && e.OOMError.Ended {
+		return []Victim{e.OOMError.Process}
+	}
+	return e.Victims
+}

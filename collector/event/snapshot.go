@@ -29,6 +29,7 @@ type Totals struct {
 	Lost           map[GapCause]uint64 `json:"lost,omitempty"`
 	// OOMCauses counts the OOM kills that have a diagnosis.
 	OOMCauses map[Cause]uint64 `json:"oom_causes,omitempty"`
+	OOMErrors map[Limit]uint64 `json:"oom_errors,omitempty"`
 }
 
 // Series is the counters of the workloads that share one set of labels.
@@ -39,6 +40,7 @@ type Series struct {
 	UserspaceKills uint64                    `json:"userspace_kills,omitempty"`
 	Evictions      uint64                    `json:"evictions,omitempty"`
 	Pressure       map[PressureSource]Levels `json:"pressure,omitempty"`
+	OOMErrors      map[Limit]uint64          `json:"oom_errors,omitempty"`
 }
 
 // Tally is how often something happened, and when it last did.

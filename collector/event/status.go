@@ -26,6 +26,15 @@ type Status struct {
 	Unseen    []string         `json:"unseen,omitempty"`
 	Profiles  *ProfileStatus   `json:"profiles,omitempty"`
 	Workloads []WorkloadStatus `json:"workloads"`
+	// LaterLives are of the names that have run again since their last kill, oom_error or sigkill, and have ended without one.
+	LaterLives []Life `json:"later_lives,omitempty"`
+}
+
+// Life is one run of a workload, from when its cgroup was made until that was removed.
+type Life struct {
+	// Name is the workload's DisplayName.
+	Name  string    `json:"name"`
+	Ended time.Time `json:"ended"`
 }
 
 // NodeMemory is the memory of the whole node.
@@ -67,6 +76,16 @@ type WorkloadStatus struct {
 	// LastEvictionSeq and LastEvictionTime are set for a pod that the kubelet evicted for memory.
 	LastEvictionSeq  uint64    `json:"last_eviction_seq,omitempty"`
 	LastEvictionTime time.Time `json:"last_eviction_time,omitzero"`
+	// OOMErrors counts its oom_error events, and LastOOMError is the latest.
+	OOMErrors    uint64         `json:"oom_errors,omitempty"`
+	LastOOMError *OOMErrorBrief `json:"last_oom_error,omitempty"`
+}
+
+// OOMErrorBrief points to an oom_error event.
+type OOMErrorBrief struct {
+	Seq   uint64    `json:"seq"`
+	Time  time.Time `json:"time"`
+	Limit Limit     `json:"limit"`
 }
 
 // ErrNoWorkload answers a question about a cgroup that is no live workload's.

@@ -3,6 +3,8 @@ package event
 // Warning says that memory which cannot be reclaimed is near a limit, and growing towards it.
 // The event's Domain has that limit, and its Workload is the one that grows.
 type Warning struct {
+	// Limit is set where it is a runtime's heap that fills. The event then has no Domain, and the sizes here are the heap's.
+	Limit Limit `json:"limit,omitempty"`
 	// SecondsLeft is how long it takes to reach the limit if the growth goes on as it has.
 	SecondsLeft float64 `json:"seconds_left"`
 	// Message holds no command line.

@@ -176,7 +176,7 @@ func (b *Gatherer) Close() {
 }
 
 // LargestProcesses reads a cgroup's processes from /proc, with their command lines masked, and
-// counts them all. It waits at most limit. It alone may be called from outside the loop.
+// counts them all. It waits at most limit. It may be called from outside the loop.
 func (b *Gatherer) LargestProcesses(cgroup string, limit time.Duration) (processes []event.ProcessUsage, groups []event.ProcessGroup, count int) {
 	if b.Processes == nil {
 		return nil, nil, 0

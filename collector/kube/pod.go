@@ -19,6 +19,8 @@ type Pod struct {
 	PodLevelRequest bool
 	// Eviction is set once the kubelet has evicted the pod for memory.
 	Eviction *Eviction
+	// StopReason is what its status says of why it is being stopped, if that was not for memory.
+	StopReason string
 
 	hash       string // a static pod's uid on its node
 	containers []Container
@@ -57,7 +59,8 @@ type podObject struct {
 		Labels struct {
 			TemplateHash string `json:"pod-template-hash"`
 		}
-		OwnerReferences []ownerReference
+		OwnerReferences            []ownerReference
+		DeletionGracePeriodSeconds *int64
 	}
 	Spec struct {
 		Containers, InitContainers, EphemeralContainers []containerSpec
@@ -116,7 +119,7 @@ func (o *podObject) pod() *Pod {
 		})
 	}
 	pod.Request, pod.PodLevelRequest = o.wholeRequest(pod.containers), o.Spec.Resources.Requests.memory() != ""
-	pod.Eviction = o.eviction()
+	pod.Eviction, pod.StopReason = o.eviction(), o.stopReason()
 	return pod
 }
 

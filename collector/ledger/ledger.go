@@ -60,6 +60,11 @@ func (l *Ledger) Apply(e *event.Event) {
 		l.totals.UserspaceKills++
 	case event.KindEviction:
 		l.totals.Evictions++
+	case event.KindOOMError:
+		if e.OOMError == nil {
+			return
+		}
+		add(&l.totals.OOMErrors, e.OOMError.Limit, 1)
 	case event.KindPressure:
 	case event.KindGap:
 		if e.Gap != nil && e.Gap.Lost > 0 {
@@ -104,6 +109,7 @@ func (l *Ledger) Totals() event.Totals {
 	totals := l.totals
 	totals.OOMEvents = maps.Clone(totals.OOMEvents)
 	totals.OOMCauses = maps.Clone(totals.OOMCauses)
+	totals.OOMErrors = maps.Clone(totals.OOMErrors)
 	totals.Lost = maps.Clone(totals.Lost)
 	return totals
 }

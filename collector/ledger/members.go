@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -47,7 +48,11 @@ func (s *series) members() []member {
 	if s.Members != nil || s.Latest == nil {
 		return s.Members
 	}
-	return []member{{latest: *s.Latest, Kills: s.kills(), At: s.Latest.KillTime}}
+	only := member{latest: *s.Latest, Kills: s.kills(), At: s.Latest.KillTime}
+	if last := only.LastError; last != nil && last.Time.After(only.At) {
+		only.At = last.Time
+	}
+	return []member{only}
 }
 
 // applyToMember must come before the series itself counts the event.
@@ -80,6 +85,7 @@ func (s *series) dropOldestMember() {
 	if i := slices.IndexFunc(s.Members, func(m member) bool { return m.Workload.DisplayName() == name }); i >= 0 {
 		heir := &s.Members[i]
 		heir.Kills += oldest.Kills
+		heir.Errors, heir.LastError = heir.Errors+oldest.Errors, cmp.Or(heir.LastError, oldest.LastError)
 		if heir.Limitation == nil {
 			heir.Limitation, heir.KillSeq, heir.KillTime = oldest.Limitation, oldest.KillSeq, oldest.KillTime
 		}

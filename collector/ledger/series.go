@@ -21,6 +21,8 @@ type Record struct {
 	// LastEvictionSeq and LastEvictionTime are set if the latest event was an eviction.
 	LastEvictionSeq  uint64
 	LastEvictionTime time.Time
+	OOMErrors        uint64
+	LastOOMError     *event.OOMErrorBrief
 }
 
 // series is one set of labels. Its JSON is stored state.
@@ -43,12 +45,18 @@ type latest struct {
 	KillTime     time.Time         `json:"kill_time,omitzero"`
 	EvictionSeq  uint64            `json:"eviction_seq,omitempty"`
 	EvictionTime time.Time         `json:"eviction_time,omitzero"`
+	Errors       uint64            `json:"errors,omitempty"`
+	// LastError is replaced, and never changed.
+	LastError *event.OOMErrorBrief `json:"last_error,omitempty"`
 }
 
 func (l *latest) note(e *event.Event) {
 	l.Workload, l.EvictionSeq, l.EvictionTime = *e.Workload, 0, time.Time{}
 	if e.Kind == event.KindEviction {
 		l.EvictionSeq, l.EvictionTime = e.Seq, e.Time
+	}
+	if e.Kind == event.KindOOMError {
+		l.Errors, l.LastError = l.Errors+1, &event.OOMErrorBrief{Seq: e.Seq, Time: e.Time, Limit: e.OOMError.Limit}
 	}
 	if e.Kind == event.KindOOMKill {
 		l.Limitation, l.KillSeq, l.KillTime = clone(e.Limitation), e.Seq, e.Time
@@ -58,7 +66,7 @@ func (l *latest) note(e *event.Event) {
 func (l *latest) record(kills uint64) Record {
 	return Record{
 		Workload: l.Workload, OOMEvents: kills, Limitation: clone(l.Limitation), LastKillSeq: l.KillSeq, LastKillTime: l.KillTime,
-		LastEvictionSeq: l.EvictionSeq, LastEvictionTime: l.EvictionTime,
+		LastEvictionSeq: l.EvictionSeq, LastEvictionTime: l.EvictionTime, OOMErrors: l.Errors, LastOOMError: l.LastError,
 	}
 }
 
@@ -73,6 +81,8 @@ func (s *series) apply(e *event.Event) {
 		s.UserspaceKills++
 	case event.KindEviction:
 		s.Evictions++
+	case event.KindOOMError:
+		add(&s.OOMErrors, e.OOMError.Limit, 1)
 	case event.KindOOMKill:
 		s.addKills(reasonOf(e), 1, e.Time)
 		s.Victims += uint64(len(e.Victims) + max(e.VictimsOmitted, 0))
@@ -104,18 +114,22 @@ func (s *series) absorb(other *series) {
 	for source, levels := range other.Pressure {
 		s.addPressure(source, levels)
 	}
+	for limit, count := range other.OOMErrors {
+		add(&s.OOMErrors, limit, count)
+	}
 	s.Victims += other.Victims
 	s.UserspaceKills += other.UserspaceKills
 	s.Evictions += other.Evictions
 }
 
 func (s *series) counts() bool {
-	return len(s.OOMEvents) > 0 || s.UserspaceKills > 0 || s.Evictions > 0 || len(s.Pressure) > 0
+	return len(s.OOMEvents) > 0 || len(s.OOMErrors) > 0 || s.UserspaceKills > 0 || s.Evictions > 0 || len(s.Pressure) > 0
 }
 
 func (s *series) counters() event.Series {
 	counters := s.Series
 	counters.OOMEvents = maps.Clone(s.OOMEvents)
+	counters.OOMErrors = maps.Clone(s.OOMErrors)
 	counters.Pressure = maps.Clone(s.Pressure)
 	return counters
 }

@@ -3,6 +3,7 @@ package source
 import (
 	"time"
 
+	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/internal/mem"
 )
@@ -55,6 +56,22 @@ type Signalled struct {
 	Victims []event.Victim
 }
 
+// Sigkilled is a workload's main process that died of a SIGKILL which no memory killer sent. Kill has it as its victim.
+type Sigkilled struct {
+	Kill
+	Sender  event.Victim
+	Sigterm *bpf.Sigterm
+}
+
+// Exit is a process that ended with signs of having run out of memory. Kill has it as its victim.
+type Exit struct {
+	Kill
+	*bpf.Ending
+}
+
+// JVMStarted is a process that has mapped the JVM.
+type JVMStarted struct{ PID int }
+
 // Marked is a task that the OOM killer marked. It may only have been exiting, so
 // it is no kill until a counter confirms it. Kill has no victim on older kernels.
 type Marked struct {
@@ -90,9 +107,12 @@ type Cursor struct {
 	LostVisits  uint64 `json:"lost_visits,omitempty"`
 }
 
-func (*Kill) observation()      {}
-func (*Signalled) observation() {}
-func (*Marked) observation()    {}
-func (*Pressure) observation()  {}
-func (*Loss) observation()      {}
-func (*Progress) observation()  {}
+func (*Kill) observation()       {}
+func (*Signalled) observation()  {}
+func (*Sigkilled) observation()  {}
+func (*Exit) observation()       {}
+func (*JVMStarted) observation() {}
+func (*Marked) observation()     {}
+func (*Pressure) observation()   {}
+func (*Loss) observation()       {}
+func (*Progress) observation()   {}

@@ -65,6 +65,8 @@ type Cgroup struct {
 type Status struct {
 	Signals  []event.SourceStatus
 	Warnings []string
+	// Unseen names what it cannot show, each with the reason.
+	Unseen []string
 	// Drops counts, by place, what was discarded without losing a kill.
 	Drops map[string]uint64
 }

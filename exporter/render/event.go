@@ -65,6 +65,10 @@ func Summary(e *event.Event) string {
 		return Text(e.Warning.Message)
 	case e.Profile != nil:
 		return Text(e.Profile.Message)
+	case e.OOMError != nil:
+		return Text(e.OOMError.Message)
+	case e.Sigkill != nil:
+		return Text(e.Sigkill.Message)
 	case e.Sender != nil && e.Signal != "":
 		return fmt.Sprintf("%s sent %s; the kernel's OOM killer did not act.", Process(*e.Sender), Text(e.Signal))
 	case e.Sender != nil:

@@ -49,6 +49,9 @@ func (s Status) Namespaces() (count, innermostPID int) {
 // RSS is nil for a kernel thread, and for a process that has given up its memory.
 func (s Status) RSS() *uint64 { return s.bytes("VmRSS") }
 
+// PeakRSS is nil where RSS is.
+func (s Status) PeakRSS() *uint64 { return s.bytes("VmHWM") }
+
 // Footprint is what the process's memory is made of.
 func (s Status) Footprint() mem.Footprint {
 	return mem.Footprint{AnonBytes: s.bytes("RssAnon"), ShmemBytes: s.bytes("RssShmem"), SwapBytes: s.bytes("VmSwap"), PageTableBytes: s.bytes("VmPTE")}

@@ -108,6 +108,8 @@ func title(e *event.Event) string {
 		return e.Kind.Title()
 	case e.Kind == event.KindEviction:
 		return "Eviction of " + name
+	case e.OOMError != nil:
+		return render.Text(fmt.Sprintf("%s %s: %s", e.Kind.Title(), place, e.OOMError.Limit))
 	case e.IsKill() && e.Limitation != nil:
 		return render.Text(fmt.Sprintf("%s %s: %s (%s)", e.Kind.Title(), place, e.Limitation.Reason, e.Limitation.Certainty))
 	case e.IsKill():

@@ -32,9 +32,16 @@ func (p page) facts(e *event.Event, d *event.Diagnosis, chart plot) []row {
 		p.swap(accountOf(e).Swap),
 		p.consumers(e),
 		ranked(minor, p.field("Trigger", p.trigger(e))),
-		ranked(useful, p.field("Sender", p.placed(e.Sender))),
+		ranked(useful, p.field("Sender", p.placed(e.Sender), senderUID(e))),
 		p.identity(e.Workload, !titleGivesCgroup(e)),
 	)
+}
+
+func senderUID(e *event.Event) string {
+	if e.Sigkill == nil || e.Sigkill.SenderUID == nil {
+		return ""
+	}
+	return fmt.Sprint("uid ", *e.Sigkill.SenderUID)
 }
 
 func (p page) sharesDomain(e *event.Event) bool {
@@ -50,7 +57,7 @@ func heap(e *event.Event) string {
 	text := join(formatSize("%s used", r.HeapUsedBytes), formatSize("%s kept after collections", r.HeapKeptBytes),
 		formatSize("%s committed", r.HeapCommittedBytes), formatSize("at most %s", r.HeapMaxBytes))
 	text = strings.Join(present(text, notable("%s or more outside the heap", r.OutsideHeapBytes)), "; ")
-	if text == "" || len(e.Victims) > 0 && e.Victims[0].PID == r.PID {
+	if text == "" || len(e.Victims) > 0 && e.Victims[0].PID == r.PID || e.OOMError != nil {
 		return text
 	}
 	return render.Process(event.Process{PID: r.PID, Comm: render.Elide(render.Text(r.Name), 16)}) + ": " + text

@@ -19,9 +19,11 @@ func (p Past) since(e *event.Event) string {
 	switch {
 	case e.Warning == nil || e.Workload == nil:
 		return ""
+	case p.Next != nil && p.Next.Kind == event.KindOOMError:
+		return fmt.Sprintf("It ran out %s later (event %d).", seconds(p.Next.Time.Sub(e.Time)), p.Next.Seq)
 	case p.Next != nil:
 		return fmt.Sprintf("It was killed %s later (event %d).", seconds(p.Next.Time.Sub(e.Time)), p.Next.Seq)
-	case p.Now == nil || !sameRun(e, p.Now):
+	case p.Now == nil || e.Warning.Limit != "" || !sameRun(e, p.Now):
 		return ""
 	}
 	then, now := rampOf(e.History, e.Time), rampOf(p.Now.History, p.Now.Time)

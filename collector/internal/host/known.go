@@ -7,6 +7,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/program"
+	"github.com/oomwhy/oomwhy/collector/internal/runtimes"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
@@ -33,7 +34,7 @@ type knownProcess struct {
 	SeenProcess
 	seen time.Time
 	// runtime is used by one read at a time.
-	runtime program.Reader
+	runtime runtimes.Reader
 }
 
 // Known returns what was seen of a process in the past minute, even if it has since ended.
@@ -87,7 +88,7 @@ func (s *Scanner) learn(list []status) {
 				s.setStarted(p, stat.Started())
 			}
 		})
-		if program.Readable(seen.Comm) {
+		if program.HasHeap(seen.Comm) {
 			read(seen.PID, "runtime", func() {
 				// Its size is read first, so that what the heap gains meanwhile is not taken for other memory.
 				said := p.runtime.Read(seen.anon())
@@ -125,7 +126,7 @@ func (s *Scanner) remember(seen status) *knownProcess {
 	defer s.mu.Unlock()
 	p := s.known[seen.PID]
 	if p == nil || p.Comm != seen.Comm || time.Since(p.seen) > keepFor {
-		p = &knownProcess{runtime: program.Reader{Procfs: s.dir, PID: seen.PID, Comm: seen.Comm, Options: s.cmdlines}}
+		p = &knownProcess{runtime: runtimes.Reader{Procfs: s.dir, PID: seen.PID, Comm: seen.Comm, Options: s.cmdlines}}
 		s.known[seen.PID] = p
 	}
 	p.seen, p.Comm, p.PPID, p.ParentComm = time.Now(), seen.Comm, seen.ppid, parent.Comm

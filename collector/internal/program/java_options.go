@@ -86,8 +86,12 @@ func (o javaOptions) deciding(in Incident) heapOption {
 	return o.initial
 }
 
-// words are the options that are set, rebuilt from their numbers.
-func (o javaOptions) words() (words []string) {
+// JavaHeapOptions finds the options that size the heap among a JVM's own, and rebuilds them from their numbers.
+func JavaHeapOptions(vmArgs string) (words []string) {
+	var o javaOptions
+	for arg := range strings.FieldsSeq(vmArgs) {
+		o.take(arg)
+	}
 	for _, option := range []heapOption{o.initial, o.largest, cmp.Or(o.percentage, o.fraction)} {
 		if option.setting != "" {
 			words = append(words, option.String())

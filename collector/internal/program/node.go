@@ -74,8 +74,8 @@ func parseNodeOptions(args []string) (option heapOption, complete bool) {
 	return cmp.Or(percentage, size), complete
 }
 
-// nodeOptionsIn finds the heap option in the value of NODE_OPTIONS. That names no script, so any word may be followed by more options.
-func nodeOptionsIn(variable string) []string {
+// NodeHeapOptions finds the heap option in the value of NODE_OPTIONS. That names no script, so any word may be followed by more options.
+func NodeHeapOptions(variable string) []string {
 	words := strings.Fields(strings.ReplaceAll(variable, `"`, ""))
 	var heap []string
 	for i, word := range words {
@@ -87,4 +87,16 @@ func nodeOptionsIn(variable string) []string {
 		return []string{option.String()}
 	}
 	return nil
+}
+
+// NodeHeap returns the option that sets the heap, given NODE_OPTIONS and the arguments, and its size unless it is a percentage.
+func NodeHeap(variable string, args []string) (options []string, bytes *uint64) {
+	option, _ := parseNodeOptions(slices.Concat(NodeHeapOptions(variable), args))
+	if option.setting == "" {
+		return nil, nil
+	}
+	if option.bytes > 0 {
+		bytes = new(uint64(option.bytes))
+	}
+	return []string{option.String()}, bytes
 }

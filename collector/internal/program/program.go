@@ -1,5 +1,5 @@
 // Package program knows how particular programs size their own memory, and what to change when it does not fit.
-// Each has a file, and a line in known. Advice is pure. What is read of a live runtime is in live.go.
+// Each has a file, and a line in known. It is pure.
 package program
 
 import (
@@ -27,6 +27,12 @@ func Of(p event.ProcessUsage) Program {
 		return known[i]
 	}
 	return nil
+}
+
+// HasHeap says whether a process with that name is a JVM or Node.
+func HasHeap(comm string) bool {
+	p := event.ProcessUsage{Process: event.Process{Comm: comm}}
+	return java{}.Runs(p) || node{}.Runs(p)
 }
 
 // Forks says whether a process is of a server whose children show what they do, in their titles or by sleeping.

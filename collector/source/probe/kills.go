@@ -9,6 +9,7 @@ import (
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 // ticksPerPinCheck is how often the pins are looked for.
@@ -113,12 +114,23 @@ func (k *Kills) Commit(cursor source.Cursor) {
 	}
 }
 
+// FollowJVM implements runtimes.Exits.
+func (k *Kills) FollowJVM(pid int, startTicks uint64, words [bpf.JVMWords]proc.Chain) error {
+	return k.programs.FollowJVM(pid, startTicks, words)
+}
+
+// ForgetJVM implements runtimes.Exits.
+func (k *Kills) ForgetJVM(pid int) { k.programs.ForgetJVM(pid) }
+
+// AnnouncesJVMs implements runtimes.Exits.
+func (k *Kills) AnnouncesJVMs() bool { return k.programs.RefusalErr == nil }
+
 // Status implements source.Source.
 func (k *Kills) Status() source.Status {
 	programs := k.programs
 	status := source.Status{
 		Signals: []event.SourceStatus{attached(event.SignalOOMKill, programs.Attach, programs.Refusals)},
-		Drops:   map[string]uint64{"undecodable_record": k.reader.Undecodable},
+		Drops:   map[string]uint64{"undecodable_record": k.reader.Undecodable, "ring_share": programs.Ring.Shed()},
 	}
 	k.repair.describe(&status.Signals[0])
 	if len(k.options.Killers) > 0 {
@@ -126,6 +138,14 @@ func (k *Kills) Status() source.Status {
 		signals.Up = programs.SignalErr == nil
 		status.Signals = append(status.Signals, signals)
 	}
+	unseen := func(what string, why error) {
+		if why != nil {
+			status.Unseen = append(status.Unseen, what+": "+source.OneLine(why))
+		}
+	}
+	unseen("who sent a SIGKILL", programs.SignalErr)
+	unseen("a JVM or Node that ends for lack of heap", programs.ExitErr)
+	unseen("memory that the kernel refuses, and the first minute of a JVM", programs.RefusalErr)
 	if programs.PinErr != nil {
 		status.Warnings = append(status.Warnings, "pinning failed: "+source.OneLine(programs.PinErr))
 	}

@@ -26,7 +26,7 @@ func enterNode(record *bpf.Record, root uint64) bool {
 	record.Victims = victims
 	switch {
 	case record.Actor == nil || moveIntoNode(record.Actor, root):
-	case record.Kind == bpf.Signal:
+	case record.Kind == bpf.Signal, record.Kind == bpf.Sigkill:
 		// A killer on the host has no pid or cgroup on the node, but its name says what happened.
 		record.Actor = &bpf.Task{Comm: record.Actor.Comm}
 	default:

@@ -37,8 +37,15 @@ func (c clock) observationOf(record *bpf.Record) source.Observation {
 		addCgroups(&kill, &record.Victims[0], record.DomainID)
 	}
 	addEvidence(&kill, record)
-	if record.Kind == bpf.Mark {
+	switch record.Kind {
+	case bpf.Mark:
 		return &source.Marked{TID: record.MarkedTID, Kill: kill}
+	case bpf.Sigkill:
+		return &source.Sigkilled{Kill: kill, Sender: c.victimOf(cmp.Or(record.Actor, &bpf.Task{})), Sigterm: record.Sigterm}
+	case bpf.Exit:
+		return &source.Exit{Kill: kill, Ending: record.Ending}
+	case bpf.JVM:
+		return &source.JVMStarted{PID: record.MarkedTID}
 	}
 	return &kill
 }

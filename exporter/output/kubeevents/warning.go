@@ -35,6 +35,8 @@ func (p *Poster) warning(e *event.Event) kube.Warning {
 	switch {
 	case e.Kind == event.KindUserspaceKill:
 		verdict = "A memory killer on the node killed a process of " + name + "."
+	case e.OOMError != nil:
+		verdict = string(e.OOMError.Limit) + ": " + e.OOMError.Message
 	case e.Limitation != nil:
 		verdict = string(e.Limitation.Reason) + ": " + e.Limitation.Message
 	case e.Kind == event.KindOOMKill:
@@ -51,6 +53,9 @@ func likenessOf(e *event.Event) likeness {
 	like := likeness{podUID: e.Workload.PodUID, workload: e.Workload.Labels().Workload, kind: e.Kind}
 	if e.Limitation != nil {
 		like.reason = e.Limitation.Reason
+	}
+	if e.OOMError != nil {
+		like.reason = event.Reason(e.OOMError.Limit)
 	}
 	return like
 }

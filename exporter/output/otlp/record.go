@@ -166,6 +166,14 @@ func (a attributes) addOwnFields(e *event.Event) {
 		a.text("oomwhy.pressure.phase", string(e.Pressure.Phase))
 	case e.Warning != nil:
 		a["oomwhy.warning.seconds_left"] = anyValue{Double: &e.Warning.SecondsLeft}
+	case e.OOMError != nil:
+		a.text("oomwhy.oom_error.limit", string(e.OOMError.Limit))
+		a.figure("oomwhy.oom_error.limit_bytes", e.OOMError.LimitBytes)
+		a.figure("oomwhy.oom_error.requested_bytes", e.OOMError.RequestedBytes)
+		a.count("process.pid", uint64(e.OOMError.Process.PID))
+		a.text("process.executable.name", e.OOMError.Process.Comm)
+	case e.Sigkill != nil && e.Sender != nil:
+		a.text("oomwhy.sigkill.sender", e.Sender.Comm)
 	case e.Gap != nil:
 		a.text("oomwhy.gap.cause", string(e.Gap.Cause))
 		a.count("oomwhy.gap.lost", e.Gap.Lost)

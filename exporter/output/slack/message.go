@@ -28,6 +28,8 @@ func verdict(e *event.Event) string {
 	switch {
 	case e.Limitation != nil:
 		return " (" + string(e.Limitation.Reason) + ")"
+	case e.OOMError != nil:
+		return " (" + string(e.OOMError.Limit) + ")"
 	case e.Pressure != nil:
 		return " (" + string(e.Pressure.State) + ")"
 	}

@@ -98,9 +98,7 @@ func (r *trial) finish(p *scene.Process) {
 // daemons watch the same incidents, one on each source.
 type daemons struct{ ebpf, fallback *scene.Daemon }
 
-// setUp runs some commands once outside any limit. That charges their files to the root cgroup:
-// a service would read them again and again near its limit, which takes minutes under emulation.
-func setUp(t *testing.T, commands ...string) daemons {
+func mountPrograms(t *testing.T) {
 	if _, err := os.Stat("/data/usr/bin/node"); err != nil {
 		t.Fatalf("%v; these tests need `guest -runtimes`, as in `make test SUITES=incidents`", err)
 	}
@@ -109,6 +107,12 @@ func setUp(t *testing.T, commands ...string) daemons {
 		mount -t tmpfs tmpfs /data/tmp; mkdir -p /data/dev/shm; mount -t tmpfs tmpfs /data/dev/shm
 		cp -r /payload/incidents /data/app; chmod -R a+rX /data/app; chmod 777 /data/run
 	}`)
+}
+
+// setUp runs some commands once outside any limit. That charges their files to the root cgroup:
+// a service would read them again and again near its limit, which takes minutes under emulation.
+func setUp(t *testing.T, commands ...string) daemons {
+	mountPrograms(t)
 	d := daemons{scene.NewDaemon(t, "--source=ebpf"), scene.NewDaemon(t, "--source=fallback")}
 	d.ebpf.Launch()
 	d.fallback.Launch()

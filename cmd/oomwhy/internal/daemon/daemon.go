@@ -4,6 +4,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -105,6 +106,7 @@ func Run(ctx context.Context, config Config, stdout, stderr io.Writer) error {
 		Hierarchy: hierarchy, Procfs: config.Procfs, Node: config.Kubernetes.Node, BootID: d.config.Journal.BootID,
 		Names: names, Pods: d.pods, Limits: config.Limits, Stream: &stored, Log: d.log.Logger, Cmdlines: config.Cmdlines,
 		WarnBefore: config.WarnBefore, History: d.history,
+		JournalBytes: cmp.Or(config.Journal.MaxBytes, journal.DefaultMaxBytes), JournalAge: cmp.Or(config.Journal.MaxAge, journal.DefaultMaxAge),
 	})
 	if err != nil {
 		return fmt.Errorf("%w; name the host's with --path.procfs", err)

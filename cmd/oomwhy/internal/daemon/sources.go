@@ -54,7 +54,7 @@ func (d *daemon) openSources(hierarchy *cgroupfs.Hierarchy) (*sources, error) {
 		Kills: s.kills == nil || !s.kills.Confirmed(), Pressure: d.config.Pressure && s.pressure == nil,
 	}
 	if !options.Kills {
-		s.List = append(s.List, s.kills)
+		s.List, s.Exits = append(s.List, s.kills), s.kills
 	} else if s.kills != nil {
 		options.Marks = s.kills
 	}

@@ -1,4 +1,4 @@
-package program
+package runtimes
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/program"
 	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
@@ -64,6 +65,23 @@ func (c counters) generation(n int) generation {
 	return g
 }
 
+// survived is all of the heap but its newest objects.
+func (c counters) survived() uint64 {
+	young := c.generation(0)
+	return c.generation(1).used + young.used - young.firstSpace
+}
+
+func (c counters) youngCollections() uint64 { return c.numbers["sun.gc.collector.0.invocations"] }
+func (c counters) fullCollections() uint64  { return c.numbers["sun.gc.collector.1.invocations"] }
+
+// oldCollections are the full ones and the concurrent cycles, for each of which G1 counts two pauses.
+func (c counters) oldCollections() uint64 {
+	return c.fullCollections() + c.numbers["sun.gc.collector.2.invocations"]/2
+}
+
+// divided is true of Serial and Parallel, which name two collectors and give each generation a part of the heap. G1, Z and Shenandoah let either have all.
+func (c counters) divided() bool { return strings.Contains(c.texts["sun.gc.policy.name"], ":") }
+
 // keeper follows what a heap keeps. The old generation is full of garbage until it is collected, and
 // no counter says what the last such collection left, so that takes a reading from just after one.
 type keeper struct {
@@ -73,11 +91,8 @@ type keeper struct {
 }
 
 func (k *keeper) follow(c counters) *uint64 {
-	young := c.generation(0)
-	survived := c.generation(1).used + young.used - young.firstSpace
-	// These are the full collections, and the pauses of G1's concurrent ones.
-	collections := c.numbers["sun.gc.collector.1.invocations"] + c.numbers["sun.gc.collector.2.invocations"]
-	if young.largest > 0 && (k.read && collections != k.collections || k.kept != nil && survived < *k.kept) {
+	survived, collections := c.survived(), c.oldCollections()
+	if c.generation(0).largest > 0 && (k.read && collections != k.collections || k.kept != nil && survived < *k.kept) {
 		k.kept = &survived
 	}
 	k.read, k.collections = true, collections
@@ -90,28 +105,21 @@ func (c counters) heap(anon uint64) *event.Program {
 	if old.largest == 0 {
 		return nil
 	}
-	// Serial and Parallel name two collectors, and give each generation a part of the heap. G1, Z and Shenandoah let either have all.
-	divided := strings.Contains(c.texts["sun.gc.policy.name"], ":")
 	largest := max(young.largest, old.largest)
-	if divided {
+	if c.divided() {
 		largest = young.largest + old.largest
 	}
 	p := &event.Program{Name: "java", HeapMaxBytes: &largest, HeapCommittedBytes: new(young.committed + old.committed), HeapUsedBytes: new(young.used + old.used)}
 	if metaspace, ok := c.numbers["sun.gc.metaspace.used"]; ok {
 		p.MetaspaceBytes = &metaspace
 	}
-	minor, full := c.numbers["sun.gc.collector.0.invocations"], c.numbers["sun.gc.collector.1.invocations"]
-	var options javaOptions
-	for arg := range strings.FieldsSeq(c.texts["java.rt.vmArgs"]) {
-		options.take(arg)
-	}
-	p.HeapOptions = options.words()
+	p.HeapOptions = program.JavaHeapOptions(c.texts["java.rt.vmArgs"])
 
 	// Committed pages take memory only once they are touched, and then keep it after a collection.
 	touched := *p.HeapCommittedBytes
 	switch {
-	case !divided, full > 0, strings.Contains(c.texts["java.rt.vmArgs"], "+AlwaysPreTouch"):
-	case minor > 0:
+	case !c.divided(), c.fullCollections() > 0, strings.Contains(c.texts["java.rt.vmArgs"], "+AlwaysPreTouch"):
+	case c.youngCollections() > 0:
 		touched = young.committed + old.used
 	case young.firstSpace > 0:
 		// A JVM that does not sample its use of eden shows 0 until the first collection.

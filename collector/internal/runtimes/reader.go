@@ -1,4 +1,6 @@
-package program
+// Package runtimes reads what the JVM and Node say of themselves, while they live and as they die. It never stops or
+// changes a process, and keeps none of its files open. A workload writes all that is read here, so only numbers leave.
+package runtimes
 
 import (
 	"bufio"
@@ -8,14 +10,15 @@ import (
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/program"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
 const (
-	// HotSpot's file has 32 or 64 KiB, unless an option makes it larger.
-	maxCounters = 256 << 10
-	maxMaps     = 4 << 20
-	maxEnviron  = 256 << 10
+	// HotSpot's file of counters has 32 or 64 KiB, of which it fills the start.
+	countersSize = 32 << 10
+	maxMaps      = 4 << 20
+	maxEnviron   = 256 << 10
 	// A JVM maps its counters as it starts, or never.
 	mostSearches = 3
 )
@@ -31,12 +34,6 @@ type Reader struct {
 	searches     int
 	countersPath string
 	keeper       keeper
-}
-
-// Readable says whether a Reader can learn anything of a process with that name.
-func Readable(comm string) bool {
-	p := event.ProcessUsage{Process: event.Process{Comm: comm}}
-	return java{}.Runs(p) || node{}.Runs(p)
 }
 
 // Read returns nil if it learned nothing new. anon is the process's anonymous memory now.
@@ -56,6 +53,16 @@ func (r *Reader) Read(anon uint64) (p *event.Program) {
 }
 
 func (r *Reader) readJava(anon uint64) *event.Program {
+	c := r.counters()
+	p := c.heap(anon)
+	if p != nil {
+		p.HeapKeptBytes = r.keeper.follow(c)
+	}
+	return p
+}
+
+// counters are empty if the JVM has no file of them.
+func (r *Reader) counters() counters {
 	if r.countersPath == "" && r.searches < mostSearches {
 		r.countersPath = r.search("maps", maxMaps, '\n', func(line string) string {
 			// The path is as the daemon sees it, and the file is always in the process's own /tmp.
@@ -66,20 +73,16 @@ func (r *Reader) readJava(anon uint64) *event.Program {
 		})
 	}
 	if r.countersPath == "" {
-		return nil
+		return counters{}
 	}
 	file := proc.OpenInRoot(proc.Path(r.Procfs, r.PID, ""), r.countersPath)
 	if file == nil {
-		return nil
+		return counters{}
 	}
 	defer file.Close()
-	data, _ := io.ReadAll(io.LimitReader(file, maxCounters))
-	c := parseCounters(data)
-	p := c.heap(anon)
-	if p != nil {
-		p.HeapKeptBytes = r.keeper.follow(c)
-	}
-	return p
+	data := make([]byte, countersSize)
+	n, _ := file.Read(data)
+	return parseCounters(data[:n])
 }
 
 // readNode keeps the heap options of NODE_OPTIONS, and nothing else of the environment. That is read once, since it does not change.
@@ -93,7 +96,7 @@ func (r *Reader) readNode() *event.Program {
 		}
 		return ""
 	})
-	options := nodeOptionsIn(variable)
+	options := program.NodeHeapOptions(variable)
 	if len(options) == 0 {
 		return nil
 	}

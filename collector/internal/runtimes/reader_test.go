@@ -1,4 +1,4 @@
-package program
+package runtimes
 
 import (
 	"encoding/binary"

@@ -1,0 +1,54 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0
+// What the programs on signals, refusals and exits share: how they name a process, and the kernel types that only they read.
+#pragma once
+#include "ring.h"
+
+#define SECOND 1000000000ULL
+
+// These numbers are the same on amd64 and arm64.
+enum { SIGILL = 4, SIGTRAP, SIGABRT, SIGBUS, SIGKILL = 9, SIGSEGV = 11, SIGTERM = 15 };
+// V8 ends itself with one of the first three, which are among those of a crash.
+#define ABORT_SIGNALS (1 << SIGILL | 1 << SIGTRAP | 1 << SIGABRT)
+#define CRASH_SIGNALS (ABORT_SIGNALS | 1 << SIGBUS | 1 << SIGSEGV)
+
+static __always_inline int is_among(u64 signal, u32 set)
+{
+	return signal < 32 && (set >> signal & 1);
+}
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+struct rlimit { unsigned long rlim_cur; };
+struct signal_struct___end {
+	int group_exit_code;
+	unsigned int is_child_subreaper : 1;
+	struct rlimit rlim[1];
+	struct mm_struct *oom_mm;
+};
+struct sched_entity { u64 sum_exec_runtime; };
+struct sched_info { unsigned long long run_delay; };
+struct task_struct___end {
+	void *stack;
+	struct sched_entity se;
+	struct sched_info sched_info;
+};
+struct mm_struct___end {
+	int map_count;
+	unsigned long hiwater_rss, total_vm, data_vm, env_start, env_end;
+};
+#pragma clang attribute pop
+
+// A pid alone can be used again.
+struct process_key {
+	u64 pid;
+	u64 start_ns;
+};
+
+static __always_inline struct process_key key_of(struct task_struct *task)
+{
+	return (struct process_key){BPF_CORE_READ(task, tgid), BPF_CORE_READ(task, group_leader, start_time)};
+}
+
+static __always_inline struct signal_struct___end *signal_of(struct task_struct *task)
+{
+	return (void *)BPF_CORE_READ(task, signal);
+}

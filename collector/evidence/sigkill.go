@@ -1,0 +1,131 @@
+package evidence
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/kube"
+	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/collector/workload"
+)
+
+// This file makes the events of main processes that died of a SIGKILL which no memory killer sent.
+
+const (
+	// The kubelet says why it stopped a pod only once that has stopped, so a pod's event waits this long.
+	kubeletWait = 10 * time.Second
+	maxWaiting  = 256
+	// A manager stops what has just run out of memory, and the kubelet evicts pods when under shortShare of the node is available.
+	aftermath, shortShare = 3 * time.Minute, 0.1
+)
+
+// Sigkills is used by the collector's loop only.
+type Sigkills struct {
+	*Gatherer
+	// Pods is nil without access to Kubernetes.
+	Pods *kube.Pods
+	// RanOut says when a workload last lacked memory, if it has.
+	RanOut  func(*event.Workload) time.Time
+	waiting []*event.Event
+}
+
+// Take returns the event of a SIGKILL, or nil if that is routine or must wait for the kubelet.
+func (s *Sigkills) Take(killed *source.Sigkilled) *event.Event {
+	s.completeVictims(killed.Victims)
+	victim := killed.Victims[0]
+	e := s.ofProcess(event.KindSigkill, &killed.Kill, victim)
+	// A runtime ends a pod's pause container in this way, and a container that it never started.
+	if workload.IsSandbox(e.Workload) || victim.Comm == "pause" && e.Workload.PodUID != "" || strings.HasPrefix(victim.Comm, "runc:[") {
+		return nil
+	}
+	victim.Main = new(true)
+	e.Victims, e.Sender, e.Signal = []event.Victim{victim}, &killed.Sender.Process, "SIGKILL"
+	// The journal is kept for kills, so this event stays small.
+	e.History, e.Earlier, e.Domain = nil, nil, nil
+	e.Sigkill = &event.Sigkill{SenderParent: killed.Sender.ParentComm, SenderUID: killed.Sender.UID}
+	if t := killed.Sigterm; t != nil {
+		e.Sigkill.AfterSigtermSeconds, e.Sigkill.SigtermIgnored = new(math.Round(t.Before.Seconds()*10)/10), t.Ignored
+	}
+	e.Sigkill.Message = s.lead(e) + whatHappened(killed) + "."
+	if s.Pods.Find(e.Workload.PodUID) == nil || len(s.waiting) == maxWaiting {
+		return e
+	}
+	s.waiting = append(s.waiting, e)
+	return nil
+}
+
+// lead says that it was not memory, unless memory may have been the sender's reason.
+func (s *Sigkills) lead(e *event.Event) string {
+	if since := e.Time.Sub(s.RanOut(e.Workload)); since >= 0 && since < aftermath {
+		return fmt.Sprintf("This was no OOM kill, though it had run out of memory %s before: ", event.FormatSpan(since))
+	}
+	if e.Workload.PodUID != "" && s.Pods.Find(e.Workload.PodUID) == nil && Recent(e.Time) {
+		node, read := s.cgroups.HostMemoryBefore(e.Time)
+		if read && node.Available != nil && float64(*node.Available) < float64(node.Total)*shortShare {
+			return "This was no OOM kill, though the node was short of memory and the kubelet may have evicted it: "
+		}
+	}
+	return "This was not memory: "
+}
+
+// whatHappened gives the facts, and no reason of the sender's.
+func whatHappened(killed *source.Sigkilled) string {
+	victim, sender, t := killed.Victims[0], killed.Sender, killed.Sigterm
+	who := sender.Comm
+	if sender.PID != 0 {
+		who += fmt.Sprintf(" (pid %d)", sender.PID)
+	}
+	switch {
+	case sender.PID == victim.PID:
+		return who + " sent itself SIGKILL"
+	case sender.PID == victim.PPID && sender.RSSBytes != nil && *sender.RSSBytes == 0:
+		return fmt.Sprintf("its parent, %s, ended, and it had asked for SIGKILL when that happens", who)
+	case sender.ParentComm != "" && sender.PID != 1 && sender.PPID != 1:
+		who += ", run by " + sender.ParentComm + ","
+	}
+	switch {
+	case t != nil && t.SenderComm == sender.Comm:
+		return fmt.Sprintf("a stop ran past its timeout, and %s sent SIGKILL %s after its SIGTERM", who, tenths(t.Before))
+	case t != nil:
+		return fmt.Sprintf("%s sent SIGKILL, %s after a SIGTERM from %s", who, tenths(t.Before), t.SenderComm)
+	case isContainerRuntime(sender.Comm):
+		return who + " sent SIGKILL with no SIGTERM before it, as docker kill and a forced removal do"
+	}
+	return who + " sent SIGKILL with no SIGTERM before it, as kill -9 does"
+}
+
+func isContainerRuntime(comm string) bool {
+	return slices.Contains([]string{"runc", "crun", "containerd-shim", "dockerd", "podman", "conmon", "crio"}, comm)
+}
+
+func tenths(d time.Duration) string {
+	if d < 2*time.Minute {
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return event.FormatSpan(d)
+}
+
+// Due returns the events that have waited long enough, or all of them. Those of pods that were evicted for memory are dropped: the eviction is their event.
+func (s *Sigkills) Due(all bool) (events []*event.Event) {
+	s.waiting = slices.DeleteFunc(s.waiting, func(e *event.Event) bool {
+		pod := s.Pods.Find(e.Workload.PodUID)
+		switch {
+		case pod != nil && pod.Eviction != nil:
+			return true
+		case pod != nil && pod.StopReason != "":
+			e.Sigkill.KubeletReason = pod.StopReason
+		case !all && time.Since(e.Time).Abs() < kubeletWait:
+			return false
+		}
+		events = append(events, e)
+		return true
+	})
+	return events
+}
+
+// Idle says that no event is waiting.
+func (s *Sigkills) Idle() bool { return len(s.waiting) == 0 }
