@@ -73,6 +73,10 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 	}
 	answer, round, err := c.fetch(cmd.Context(), t)
 	if err == nil {
+		// A seq or a period asks for the past.
+		if _, bySeq := c.bySeq(subject); bySeq || subject == "" || within.HasPeriod() {
+			answer.Later = nil
+		}
 		err = o.print(out, answer, t.seq)
 		c.Say(round)
 	}
@@ -106,7 +110,7 @@ func (o *explainOptions) print(out io.Writer, a *fleet.Answer, seq uint64) error
 	case o.json:
 		_, err = out.Write(render.SafeLine(e.JSON))
 	case o.format == "text":
-		_, err = fmt.Fprintln(out, strings.Join(explain.LinesAfter(past, e.Event, render.StyleOf(out)), "\n"))
+		_, err = fmt.Fprintln(out, strings.Join(explain.ForName(a.Later, past, e.Event, "kubectl oomwhy explain "+render.Text(a.Node.Name)+"/", render.StyleOf(out)), "\n"))
 	case e.Profile != nil:
 		err = explain.WritePprof(out, e.Event)
 	case past.Profile != nil:

@@ -47,7 +47,7 @@ func (c *cluster) find(ctx context.Context, subject string, filter pick.Filter) 
 			return target{}, err
 		}
 		// A pod of this name that ran elsewhere did so earlier.
-		if best.event != nil && best.event.IsKill() {
+		if best.event != nil && answers(best.event) {
 			return best.target, nil
 		}
 	}
@@ -120,7 +120,9 @@ func (c *cluster) notFound(subject string, filter pick.Filter, round *fleet.Roun
 	return errors.New(text + c.where())
 }
 
-// candidates keeps the latest kill, or else the latest event.
+func answers(e *event.Event) bool { return e.Kind.Has(event.Answers) }
+
+// candidates keeps the latest kill or sigkill, or else the latest event.
 type candidates struct {
 	target
 	event *event.Event
@@ -133,8 +135,8 @@ func (c *candidates) add(a *fleet.Answer) error {
 		if e.Workload != nil {
 			c.rows[report.NameOf(e.Workload)] = true
 		}
-		better := c.event == nil || e.IsKill() && !c.event.IsKill() ||
-			e.IsKill() == c.event.IsKill() && pick.Later(c.event, e.Event) == e.Event
+		better := c.event == nil || answers(e.Event) && !answers(c.event) ||
+			answers(e.Event) == answers(c.event) && pick.Later(c.event, e.Event) == e.Event
 		if better {
 			c.event, c.node, c.seq = e.Event, a.Node, e.Seq
 		}

@@ -65,7 +65,9 @@ func (o *tailOptions) request(cmd *cobra.Command, now time.Time) (request pick.R
 	case o.lines >= 0 && (given("lines") || !given("since")):
 		request.Last = &o.lines
 	}
-	request.Filter, err = o.Filter(cmd, now)
+	if request.Filter, err = o.Filter(cmd, now); !o.json {
+		request.LeaveOutRoutine()
+	}
 	return request, err
 }
 

@@ -92,13 +92,20 @@ func (a *answer) explain(ctx context.Context) error {
 			return err
 		}
 	}
+	if later := a.node.LaterThan(ctx, e); later != nil {
+		if err := a.out.Line(pick.ReplyLine{Later: later}); err != nil {
+			return err
+		}
+	}
 	return a.out.Series(&history.Series{Points: past.Points})
 }
 
-// latest sends the latest kill, or else the latest event.
+// latest sends the latest kill, or for a name the latest of those and its sigkills, or else the latest event.
 func (a *answer) latest(ctx context.Context) error {
 	kills := lookup.Query{Filter: a.Filter, Last: 1}
-	kills.Kinds = event.KindsWith(event.Kills)
+	if kills.Kinds = event.KindsWith(event.Kills); len(a.Workloads) > 0 {
+		kills.Kinds = event.KindsWith(event.Answers)
+	}
 	found := false
 	err := a.node.Tail(ctx, kills, func(e *event.Event) error {
 		found = true

@@ -1,18 +1,23 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"io"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/job"
+	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source"
 )
 
 func newExecCommand() *cobra.Command {
 	var j job.Job
 	var launchFD int
+	var daemon clientFlags
 	cmd := &cobra.Command{
 		Use:   "exec [flags] -- COMMAND [ARG...]",
 		Short: "Run a command in a cgroup of its own, and say why if it is OOM-killed",
@@ -27,6 +32,7 @@ func newExecCommand() *cobra.Command {
 	flags.StringVar(&j.Name, "name", "", "the job's name, for resize and in events (default: exec's pid)")
 	flags.StringVar(&j.Parent, "parent", "", "the `cgroup` to make the job's below (default: the caller's, or a systemd scope)")
 	flags.StringVar(&j.ReportPath, "report", "", "write the outcome to this `file` as JSON")
+	flags.StringVar(&daemon.socket, "socket", defaultSocket, "the socket of a daemon, which says if a failed job ran out of memory with no kill")
 	flags.IntVar(&launchFD, job.LaunchFlag, 0, "")
 	flags.Lookup(job.LaunchFlag).Hidden = true
 
@@ -41,6 +47,9 @@ func newExecCommand() *cobra.Command {
 			return exitError(job.Launch(cmd.Context(), launchFD, args))
 		}
 		j.Command, j.Resources, j.Say = args, resources(), func(line string) { cli.Say(cmd.ErrOrStderr(), line) }
+		j.OOMErrorOf = func(cgroup string, since time.Time) *event.Event {
+			return daemon.finder(io.Discard).OOMErrorOf(context.WithoutCancel(cmd.Context()), cgroup, since)
+		}
 		status, err := j.Run()
 		return exitAs(cmd, status, err)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/internal/explain"
+	"github.com/oomwhy/oomwhy/cmd/internal/pick"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source/saved"
@@ -26,8 +27,10 @@ type explainOptions struct {
 	past func(*event.Event) explain.Past
 	// profile gives a kill's profile from that source, or nil.
 	profile func(*event.Event) (*event.Event, error)
-	format  string
-	json    bool
+	// later is what has become of the name that was asked for since its event, or nil.
+	later  *pick.Sequel
+	format string
+	json   bool
 }
 
 func explainFormats() []string { return []string{"text", "mesos", "pprof"} }
@@ -37,10 +40,10 @@ func newExplainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "explain [SEQ or NAME]",
 		Short: "Print the post-mortem of a kill",
-		Long: "Print the post-mortem of the latest kill, of the event SEQ, or of the latest\n" +
-			"kill in the workload NAME. With the daemon down it is read from the journal.\n" +
-			"If no kill is on record, or no daemon has ever run, it is read from this boot's\n" +
-			"kernel log.",
+		Long: "Print the post-mortem of the latest kill, of the event SEQ, or of the workload\n" +
+			"NAME: how its latest run ended, or what it holds now. With the daemon down it is\n" +
+			"read from the journal. If no kill is on record, or no daemon has ever run, it is\n" +
+			"read from this boot's kernel log.",
 		Example: "  oomwhy explain\n  oomwhy explain 41\n  oomwhy explain shop/api-0\n  oomwhy explain --from /var/log/kern.log.2.gz\n" +
 			"  journalctl -k -b -1 | oomwhy explain --from -\n  oomwhy explain --format pprof >kill.pprof",
 		Args: cobra.MaximumNArgs(1),
@@ -67,6 +70,14 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 		return errors.New("--format pprof is not text: send it to a file, as in oomwhy explain --format pprof >kill.pprof")
 	}
 	e, err := o.find(cmd, subject)
+	text := !o.json && o.format == "text"
+	if live, running := errors.AsType[runningError](err); running && text {
+		_, err = fmt.Fprintf(out, "%s.\n\n%s\n", render.Text(live.Error()), strings.Join(explain.Live(live.now, render.StyleOf(out)), "\n"))
+		return err
+	}
+	if o.later != nil && !text {
+		cli.Say(cmd.ErrOrStderr(), o.later.Sentence(e, time.Now())+" This event is from before.")
+	}
 	switch {
 	case err != nil:
 		return err
@@ -77,8 +88,15 @@ func (o *explainOptions) run(cmd *cobra.Command, subject string) error {
 	case o.format == "pprof":
 		return o.printPprof(out, e)
 	}
-	_, err = fmt.Fprintln(out, strings.Join(explain.LinesAfter(o.past(e), e, render.StyleOf(out)), "\n"))
+	_, err = fmt.Fprintln(out, strings.Join(explain.ForName(o.later, o.past(e), e, "oomwhy explain ", render.StyleOf(out)), "\n"))
 	return err
+}
+
+// runningError is find's answer for a live workload that has had no event.
+type runningError struct{ now *event.WorkloadDetail }
+
+func (e runningError) Error() string {
+	return e.now.Workload.DisplayName() + " is running, and has no event on record"
 }
 
 // bootLog is the source that explain turns to by itself. Tests replace it.
@@ -98,6 +116,11 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 	node.Within, o.past = within, func(e *event.Event) explain.Past { return pastOnNode(cmd.Context(), node, e) }
 	o.profile = func(e *event.Event) (*event.Event, error) { return node.ProfileOf(cmd.Context(), e) }
 	e, err := node.Find(cmd.Context(), subject)
+	// A seq or a period asks for the past.
+	byName := subject != "" && !within.HasPeriod() && (e == nil || subject != fmt.Sprint(e.Seq))
+	if err == nil && byName {
+		o.later = node.LaterThan(cmd.Context(), e)
+	}
 	missing, mayBeLogged := errors.AsType[lookup.NotOnRecord](err)
 	if !mayBeLogged {
 		return e, err
@@ -106,8 +129,19 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 	var notices []string
 	log := &lookup.Saved{Sources: []string{bootLog}, Within: within, Notice: func(text string) { notices = append(notices, text) }}
 	e, logErr := o.findSaved(cmd.Context(), log, subject)
-	if logErr != nil {
+	var now *event.WorkloadDetail
+	if byName {
+		now = node.Live(cmd.Context(), subject)
+	}
+	switch {
+	case logErr != nil && now != nil:
+		return nil, runningError{now}
+	case logErr != nil && byName && missing.NoSuchName:
+		return nil, node.NoSuchName(cmd.Context(), subject)
+	case logErr != nil:
 		return nil, fmt.Errorf("%w; %w", err, logErr)
+	case now != nil && e.Workload != nil:
+		cli.Say(cmd.ErrOrStderr(), now.Workload.DisplayName()+" is running now")
 	}
 	cli.Say(cmd.ErrOrStderr(), missing.Why+", so this is read from this boot's kernel log")
 	for _, notice := range notices {

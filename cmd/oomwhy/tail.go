@@ -31,7 +31,7 @@ func newTailCommand() *cobra.Command {
 		Short: "Print recent events, and follow new ones",
 		Long: "Print the last 10 events, or with --after or --since all that match. With the\n" +
 			"daemon down they are read from its journal. With --from, print all those of a\n" +
-			"kernel log or of saved JSON.\n\n" +
+			"kernel log or of saved JSON. Profiles are printed only with --kind or --json.\n\n" +
 			"Kinds: " + render.Choices(event.Kinds()) + ".\n" +
 			strings.Join(render.Wrap("Reasons: "+render.Choices(event.Reasons())+".", 80), "\n"),
 		Example: "  oomwhy tail -f\n  oomwhy tail --since 1h --reason limit_exceeded\n  oomwhy tail --json -f --after 41\n  oomwhy tail --from /var/log/syslog",
@@ -98,6 +98,8 @@ func (o *tailOptions) completeQuery(cmd *cobra.Command) (err error) {
 	if q.Follow && given("until") {
 		return errors.New("-f follows for ever, and --until sets an end: leave out one of them")
 	}
-	q.Filter, err = o.filter(cmd, time.Now())
+	if q.Filter, err = o.filter(cmd, time.Now()); !o.json {
+		q.LeaveOutRoutine()
+	}
 	return err
 }

@@ -12,6 +12,10 @@ import (
 // holds no name from another namespace or from the host, no size of theirs, and no
 // command line. It is empty where there is nothing to tell.
 func ForTenant(e *event.Event) string {
+	if e != nil && e.OOMError != nil {
+		d := Diagnose(e)
+		return d.Message + " " + d.Fix
+	}
 	f := judge(e)
 	switch {
 	case f == nil, f.cause == event.CauseUnknown && !f.isNeighbour() && f.advice.Fix == "":

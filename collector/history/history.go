@@ -49,6 +49,8 @@ const (
 	Refaulted
 	// Ended means that its cgroup was removed at the end of the point.
 	Ended
+	// RanOut means that a program in it ran out at a limit of its own, so what it held is less than it needed.
+	RanOut
 )
 
 // Point is a workload's need over a stretch of time.

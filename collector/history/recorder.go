@@ -147,6 +147,11 @@ func (r *Recorder) Note(e *event.Event, members ...*registry.Cgroup) {
 		d.LimitBytes, d.RequestBytes = m.LimitBytes, m.RequestBytes
 		p.Peak = PagesOf(mem.OrZero(m.AnonBytes) + mem.OrZero(m.ShmemBytes) + mem.OrZero(m.SwapBytes))
 	}
+	if e.OOMError != nil {
+		if p.Flags |= RanOut; !e.OOMError.Ended {
+			p.Flags = RanOut
+		}
+	}
 	if e.Limitation != nil && e.Limitation.Reason == event.ReasonLimitExceeded && d.LimitBytes != nil {
 		p.Flags, p.Peak = p.Flags|KilledAtLimit, max(p.Peak, PagesOf(*d.LimitBytes))
 	}

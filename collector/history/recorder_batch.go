@@ -35,7 +35,7 @@ func (r *Recorder) flush(now time.Time, onlyNews bool, leastAge time.Duration) i
 		taken = make(entries, len(r.meters)+len(r.ended))
 	}
 	for id, e := range r.ended {
-		if !onlyNews || e.point.Flags&Killed != 0 {
+		if !onlyNews || e.point.Flags&(Killed|RanOut) != 0 {
 			taken[id] = e
 			delete(r.ended, id)
 		}

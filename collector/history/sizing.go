@@ -36,6 +36,8 @@ type SizingEvidence struct {
 	// Exceeded is the highest limit of its own at which events show it killed or thrashing, and ExceededAt the last time.
 	Exceeded   uint64
 	ExceededAt time.Time
+	// RanOutAt is the time of its last oom_error.
+	RanOutAt time.Time
 }
 
 // Verdict says how a workload's settings fit its need.
@@ -52,7 +54,7 @@ const (
 	TooSmall        Verdict = "too_small"
 	RequestTooSmall Verdict = "request_too_small"
 	Wasteful        Verdict = "wasteful"
-	// NeedsFix means that the limit was exceeded, and that the advice is not a size. It takes a diagnosis, so Advise never gives it.
+	// NeedsFix means that a limit was exceeded, and that the advice is not a size. Advise gives it only for an oom_error.
 	NeedsFix Verdict = "needs_fix"
 	// Unset means that there is neither a request nor a limit.
 	Unset Verdict = "unset"
@@ -72,6 +74,8 @@ type Advice struct {
 	Above uint64
 	// Refaulted says that the limit is not lowered because the workload reads its cache back in.
 	Refaulted bool
+	// RanOut says that there are no sizes because of an oom_error.
+	RanOut bool
 	// SpareRequest and SpareLimit are what a wasteful replica could give up.
 	SpareRequest, SpareLimit uint64
 	Growth                   Growth
@@ -81,6 +85,11 @@ type Advice struct {
 func Advise(e SizingEvidence) Advice {
 	s := summarize(e)
 	a := Advice{Watched: s.watched, Provisional: s.watched < day, Peak: s.peak, Cache: s.cache}
+	// A program that stops at its own limit uses little, and only a day without that shows what it needs.
+	if s.ranOutAt > 0 && watchedSince(e.Replicas, s.ranOutAt) < day {
+		a.Verdict, a.RanOut = NeedsFix, true
+		return a
+	}
 	a.Growth, a.Verdict = findGrowth(e.Replicas)
 	if a.Verdict != Unknown {
 		a.Provisional = a.Provisional || a.Verdict == Growing
@@ -160,14 +169,14 @@ type summary struct {
 	// withCache is the highest mean need with its reused cache. A peak may push the cache out for a moment.
 	peak, cache, withCache uint64
 	// usual is with the reused cache, and usualNeed without.
-	usual, usualNeed uint64
-	exceeded         uint64
-	exceededAt       int64
-	refaulted        bool
+	usual, usualNeed     uint64
+	exceeded             uint64
+	exceededAt, ranOutAt int64
+	refaulted            bool
 }
 
 func summarize(e SizingEvidence) summary {
-	s := summary{watched: watchedSince(e.Replicas, 0), peak: e.BriefPeak, exceeded: e.Exceeded, exceededAt: max(e.ExceededAt.Unix(), 0)}
+	s := summary{watched: watchedSince(e.Replicas, 0), peak: e.BriefPeak, exceeded: e.Exceeded, exceededAt: max(e.ExceededAt.Unix(), 0), ranOutAt: max(e.RanOutAt.Unix(), 0)}
 	var withCache, without []level
 	for _, points := range e.Replicas {
 		for _, p := range points {
@@ -176,6 +185,9 @@ func summarize(e SizingEvidence) summary {
 			s.refaulted = s.refaulted || p.Flags&Refaulted != 0
 			if p.Flags&KilledAtLimit != 0 {
 				s.exceeded, s.exceededAt = max(s.exceeded, p.Peak.Bytes()), max(s.exceededAt, p.End())
+			}
+			if p.Flags&RanOut != 0 {
+				s.ranOutAt = max(s.ranOutAt, p.End())
 			}
 			withCache, without = append(withCache, level{held, p.Watched}), append(without, level{p.Mean.Bytes(), p.Watched})
 		}

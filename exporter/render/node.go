@@ -55,7 +55,7 @@ func Idle(w *event.WorkloadStatus) bool {
 	if m := w.Memory; m != nil && m.UsageBytes != nil {
 		held = *m.UsageBytes + swapOf(w)
 	}
-	return !w.Gone && w.OOMEvents == 0 && held < idleBytes
+	return !w.Gone && w.OOMEvents+w.OOMErrors == 0 && held < idleBytes
 }
 
 // swapOf is the swap that a workload is known to use.

@@ -154,14 +154,22 @@ func workloadRow(w *event.WorkloadStatus, fate Fate) []Cell {
 	case p != nil && p.Levels != nil:
 		pressure.Text = fmt.Sprintf("%d/%d/%d", p.Low, p.Medium, p.Critical)
 	}
-	kills := Cell{Text: strconv.FormatUint(w.OOMEvents, 10)}
-	if w.OOMEvents > 0 {
-		kills.Color = Red
-	}
 	return []Cell{
 		{Text: Name(&w.Workload)}, usage, {Text: Bytes(memory.WorkingSetBytes)},
-		{Text: Request(memory.Request)}, {Text: Bytes(memory.LimitBytes)}, pressure, kills,
+		{Text: Request(memory.Request)}, {Text: Bytes(memory.LimitBytes)}, pressure, OOMs(w),
 	}
+}
+
+// OOMs is the count of a workload's OOM kills, with that of its oom_errors after it, as in "0+2e".
+func OOMs(w *event.WorkloadStatus) Cell {
+	cell := Cell{Text: strconv.FormatUint(w.OOMEvents, 10)}
+	if w.OOMErrors > 0 {
+		cell.Text += fmt.Sprintf("+%de", w.OOMErrors)
+	}
+	if w.OOMEvents+w.OOMErrors > 0 {
+		cell.Color = Red
+	}
+	return cell
 }
 
 // workloadNotes holds what is too long for the table.
@@ -176,6 +184,10 @@ func workloadNotes(w *event.WorkloadStatus, now time.Time, style Style) []string
 	}
 	if w.LastEvictionSeq != 0 {
 		text := fmt.Sprintf("%s: evicted for memory %s ago (event %d).", name, event.FormatSpan(now.Sub(w.LastEvictionTime)), w.LastEvictionSeq)
+		lines = append(lines, note(text, "", style)...)
+	}
+	if last := w.LastOOMError; last != nil {
+		text := fmt.Sprintf("%s: ran out of %s %s ago, with no kill (event %d).", name, last.Limit, event.FormatSpan(now.Sub(last.Time)), last.Seq)
 		lines = append(lines, note(text, "", style)...)
 	}
 	if w.Limitation != nil {

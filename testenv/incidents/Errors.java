@@ -9,28 +9,29 @@ public class Errors {
 
     static void keep(int mebibytes) { for (int i = 0; i < 16 * mebibytes; i++) kept.add(new byte[64 * 1024 - 16]); }
 
-    static void sleep(long milliseconds) {
+    static void pause(long milliseconds) {
         try { Thread.sleep(milliseconds); } catch (InterruptedException e) { }
     }
 
     public static void main(String[] args) {
-        if (args.length > 1) new Thread() { public void run() { sleep(1L << 40); } }.start();
+        if (args.length > 1) new Thread() { public void run() { pause(1L << 40); } }.start();
         switch (args[0]) {
             case "need" -> keep(48);
-            case "leak" -> { for (;; sleep(50)) kept.add(new byte[100 * 1024]); }
+            case "leak" -> { for (;; pause(50)) kept.add(new byte[100 * 1024]); }
             case "one" -> kept.add(new byte[1 << 30]);
             case "direct" -> { for (int i = 0; i < 24; i++) kept.add(ByteBuffer.allocateDirect(1 << 20)); }
             // These are garbage, which the JVM collects whenever it reaches its limit for them.
-            case "direct-garbage" -> { for (int i = 0; i < 64; i++) ByteBuffer.allocateDirect(1 << 20); sleep(700); System.exit(1); }
+            case "direct-garbage" -> { for (int i = 0; i < 64; i++) ByteBuffer.allocateDirect(1 << 20); pause(700); System.exit(1); }
             case "classes" -> {
                 for (int i = 0; i < 400; i++) kept.add(Proxy.newProxyInstance(new ClassLoader() { }, new Class<?>[] { Runnable.class }, (p, m, a) -> null));
             }
             case "catch" -> {
                 for (int i = 0; i < 1000; i++) {
-                    try { kept.add(new byte[i < 3 ? 1 << 30 : Integer.MAX_VALUE]); } catch (OutOfMemoryError e) { sleep(5); }
+                    try { kept.add(new byte[i < 3 ? 1 << 30 : Integer.MAX_VALUE]); } catch (OutOfMemoryError e) { pause(5); }
                 }
                 System.out.println("caught");
             }
+            case "idle" -> System.out.println("idle");
             case "other" -> { System.gc(); throw new IllegalStateException("java.lang.OutOfMemoryError: Java heap space"); }
         }
     }

@@ -38,6 +38,8 @@ func plotOf(e *event.Event, d *event.Diagnosis) plot {
 	switch {
 	case e.Kind == event.KindEviction:
 		end = "eviction"
+	case e.OOMError != nil:
+		end = "error"
 	case e.IsKill():
 		end = "kill"
 	}

@@ -52,7 +52,7 @@ func (p page) report(past Past, e *event.Event) []string {
 		ranked(major, p.sentence("Before", strings.Join(present(past.sentence(e), past.refilled(e, d)), " "))), p.code(e, past.Profile))
 	plot := past.extend(plotOf(e, d), e)
 	rows := slices.Concat(lead, p.facts(e, d, plot))
-	height := screenLines - 1 // A blank line follows the lead.
+	height := screenLines - past.linesAbove - 1 // A blank line follows the lead.
 	if essentialLines(rows)+len(p.chart(plot, fewestRows)) > height {
 		plot.ramp = nil
 		rows = slices.Concat(lead, p.facts(e, d, plot))

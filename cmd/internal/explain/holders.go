@@ -25,8 +25,7 @@ const (
 func (p page) holders(e *event.Event, d *event.Diagnosis) []row {
 	byName, top := p.processes(e, d)
 	var command string
-	if len(e.Victims) > 0 && e.Victims[0].Cmdline != e.Victims[0].Comm {
-		v := e.Victims[0]
+	if v, found := subjectProcess(e); found && v.Cmdline != v.Comm {
 		command = render.Text(v.Cmdline)
 		if len(top) > 0 && command != "" && e.Processes[0].PID == v.PID && strings.Contains(top[0].lines[0], command) {
 			command, top[0].rank = "", essential
@@ -35,12 +34,23 @@ func (p page) holders(e *event.Event, d *event.Diagnosis) []row {
 	return slices.Concat(p.victims(e), ranked(essential, p.field("Command", p.beside(command, ""))), byName, top)
 }
 
+// subjectProcess is the chosen victim, or the process that ran out.
+func subjectProcess(e *event.Event) (event.Victim, bool) {
+	switch {
+	case len(e.Victims) > 0:
+		return e.Victims[0], true
+	case e.OOMError != nil:
+		return e.OOMError.Process, true
+	}
+	return event.Victim{}, false
+}
+
 // victims describes the chosen victim in full, and the others in a line each.
 func (p page) victims(e *event.Event) []row {
-	if len(e.Victims) == 0 {
+	v, found := subjectProcess(e)
+	if !found {
 		return nil
 	}
-	v := e.Victims[0]
 	var parent, age string
 	if v.PPID != 0 {
 		parent = "parent " + render.Process(event.Process{PID: v.PPID, Comm: v.ParentComm})
@@ -50,6 +60,9 @@ func (p page) victims(e *event.Event) []row {
 	}
 	first := join(p.beside(render.Process(v.Process), ""), role(v), age, parent, formatSize("RSS %s", v.RSSBytes),
 		notable("swap %s", v.SwapBytes), notable("page tables %s", v.PageTableBytes), threads(v.Threads, severalThreads), score(v))
+	if len(e.Victims) == 0 {
+		return ranked(essential, p.sentence("Process", first))
+	}
 	if more := len(e.Victims) - 1 + e.VictimsOmitted; more > 0 {
 		first += "; " + event.FormatCount(more, "other was", "others were") + " killed too"
 	}

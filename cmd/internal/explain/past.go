@@ -23,6 +23,8 @@ type Past struct {
 	// Next is the kill that followed a warning. Without one, Now is its workload as it is now. Either may be nil.
 	Next *event.Event
 	Now  *event.WorkloadDetail
+	// linesAbove is how much of the screen is taken already.
+	linesAbove int
 }
 
 // Charted returns the workload whose memory the chart shows: the culprit if its history is in the event. It may be nil.
@@ -49,9 +51,13 @@ func (p Past) sentence(e *event.Event) string {
 		}
 		kills, more = kills[today:], false
 	}
-	text := "The " + ordinal(len(kills)) + " kill"
+	what := " kill"
+	if slices.ContainsFunc(kills, func(k *event.Event) bool { return k.Kind == event.KindOOMError }) {
+		what = " time out of memory"
+	}
+	text := "The " + ordinal(len(kills)) + what
 	if more {
-		text = "At least the " + ordinal(len(kills)) + " kill"
+		text = "At least the " + ordinal(len(kills)) + what
 	}
 	if !e.Time.IsZero() && !kills[0].Time.IsZero() {
 		text += " in " + seconds(e.Time.Sub(kills[0].Time))
@@ -114,8 +120,8 @@ func (p Past) usualAge(kills []*event.Event) (time.Duration, bool) {
 
 // startBefore returns when the victim started, or else when its cgroup was made, or zero.
 func (p Past) startBefore(kill *event.Event) time.Time {
-	if len(kill.Victims) > 0 && !kill.Victims[0].StartTime.IsZero() {
-		return kill.Victims[0].StartTime
+	if v, _ := subjectProcess(kill); !v.StartTime.IsZero() {
+		return v.StartTime
 	}
 	if kill.Workload == nil || Charted(kill) != kill.Workload {
 		return time.Time{}

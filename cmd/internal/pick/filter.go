@@ -39,6 +39,13 @@ func (f *Filter) Match(e *event.Event) bool {
 		f.MatchWorkload(e.Workload)
 }
 
+// LeaveOutRoutine has a filter with no kinds pass over those that only add to another event, such as profiles.
+func (f *Filter) LeaveOutRoutine() {
+	if len(f.Kinds) == 0 && len(f.Reasons) == 0 {
+		f.Kinds = slices.DeleteFunc(event.Kinds(), func(kind event.Kind) bool { return kind.Has(event.Routine) })
+	}
+}
+
 // InPeriod refuses an event without a time, if there is a bound.
 func (f *Filter) InPeriod(e *event.Event) bool {
 	return age.InPeriod(e.Time, f.Since, f.Until)

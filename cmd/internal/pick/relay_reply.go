@@ -22,6 +22,8 @@ type ReplyLine struct {
 	// Series begins a workload's history, and the Points that follow are its own.
 	Series *history.Description `json:"series,omitempty"`
 	Points []point              `json:"points,omitempty"`
+	// Later is what has become of the name of the event that was to be explained.
+	Later *Sequel `json:"later,omitempty"`
 	// Done comes last. kubectl exec can succeed although its stream was cut short.
 	Done bool `json:"done,omitempty"`
 }

@@ -17,6 +17,8 @@ const ownLimit, ownRequest = 256 << 20, 48 << 20
 // unexplained stands for the fix of a kill that only the history shows, since any size could contradict its diagnosis.
 const unexplained = "It was killed at its limit, but that event is not in this report. A longer --since or explain gives the advice."
 
+const unexplainedError = "A program in it ran out of memory at a limit of its own, so what it uses is no guide. oomwhy explain with its name gives the advice."
+
 // advise fills in the row's verdict and sizes, from its history and then from its latest incident.
 func (g *group) advise() {
 	e := &g.evidence
@@ -29,8 +31,10 @@ func (g *group) advise() {
 		a = unsized(a, history.Unknown)
 	}
 	switch {
-	case g.incidents.stands(e.Limit, e.Request):
+	case g.incidents.stands(e.Limit, e.Request, a.RanOut):
 		a = g.follow(a)
+	case a.RanOut:
+		g.Fix = unexplainedError
 	case e.Limit != 0 && a.Above >= e.Limit:
 		a, g.Fix = unsized(a, history.NeedsFix), unexplained
 	case g.incidents != nil && g.incidents.latest.remedy != firstStep && a.Above > 0 && a.Verdict == history.Fits:

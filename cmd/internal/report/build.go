@@ -118,6 +118,9 @@ func (b *Builder) Add(e *event.Event) error {
 	}
 	b.count(g, e, d, culprit)
 	b.addIncident(g, e, d, culprit != "")
+	if e.OOMError != nil && e.Time.After(g.evidence.RanOutAt) {
+		g.evidence.RanOutAt = e.Time
+	}
 	if limit := exceededLimit(e); limit > 0 {
 		g.evidence.Exceeded = max(g.evidence.Exceeded, limit)
 		if e.Time.After(g.evidence.ExceededAt) {
@@ -134,6 +137,8 @@ func (b *Builder) count(g *group, e *event.Event, d *event.Diagnosis, culprit st
 		g.Evictions++
 	case e.Kind == event.KindPressure:
 		g.Episodes++
+	case e.Kind == event.KindOOMError:
+		g.OOMErrors, what.Limit = g.OOMErrors+1, event.Limit(strings.Clone(string(mem.OrZero(e.OOMError).Limit)))
 	case e.IsKill():
 		g.Kills++
 	}
@@ -150,7 +155,7 @@ func (b *Builder) count(g *group, e *event.Event, d *event.Diagnosis, culprit st
 	if cause == nil {
 		cause = new(what)
 		b.causes[groupCause{g, what}], g.Causes = cause, append(g.Causes, cause)
-		b.held += causeBytes + len(what.Reason) + len(what.State) + len(what.Cause) + len(what.Culprit)
+		b.held += causeBytes + len(what.Limit) + len(what.Reason) + len(what.State) + len(what.Cause) + len(what.Culprit)
 	}
 	cause.Count++
 	if !e.Time.Before(cause.LastTime) {
@@ -185,7 +190,7 @@ func (b *Builder) AddHistory(all []*history.Series) {
 		var last history.Point
 		for _, p := range s.Points {
 			end = max(end, p.End())
-			if p.End() >= last.End() && (p.Watched > 0 || p.Flags&history.Killed == 0 || p.Flags&history.Ended != 0) {
+			if p.End() >= last.End() && (p.Watched > 0 || p.Flags&(history.Killed|history.RanOut) == 0 || p.Flags&history.Ended != 0) {
 				last = p
 			}
 		}
@@ -229,7 +234,7 @@ func (b *Builder) Report() *Report {
 			nodes[node] = true
 		}
 		r.Kills, r.Evictions, r.Episodes = r.Kills+g.Kills, r.Evictions+g.Evictions, r.Episodes+g.Episodes
-		r.Workloads = append(r.Workloads, &g.Row)
+		r.OOMErrors, r.Workloads = r.OOMErrors+g.OOMErrors, append(r.Workloads, &g.Row)
 	}
 	r.Nodes = slices.Sorted(maps.Keys(nodes))
 	slices.SortFunc(r.Workloads, worseRow)

@@ -44,6 +44,7 @@ type incidents struct {
 	limit, request, rate uint64
 	fix                  string
 	changes              []event.Change
+	ranOut               bool
 
 	// kills holds the last few, the latest first.
 	kills []incident
@@ -51,12 +52,15 @@ type incidents struct {
 	lowest, highest uint64
 }
 
-// addIncident takes an event that was at the workload's own limit, or whose diagnosis raises the workload's request.
+// addIncident takes an oom_error, an event that was at the workload's own limit, or one whose diagnosis raises the workload's request.
 func (b *Builder) addIncident(g *group, e *event.Event, d *event.Diagnosis, blamesAnother bool) {
 	d = cmp.Or(d, &event.Diagnosis{Cause: event.CauseUnknown})
 	limit, next := exceededLimit(e), incident{e.Time, e.Seq, remedyOf(d, blamesAnother)}
 	raisesRequest := !blamesAnother && d.Size(event.SettingRequest) > 0 && e.Workload != nil && e.Workload.Cgroup != "/"
-	if limit == 0 && !raisesRequest {
+	if e.OOMError != nil && next.remedy != resize {
+		next.remedy = otherFix
+	}
+	if limit == 0 && !raisesRequest && e.OOMError == nil {
 		return
 	}
 	if g.incidents == nil {
@@ -69,6 +73,7 @@ func (b *Builder) addIncident(g *group, e *event.Event, d *event.Diagnosis, blam
 	}
 	if next.compare(in.latest) >= 0 {
 		in.latest, in.limit, in.request, in.rate = next, limit, mem.OrZero(mem.OrZero(e.Memory).RequestBytes), hourlyRise(e.History)
+		in.ranOut = e.OOMError != nil
 		b.keep(&in.fix, d.Fix)
 		b.keepChanges(&in.changes, d.Changes)
 	}
@@ -107,10 +112,13 @@ func (in *incidents) leaks() bool {
 }
 
 // stands says that the setting which the latest incident was about has not been raised since.
-func (in *incidents) stands(limit, request uint64) bool {
+// Of an oom_error that cannot be seen, so it stands for as long as the history goes by one.
+func (in *incidents) stands(limit, request uint64, ranOut bool) bool {
 	switch {
 	case in == nil:
 		return false
+	case in.ranOut:
+		return ranOut
 	case in.limit == 0:
 		return request <= in.request
 	}

@@ -17,7 +17,7 @@ var urgency = []history.Verdict{
 func worseRow(a, b *Row) int {
 	spare := func(r *Row) uint64 { return max(r.advice.SpareRequest, r.advice.SpareLimit) * uint64(r.Replicas) }
 	return cmp.Or(
-		cmp.Compare(b.Kills+b.Evictions, a.Kills+a.Evictions), cmp.Compare(b.Episodes, a.Episodes),
+		cmp.Compare(b.Kills+b.Evictions+b.OOMErrors, a.Kills+a.Evictions+a.OOMErrors), cmp.Compare(b.Episodes, a.Episodes),
 		cmp.Compare(slices.Index(urgency, a.Verdict), slices.Index(urgency, b.Verdict)),
 		cmp.Compare(spare(b), spare(a)), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Workload.Cgroup, b.Workload.Cgroup),
 	)

@@ -36,6 +36,7 @@ type Counts struct {
 	Kills     int `json:"kills"`
 	Evictions int `json:"evictions"`
 	Episodes  int `json:"episodes"`
+	OOMErrors int `json:"oom_errors,omitempty"`
 }
 
 // Row is a workload with its replicas and rollouts.
@@ -77,7 +78,8 @@ type Row struct {
 // Cause is a workload's events of one kind and cause.
 type Cause struct {
 	Kind event.Kind `json:"kind"`
-	// Reason is set for an OOM kill, and State for an episode.
+	// Reason is set for an OOM kill, Limit for an oom_error, and State for an episode.
+	Limit  event.Limit         `json:"limit,omitempty"`
 	Reason event.Reason        `json:"reason,omitempty"`
 	State  event.PressureState `json:"state,omitempty"`
 	Cause  event.Cause         `json:"cause,omitempty"`

@@ -114,6 +114,9 @@ func (p *page) heading() string {
 		counts = event.FormatCount(p.Kills, "kill", "kills") + ", " + event.FormatCount(p.Evictions, "eviction", "evictions") + ", " +
 			event.FormatCount(p.Episodes, "episode", "episodes")
 	}
+	if p.OOMErrors > 0 {
+		counts += ", " + event.FormatCount(p.OOMErrors, "OOM error", "OOM errors")
+	}
 	if len(p.Nodes) > 1 {
 		counts += fmt.Sprintf(" on %d nodes", len(p.Nodes))
 	}
@@ -154,7 +157,7 @@ func (p *page) eventTable() render.Table {
 
 func (c *Cause) text() string {
 	const widestCulprit = 24
-	text := cmp.Or(string(c.Reason), string(c.State), string(c.Kind))
+	text := cmp.Or(string(c.Reason), string(c.Limit), string(c.State), string(c.Kind))
 	if c.Kind == event.KindOOMPanic {
 		text = string(c.Kind)
 	}

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const mebibyte = 1 << 20
+
 // published lays counters out as HotSpot does. Numbers are in MiB, but for counts of collections.
 func published(values map[string]any) []byte {
 	le := binary.LittleEndian

@@ -98,7 +98,7 @@ func (r *trial) finish(p *scene.Process) {
 // daemons watch the same incidents, one on each source.
 type daemons struct{ ebpf, fallback *scene.Daemon }
 
-func mountPrograms(t *testing.T) {
+func mountPrograms(t testing.TB) {
 	if _, err := os.Stat("/data/usr/bin/node"); err != nil {
 		t.Fatalf("%v; these tests need `guest -runtimes`, as in `make test SUITES=incidents`", err)
 	}

@@ -60,6 +60,7 @@ type Answer struct {
 	Node    Node
 	Events  []Event
 	History []*history.Series
+	Later   *pick.Sequel
 	// FromLog says that the pod's log was read, which has no History.
 	FromLog bool
 

@@ -89,6 +89,8 @@ func (r *reading) exec(ctx context.Context) error {
 		switch {
 		case line.Head != nil:
 			head = *line.Head
+		case line.Later != nil:
+			r.Later = line.Later
 		case line.Notice != "":
 			r.note(line.Notice)
 		case line.Event != nil:

@@ -28,7 +28,9 @@ type Report struct {
 	OOMKilled  bool              `json:"oom_killed"`
 	Limitation *event.Limitation `json:"limitation,omitempty"`
 	Domain     *event.Domain     `json:"domain,omitempty"`
-	Diagnosis  *event.Diagnosis  `json:"diagnosis,omitempty"`
+	// OOMError is set where the job failed after a program in it ran out of memory with no kill.
+	OOMError  *event.OOMError  `json:"oom_error,omitempty"`
+	Diagnosis *event.Diagnosis `json:"diagnosis,omitempty"`
 	// Victims has the process that the kernel chose first, where that is known.
 	Victims []event.Victim `json:"victims,omitempty"`
 	// Memory has a usage only after a kill.
@@ -53,6 +55,9 @@ func (r *Report) lines() []string {
 			line += fmt.Sprintf(" Killed %s (pid %d).", r.Victims[0].Comm, r.Victims[0].PID)
 		}
 		lines = append(lines, line)
+	}
+	if o := r.OOMError; o != nil {
+		lines = append(lines, fmt.Sprintf("out of memory, %s: %s", o.Limit, o.Message))
 	}
 	if d := r.Diagnosis; d != nil {
 		lines = append(lines, "cause: "+render.Cause(d)+": "+d.Message)

@@ -27,6 +27,8 @@ type Job struct {
 	Resources
 	// ReportPath is a file for the Report, or empty.
 	ReportPath string
+	// OOMErrorOf returns the last oom_error in a cgroup since a time, or nil. Only a daemon sees those.
+	OOMErrorOf func(cgroup string, since time.Time) *event.Event
 	// Say gets each line for the user, unescaped.
 	Say func(string)
 }
@@ -81,7 +83,14 @@ func (j Job) runIn(g *group, signals *relay) (*Report, error) {
 	}
 	defer w.close()
 	report := &Report{Schema: event.Schema, Job: j.Name, Cgroup: g.dirs[memory].path, Command: cmdline.Mask(j.Command)}
-	return report, supervise(j.Command, w, signals, report)
+	started := time.Now()
+	err = supervise(j.Command, w, signals, report)
+	if err == nil && j.OOMErrorOf != nil && report.ExitStatus != 0 && !report.OOMKilled && report.Error == "" {
+		if e := j.OOMErrorOf(report.Cgroup, started); e != nil {
+			report.OOMError, report.Diagnosis = e.OOMError, e.Diagnosis
+		}
+	}
+	return report, err
 }
 
 // tell lets a lost report fail a job that passed, and keeps the status of one that did not.

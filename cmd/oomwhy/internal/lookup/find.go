@@ -11,6 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/exporter/api"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // NotOnRecord is Find's error if the daemon never saw what was asked for, which may yet have happened before it ran.
@@ -18,16 +19,18 @@ type NotOnRecord struct {
 	error
 	// Why says it in a few words.
 	Why string
+	// NoSuchName says that there is a record, and that it lacks the name.
+	NoSuchName bool
 }
 
 func (e NotOnRecord) Unwrap() error { return e.error }
 
 // Find returns the event that a user means by subject: with none, the latest
-// kill; a seq; or a workload's latest kill, and failing that its latest event.
+// kill or else sigkill; a seq; or a workload's latest of either, and failing that its latest event.
 func (h *Finder) Find(ctx context.Context, subject string) (*event.Event, error) {
 	s, err := h.open(ctx)
 	if errors.Is(s.down, api.ErrNoDaemon) && s.noJournal {
-		return nil, NotOnRecord{err, "no daemon is running and there is no journal"}
+		return nil, NotOnRecord{error: err, Why: "no daemon is running and there is no journal"}
 	}
 	if err != nil {
 		return nil, err
@@ -39,11 +42,16 @@ func (h *Finder) Find(ctx context.Context, subject string) (*event.Event, error)
 	s.sieve = journal.Sieve{Since: h.Within.Since, Until: h.Within.Until}
 	if subject == "" {
 		s.sieve.Kinds = event.KindsWith(event.Kills)
-		missing := NotOnRecord{fmt.Errorf("no kill is on record%s; oomwhy tail lists the events that are", when), "no kill is on record" + when}
-		return s.latest(ctx, missing, func(e *event.Event) bool { return e.IsKill() && h.Within.InPeriod(e) })
+		missing := NotOnRecord{error: fmt.Errorf("no kill is on record%s; oomwhy tail lists the events that are", when), Why: "no kill is on record" + when}
+		e, err := s.latest(ctx, missing, func(e *event.Event) bool { return e.IsKill() && h.Within.InPeriod(e) })
+		if _, none := errors.AsType[NotOnRecord](err); none {
+			s.sieve.Kinds = event.KindsWith(event.Answers)
+			return s.latest(ctx, missing, func(e *event.Event) bool { return e.Kind.Has(event.Answers) && h.Within.InPeriod(e) })
+		}
+		return e, err
 	}
 	var missing error = NotOnRecord{
-		fmt.Errorf("no event is on record%s for a workload named %q; oomwhy tail shows the names", when, subject), "nothing is on record under that name",
+		fmt.Errorf("no event is on record%s for a workload named %q; oomwhy tail shows the names", when, subject), "nothing is on record under that name", true,
 	}
 	if seq, err := strconv.ParseUint(subject, 10, 64); err == nil {
 		if seq > 0 && seq <= s.last {
@@ -52,18 +60,18 @@ func (h *Finder) Find(ctx context.Context, subject string) (*event.Event, error)
 		// It may yet be a name: container ids and jobs can be all digits.
 		missing = fmt.Errorf("there is no event %d: the latest is %d", seq, s.last)
 		if s.last == 0 {
-			missing = NotOnRecord{missing, "no event is on record"}
+			missing = NotOnRecord{error: missing, Why: "no event is on record"}
 		}
 	}
 	s.sieve.Mentions = mentions(subject)
 	named := func(e *event.Event) bool { return pick.Named(e.Workload, subject) && h.Within.InPeriod(e) }
 	// Any event comes first, so that a name which has none costs one pass.
 	e, err := s.latest(ctx, missing, named)
-	if err == nil && !e.IsKill() {
+	if err == nil && !e.Kind.Has(event.Answers) {
 		earlier := s
-		earlier.last, earlier.sieve.Kinds = e.Seq, event.KindsWith(event.Kills)
+		earlier.last, earlier.sieve.Kinds = e.Seq, event.KindsWith(event.Answers)
 		var kill *event.Event
-		kill, err = earlier.latest(ctx, nil, func(e *event.Event) bool { return e.IsKill() && named(e) })
+		kill, err = earlier.latest(ctx, nil, func(e *event.Event) bool { return e.Kind.Has(event.Answers) && named(e) })
 		e = cmp.Or(kill, e)
 	}
 	if err == nil {
@@ -73,7 +81,7 @@ func (h *Finder) Find(ctx context.Context, subject string) (*event.Event, error)
 }
 
 // LastOf returns the event behind a workload's status: the episode that it is
-// in, else its eviction or its latest OOM kill, else its latest event.
+// in, else its eviction or its latest OOM kill or error, else its latest event.
 func (h *Finder) LastOf(ctx context.Context, w event.WorkloadStatus) (*event.Event, error) {
 	s, err := h.open(ctx)
 	if err != nil {
@@ -82,8 +90,8 @@ func (h *Finder) LastOf(ctx context.Context, w event.WorkloadStatus) (*event.Eve
 	if w.LastEvictionSeq != 0 {
 		return s.bySeq(ctx, w.LastEvictionSeq)
 	}
-	if w.LastKillSeq != 0 && (w.Pressure == nil || w.Pressure.State == "") {
-		return s.bySeq(ctx, w.LastKillSeq)
+	if seq := max(w.LastKillSeq, mem.OrZero(w.LastOOMError).Seq); seq != 0 && (w.Pressure == nil || w.Pressure.State == "") {
+		return s.bySeq(ctx, seq)
 	}
 	s.sieve.Mentions = mentions(w.Workload.Cgroup)
 	return s.latest(ctx, fmt.Errorf("no event is on record for %s", w.Workload.DisplayName()), func(e *event.Event) bool {

@@ -8,7 +8,7 @@ import (
 
 // hasIncident reports whether a row is known to have an event. Looking for one that may not exist can read the whole journal.
 func hasIncident(w event.WorkloadStatus) bool {
-	return w.LastKillSeq != 0 || !w.LastEvictionTime.IsZero() || w.Pressure.State != ""
+	return w.LastKillSeq != 0 || w.LastOOMError != nil || !w.LastEvictionTime.IsZero() || w.Pressure.State != ""
 }
 
 // look finds what Enter shows for a row: a live workload as it is now, and its last incident.

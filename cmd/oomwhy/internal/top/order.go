@@ -48,7 +48,7 @@ func (o Order) weight(r *row, now time.Time) float64 {
 		_, rank := r.pressure()
 		return float64(rank)
 	case ByKills:
-		return float64(r.OOMEvents)
+		return float64(r.OOMEvents + r.OOMErrors)
 	}
 	return 0 // The working set breaks every tie.
 }

@@ -119,7 +119,7 @@ func (r *row) risk(now time.Time) float64 {
 	switch {
 	case r.fate == render.Killed:
 		return 1
-	case now.Sub(r.LastEvictionTime).Abs() < recentKill:
+	case now.Sub(r.LastEvictionTime).Abs() < recentKill, r.Gone && r.ranOutLately(now):
 		return 0.9
 	case r.Gone:
 		return -1
@@ -133,10 +133,14 @@ func (r *row) risk(now time.Time) float64 {
 	if r.overRequest() {
 		risk = max(risk, 0.5)
 	}
-	if !r.LastKillTime.IsZero() && now.Sub(r.LastKillTime).Abs() < recentKill {
+	if !r.LastKillTime.IsZero() && now.Sub(r.LastKillTime).Abs() < recentKill || r.ranOutLately(now) {
 		risk = max(risk, 0.9)
 	}
 	return risk
+}
+
+func (r *row) ranOutLately(now time.Time) bool {
+	return r.LastOOMError != nil && now.Sub(r.LastOOMError.Time).Abs() < recentKill
 }
 
 // sparkline draws the latest samples. Its scale spans a tenth of the working

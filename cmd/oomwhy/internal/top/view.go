@@ -3,7 +3,6 @@ package top
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -170,7 +169,7 @@ func (r *row) cells(trend int) []render.Cell {
 	if left, known := r.untilFull(); known {
 		full = render.Cell{Text: event.FormatSpan(left), Color: alarm(left <= horizon, left <= 10*horizon)}
 	}
-	kills := render.Cell{Text: strconv.FormatUint(r.OOMEvents, 10), Color: alarm(r.OOMEvents > 0, false)}
+	kills := render.OOMs(&r.WorkloadStatus)
 	pressure, _ := r.pressure()
 	return []render.Cell{
 		name, size, request, compact(render.Bytes(r.Memory.LimitBytes)), use, full, kills, pressure, {Text: r.sparkline(trend)},
