@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"math"
-	"slices"
 	"strings"
 	"time"
 
@@ -33,17 +32,31 @@ type Ending struct {
 	Refusal *mem.Refusal
 	// StartedAs is the command line at exec, and NodeOptions the value of NODE_OPTIONS. They come with a V8Stack, and are not masked.
 	StartedAs, NodeOptions string
-	// These are copies of a little of its memory, which can hold anything.
-	V8Stack, JVMStack, JVMCounters []byte
+	// Excerpt is a copy of a little of its memory, which can hold anything. Of says which part that is.
+	Excerpt []byte
+	Of      Part
 }
 
-// The excerpts, as in record.h. One begins after the whole draft of its record.
+// Part is a part of a process's memory.
+type Part uint32
+
+// The parts, as in record.h.
 const (
-	excerptV8Stack = iota + 1
-	excerptJVMStack
-	excerptJVMCounters
-	excerptOffset = 8 << 10
+	V8Stack Part = iota + 1
+	JVMStack
+	JVMCounters
 )
+
+// An excerpt begins after the whole draft of its record.
+const excerptOffset = 8 << 10
+
+// Memory returns the excerpt if it is of that part, or nil.
+func (e *Ending) Memory(part Part) []byte {
+	if e.Of != part {
+		return nil
+	}
+	return e.Excerpt
+}
 
 func decodeSigterm(raw *[]byte, into *Record) error {
 	entry, err := take[killsSigtermEntry](raw)
@@ -54,14 +67,7 @@ func decodeSigterm(raw *[]byte, into *Record) error {
 func decodeExit(raw *[]byte, into *Record) error {
 	entry, err := take[killsExitEntry](raw)
 	into.Ending = &Ending{Status: unix.WaitStatus(entry.Code), Threads: int(entry.Threads), PeakRSSBytes: inBytes(entry.PeakRssPages), JVMWords: entry.JvmWords}
-	switch excerpt := slices.Clone(into.excerpt); entry.Excerpt {
-	case excerptV8Stack:
-		into.Ending.V8Stack = excerpt
-	case excerptJVMStack:
-		into.Ending.JVMStack = excerpt
-	case excerptJVMCounters:
-		into.Ending.JVMCounters = excerpt
-	}
+	into.Ending.Of = Part(entry.Excerpt)
 	return err
 }
 

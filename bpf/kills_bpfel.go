@@ -163,9 +163,15 @@ type killsProcessKey struct {
 }
 
 type killsRefusal struct {
-	_      structs.HostLayout
-	AtNs   uint64
-	BusyNs uint64
+	_        structs.HostLayout
+	AtNs     uint64
+	Progress struct {
+		_         structs.HostLayout
+		RanNs     uint64
+		QueuedNs  uint64
+		Waits     uint64
+		BytesRead uint64
+	}
 	Tid    uint32
 	Signal uint32
 	Entry  killsRefusalEntry

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"slices"
 	"strings"
 	"time"
 	"unsafe"
@@ -83,9 +84,6 @@ type Record struct {
 	// Sigterm is for a Sigkill, if one came before it. Ending is for an Exit.
 	Sigterm *Sigterm
 	Ending  *Ending
-
-	// excerpt is in the ring, and so only for the decoders.
-	excerpt []byte
 }
 
 // Task is a process as it was at the hook.
@@ -160,8 +158,9 @@ func decode(raw []byte) (*Record, error) {
 	if cause := mem.Cause(header.Cause); cause <= mem.CauseSysRq {
 		record.Cause = cause
 	}
+	var excerpt []byte
 	if headerSize := len(whole) - len(raw); record.Kind == Exit && len(whole) > excerptOffset && int(header.Size) >= headerSize && header.Size <= excerptOffset {
-		raw, record.excerpt = whole[headerSize:header.Size], whole[excerptOffset:]
+		raw, excerpt = whole[headerSize:header.Size], whole[excerptOffset:]
 	}
 	var previous Task
 	for len(raw) > 0 {
@@ -192,7 +191,9 @@ func decode(raw []byte) (*Record, error) {
 	if record.Kind != Mark && record.Kind != JVM && len(record.Victims) == 0 || record.Kind == Exit && record.Ending == nil {
 		return nil, errors.New("record has no victim, or not how it ended")
 	}
-	record.excerpt = nil
+	if record.Ending != nil {
+		record.Ending.Excerpt = slices.Clone(excerpt)
+	}
 	return record, nil
 }
 

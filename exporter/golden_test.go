@@ -34,6 +34,7 @@ func fullSnapshot() *event.Snapshot {
 			OOMCauses:      map[event.Cause]uint64{event.CauseHeap: 2, event.CauseSharedMemory: 1},
 			UserspaceKills: 1,
 			Evictions:      1,
+			OOMErrors:      map[event.Limit]uint64{event.LimitJavaHeap: 2},
 			Lost:           map[event.GapCause]uint64{event.GapRingFull: 5, event.GapUnattributed: 3},
 		},
 		Series: []event.Series{
@@ -41,7 +42,7 @@ func fullSnapshot() *event.Snapshot {
 				event.ReasonLimitExceeded:   {Count: 2, Last: killed},
 				event.ReasonRequestExceeded: {Count: 1, Last: killed.Add(time.Minute)},
 			}},
-			{Labels: event.Labels{Workload: "shop/cart-1", Namespace: "shop", Pod: "cart-1"}, Evictions: 1},
+			{Labels: event.Labels{Workload: "shop/cart-1", Namespace: "shop", Pod: "cart-1"}, Evictions: 1, OOMErrors: map[event.Limit]uint64{event.LimitJavaHeap: 2}},
 			{Labels: unit, UserspaceKills: 1, Pressure: map[event.PressureSource]event.Levels{
 				event.FromVMPressure: {Low: 229, Medium: 7, Critical: 4},
 			}},

@@ -33,6 +33,9 @@ func TestEveryReasonAndCauseStartsAtZero(t *testing.T) {
 	for _, cause := range event.Causes() {
 		want[fmt.Sprintf("oomwhy_node_oom_causes_total{cause=%q}", cause)] = 0
 	}
+	for _, limit := range event.Limits() {
+		want[fmt.Sprintf("oomwhy_node_oom_errors_total{limit=%q}", limit)] = 0
+	}
 	for _, cause := range event.GapCauses() {
 		want[fmt.Sprintf("oomwhy_lost_events_total{cause=%q}", cause)] = 0
 	}

@@ -101,7 +101,7 @@ int process_ending(void *ctx)
 
 	u64 top = user_stack_top((void *)task);
 	if (!take_jvm(task, entry->jvm_words))
-		entry->excerpt = is_among(code, ABORT_SIGNALS) && stack_has_marker(top) ? EXCERPT_V8_STACK : EXCERPT_NONE;
+		entry->excerpt = is_among(code, CRASH_SIGNALS) && stack_has_marker(top) ? EXCERPT_V8_STACK : EXCERPT_NONE;
 	else if (has_run_out(entry->jvm_words))
 		entry->excerpt = EXCERPT_JVM_COUNTERS;
 	else if (code == JVM_GAVE_UP)

@@ -7,9 +7,8 @@
 
 // These numbers are the same on amd64 and arm64.
 enum { SIGILL = 4, SIGTRAP, SIGABRT, SIGBUS, SIGKILL = 9, SIGSEGV = 11, SIGTERM = 15 };
-// V8 ends itself with one of the first three, which are among those of a crash.
-#define ABORT_SIGNALS (1 << SIGILL | 1 << SIGTRAP | 1 << SIGABRT)
-#define CRASH_SIGNALS (ABORT_SIGNALS | 1 << SIGBUS | 1 << SIGSEGV)
+// An abort can end in any of these. A container's init does not get its own SIGABRT, and the C library then makes it fault.
+#define CRASH_SIGNALS (1 << SIGILL | 1 << SIGTRAP | 1 << SIGABRT | 1 << SIGBUS | 1 << SIGSEGV)
 
 static __always_inline int is_among(u64 signal, u32 set)
 {
@@ -26,7 +25,10 @@ struct signal_struct___end {
 };
 struct sched_entity { u64 sum_exec_runtime; };
 struct sched_info { unsigned long long run_delay; };
+struct task_io_accounting { u64 read_bytes; };
 struct task_struct___end {
+	unsigned long nvcsw;
+	struct task_io_accounting ioac;
 	void *stack;
 	struct sched_entity se;
 	struct sched_info sched_info;

@@ -13,13 +13,23 @@
 #define RLIMIT_AS 9
 // glibc asks for twice this and then for this, whenever a thread has no arena, and does without.
 #define ARENA_SIZE (64 << 20)
-// A process that is dying of a refusal may work for a while, to print a trace and clean up, but it hardly waits.
-#define MOST_BUSY_NS (4 * SECOND)
+// A process that is dying of a refusal may work for a while, to print a trace and clean up, but it waits for little except the disk.
+#define MOST_RUN_NS (10 * SECOND)
 #define MOST_WAIT_NS SECOND
+#define DISK_WAIT_NS (SECOND / 300)
+#define MOST_NS (30 * SECOND)
+
+// Progress is what a thread has done since it began.
+struct progress {
+	u64 ran_ns;
+	u64 queued_ns;
+	u64 waits;
+	u64 bytes_read;
+};
 
 struct refusal {
 	u64 at_ns;
-	u64 busy_ns;
+	struct progress progress;
 	u32 tid;
 	// signal is that of a crash which came soon after. Its core dump can take minutes.
 	u32 signal;
@@ -36,20 +46,25 @@ struct {
 // When this program last saw a refusal, or 0 if that was long ago. It spares every other mapping a lookup.
 u64 refused_lately_ns;
 
-// busy_ns is how long a thread has run, or has been ready to.
-static __always_inline u64 busy_ns(struct task_struct___end *task)
+static __always_inline struct progress progress_now(void)
 {
-	u64 queued = bpf_core_field_exists(task->sched_info.run_delay) ? BPF_CORE_READ(task, sched_info.run_delay) : 0;
-	return BPF_CORE_READ(task, se.sum_exec_runtime) + queued;
+	struct task_struct___end *task = (void *)bpf_get_current_task();
+	return (struct progress){
+		.ran_ns = BPF_CORE_READ(task, se.sum_exec_runtime), .waits = BPF_CORE_READ(task, nvcsw),
+		.queued_ns = bpf_core_field_exists(task->sched_info.run_delay) ? BPF_CORE_READ(task, sched_info.run_delay) : 0,
+		.bytes_read = bpf_core_field_exists(task->ioac.read_bytes) ? BPF_CORE_READ(task, ioac.read_bytes) : 0,
+	};
 }
 
 // came_just_before says whether the current process has had no time to go on from a refusal.
 static __always_inline int came_just_before(struct refusal *refusal)
 {
-	u64 since = bpf_ktime_get_boot_ns() - refusal->at_ns, busy = MOST_WAIT_NS;
-	if ((u32)bpf_get_current_pid_tgid() == refusal->tid)
-		busy = busy_ns((void *)bpf_get_current_task()) - refusal->busy_ns;
-	return since < MOST_WAIT_NS + (busy < MOST_BUSY_NS ? busy : MOST_BUSY_NS);
+	u64 since = bpf_ktime_get_boot_ns() - refusal->at_ns;
+	if ((u32)bpf_get_current_pid_tgid() != refusal->tid)
+		return since < 2 * MOST_WAIT_NS;
+	struct progress now = progress_now(), *then = &refusal->progress;
+	u64 ran = now.ran_ns - then->ran_ns, disk = now.bytes_read != then->bytes_read ? (now.waits - then->waits) * DISK_WAIT_NS : 0;
+	return since < MOST_NS && ran < MOST_RUN_NS && since < ran + (now.queued_ns - then->queued_ns) + disk + MOST_WAIT_NS;
 }
 
 static __always_inline u64 limit_of(struct task_struct *task, u32 resource)
@@ -62,7 +77,7 @@ __noinline int note_refusal(u64 call, u64 size, u64 protection, u64 flags, u64 f
 	struct task_struct *task = (void *)bpf_get_current_task();
 	struct mm_struct___end *mm = (void *)BPF_CORE_READ(task, mm);
 	struct refusal refusal = {
-		.at_ns = bpf_ktime_get_boot_ns(), .busy_ns = busy_ns((void *)task), .tid = bpf_get_current_pid_tgid(),
+		.at_ns = bpf_ktime_get_boot_ns(), .progress = progress_now(), .tid = bpf_get_current_pid_tgid(),
 		.entry = {
 			.tag = ENTRY_REFUSAL, .call = call, .size = size, .protection = protection, .flags = flags,
 			.mapped_pages = BPF_CORE_READ(mm, total_vm), .data_pages = BPF_CORE_READ(mm, data_vm), .mappings = BPF_CORE_READ(mm, map_count),
@@ -82,7 +97,7 @@ __noinline int note_refusal(u64 call, u64 size, u64 protection, u64 flags, u64 f
 // note_success forgets a refusal once the process has got half as much after all.
 __noinline int note_success(u64 size)
 {
-	if (bpf_ktime_get_boot_ns() - refused_lately_ns > MOST_BUSY_NS + MOST_WAIT_NS)
+	if (bpf_ktime_get_boot_ns() - refused_lately_ns > MOST_NS)
 		refused_lately_ns = 0;
 	struct process_key key = key_of((void *)bpf_get_current_task());
 	struct refusal *refusal = bpf_map_lookup_elem(&refusals, &key);

@@ -82,7 +82,8 @@ static __always_inline u32 kind_of_signal(struct task_struct *sender, struct tas
 	return ends_it(victim, result) && !was_just_signalled(victim) && !is_jvm_giving_up(sender, victim) ? RECORD_SIGKILL : 0;
 }
 
-__noinline int record_signal(u64 signal, u64 info, u64 target, u64 result)
+// The kernel allows eight frames, and add_task takes seven.
+static __always_inline int record_signal(u64 signal, u64 info, u64 target, u64 result)
 {
 	struct task_struct *sender = (void *)bpf_get_current_task(), *victim = (void *)thread_with_memory(target);
 	if (!victim || !in_node((u64)victim))

@@ -15,7 +15,7 @@ __noinline int piece_has_marker(u64 address)
 	u64 words[PIECE_SIZE / 8];
 	bpf_probe_read_user(words, sizeof(words), (void *)address);
 	for (u32 i = 0; i < PIECE_SIZE / 8; i++)
-		if (words[i] == V8_MARKER)
+		if ((u32)words[i] == V8_MARKER)
 			return 1;
 	return 0;
 }

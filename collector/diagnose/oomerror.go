@@ -131,7 +131,7 @@ func (s *shortage) ofRuntime() *event.Diagnosis {
 		d.Message = fmt.Sprintf("%s filled after %s of running, by a slow leak or a larger load.", what, event.FormatSpan(s.age()))
 		d.Fix = fmt.Sprintf("First find what it keeps: %s. If that is only its load, there is room for %s.", a.look, option)
 	default:
-		d.Message = fmt.Sprintf("%s is too small for its work, and leaves most of the %s that it may use idle.", what, formatBytes(room))
+		d.Message = fmt.Sprintf("%s is too small for its work, while most of the %s that it may use is idle.", what, formatBytes(room))
 		if size > room/2 {
 			d.Message = fmt.Sprintf("%s is too small for its work, and it may use %s.", what, formatBytes(room))
 		}

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/diagnose"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/runtimes"
@@ -21,7 +22,7 @@ import (
 // Exit returns the event of a process that has ended, or nil if that was not for lack of memory. said is what its runtime ran out of, or nil.
 func (b *Gatherer) Exit(exit *source.Exit, said *runtimes.Finding, node mem.Promises) *event.Event {
 	// V8 gives up in the same way when it is refused memory. A JVM's own error comes before whatever is refused as it ends.
-	if exit.Refusal != nil && (said == nil || exit.V8Stack != nil) {
+	if exit.Refusal != nil && (said == nil || exit.Of == bpf.V8Stack) {
 		if refused := limitBehind(exit.Refusal, node); refused != nil {
 			said = &runtimes.Finding{Error: refused}
 		}

@@ -47,7 +47,7 @@ func (l Lives) RanOut(w *event.Workload) time.Time { return l[w.DisplayName()].R
 // End takes a workload whose cgroup is being removed.
 func (l Lives) End(w *event.Workload, cgroupID uint64, now time.Time) {
 	known, found := l[w.DisplayName()]
-	if found && (known.ContainerID != w.ContainerID || w.ContainerID == "" && known.CgroupID != 0 && known.CgroupID != cgroupID) {
+	if found && (known.ContainerID != w.ContainerID || known.CgroupID != 0 && known.CgroupID != cgroupID) {
 		known.Ended = now
 		l[w.DisplayName()] = known
 	}

@@ -124,6 +124,26 @@ tests:
               runbook: docs/alerts.md#oomwhyuserspacekill
       - {eval_time: 16m, alertname: OomwhyUserspaceKill}
 
+  - name: a first and a later OOM error fire, and a restored count does not
+    interval: 1m
+    input_series:
+      - {series: 'oomwhy_node_oom_errors_total{instance="n1", limit="java_heap"}', values: 0x4 1x19 2x20}
+      - {series: 'oomwhy_oom_errors_total{instance="n1", workload="api", limit="java_heap"}', values: _x5 1x19 2x20}
+      - {series: 'oomwhy_node_oom_errors_total{instance="restarted", limit="java_heap"}', values: _x3 3x40}
+      - {series: 'oomwhy_oom_errors_total{instance="restarted", workload="api", limit="java_heap"}', values: _x3 3x40}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: OomwhyOOMError}
+      - eval_time: 5m
+        alertname: OomwhyOOMError
+        exp_alerts: &error
+          - exp_labels: {severity: warning, instance: n1, workload: api, limit: java_heap}
+            exp_annotations:
+              summary: "api ran out of memory on n1, with no kill: java_heap."
+              runbook: docs/alerts.md#oomwhyoomerror
+      - {eval_time: 5m, alertname: OomwhyOOMKill}
+      - {eval_time: 16m, alertname: OomwhyOOMError}
+      - {eval_time: 25m, alertname: OomwhyOOMError, exp_alerts: *error}
+
   - name: an eviction fires, and a restart with the restored count does not
     interval: 1m
     input_series:

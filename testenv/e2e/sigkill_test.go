@@ -16,7 +16,7 @@ func TestSigkillsAndLives(t *testing.T) {
 	// run starts the main process of a unit, with a worker beside it.
 	run := func(name, script string) (*scene.Cgroup, *scene.Process) {
 		c := scene.NewCgroup(t, "/system.slice/"+name+".service", scene.Limits{Limit: 16})
-		p := c.Start(script + "; sleep 1000 & echo ready; wait; sleep 1000")
+		p := c.Start("set +e; " + script + "; sleep 1000 & echo ready; while :; do sleep 0.2; done")
 		scene.Eventually(t, name, func() bool { return p.Stdout() != "" && d.Workload(c.Path).Get("workload") != nil })
 		return c, p
 	}
@@ -30,11 +30,11 @@ func TestSigkillsAndLives(t *testing.T) {
 		}
 	}
 
-	orderly, p := run("orderly", ":")
+	orderly, p := run("orderly", "trap exit TERM")
 	expectScreen("orderly", "orderly.service is running, and has no event", "COMMAND")
 	for _, pid := range orderly.PIDs() {
 		if pid != p.PID {
-			scene.Shell(t, fmt.Sprint("kill -9 ", pid))
+			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
 	}
 	p.Stop(syscall.SIGTERM)
@@ -53,7 +53,7 @@ func TestSigkillsAndLives(t *testing.T) {
 	expectScreen("shot", "SIGKILL in shot.service", "as kill -9 does")
 
 	// The same name runs again, and then stops in order.
-	shot, p = run("shot", ":")
+	shot, p = run("shot", "trap exit TERM")
 	expectScreen("shot", "shot.service is running again", "as kill -9 does")
 	p.Stop(syscall.SIGTERM)
 	shot.Remove()

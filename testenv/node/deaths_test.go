@@ -29,10 +29,11 @@ func TestDeaths(t *testing.T) {
 	}
 
 	const java = "java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmx24m -cp /payload/classes "
-	for _, c := range []struct{ name, command, limit, unitOptions, dockerOptions string }{
-		{name: "node", command: "node --max-old-space-size=16 /payload/incidents/catalog.js", limit: "v8_heap", dockerOptions: "--init"},
+	for _, c := range []struct{ name, command, limit, unitOptions string }{
+		{name: "node", command: "node --max-old-space-size=16 /payload/incidents/catalog.js", limit: "v8_heap"},
 		{name: "exits", command: java + "Errors need", limit: "java_heap"},
 		{name: "lives", command: java + "Errors need on", limit: "java_heap"},
+		{name: "gives-up", command: java + "'-XX:OnOutOfMemoryError=kill -9 %p' Errors need", limit: "java_heap"},
 		{name: "python", command: "python3 /payload/incidents/refused.py buffer 1024", limit: "address_space", unitOptions: "-p LimitAS=500M"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -41,7 +42,7 @@ func TestDeaths(t *testing.T) {
 				c.command = "prlimit --as=500000000 " + c.command
 			}
 			t.Cleanup(func() { scene.Shell(t, "docker stop "+c.name+"-box") })
-			scene.Shell(t, fmt.Sprintf("%s -d --name %s-box %s programs %s", docker, c.name, c.dockerOptions, c.command))
+			scene.Shell(t, fmt.Sprintf("%s -d --name %s-box programs %s", docker, c.name, c.command))
 			for _, which := range []scene.Want{{"workload.unit": c.name + ".service"}, {"workload.name": c.name + "-box"}} {
 				which["kind"] = "oom_error"
 				awaitEvents(t, 1, which)[0].Expect(t, scene.Want{"oom_error.limit": c.limit, "oom_error.ended": c.name != "lives"})
@@ -88,5 +89,5 @@ func TestDeaths(t *testing.T) {
 	if sigkills := recorded(t, scene.Want{"kind": "sigkill"}); len(sigkills) != 3 {
 		t.Errorf("three SIGKILLs gave %v", sigkills)
 	}
-	finalEvents(t, 12, scene.Want{"kind": "oom_error"})
+	finalEvents(t, 14, scene.Want{"kind": "oom_error"})
 }

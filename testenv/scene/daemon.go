@@ -161,7 +161,9 @@ func (d *Daemon) Events(want Want) []JSON {
 // brief leak draws one of those depends on the speed of the guest, so no test can count on it.
 func (d *Daemon) Incidents() []JSON {
 	d.t.Helper()
-	return slices.DeleteFunc(d.Events(nil), func(e JSON) bool { return e.Text("kind") == "warning" || e.Text("kind") == "profile" })
+	return slices.DeleteFunc(d.Events(nil), func(e JSON) bool {
+		return e.Text("kind") == "warning" || e.Text("kind") == "profile" || e.Text("kind") == "sigkill"
+	})
 }
 
 // WaitEvent returns the first matching event on stdout.

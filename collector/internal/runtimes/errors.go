@@ -84,7 +84,7 @@ var v8Collection = regexp.MustCompile(`-> \d{1,7}\.\d \((\d{1,7}\.\d)\) MB`)
 // v8Error has the size of the heap after the last of those, if there was one, and the limit if an option set it.
 func v8Error(pid int, ending *bpf.Ending) *Finding {
 	e, node := &event.OOMError{Limit: event.LimitV8Heap}, &event.Program{Name: "node", PID: pid}
-	if all := v8Collection.FindAllSubmatch(ending.V8Stack, -1); all != nil {
+	if all := v8Collection.FindAllSubmatch(ending.Excerpt, -1); all != nil {
 		mebibytes, _ := strconv.ParseFloat(string(all[len(all)-1][1]), 64)
 		e.UsedBytes = new(uint64(mebibytes * (1 << 20)))
 	}

@@ -156,13 +156,16 @@ func (w *Watcher) search(now time.Time) {
 	go func() {
 		all, _ := proc.PIDs(w.Procfs)
 		pids := slices.DeleteFunc(all, func(pid int) bool { return proc.Read(w.Procfs, pid, "comm") != "java\n" })
-		w.deliver(func() *Finding {
+		w.results <- func() *Finding {
 			w.searching = false
 			for _, pid := range pids {
 				w.add(pid)
 			}
 			return nil
-		})
+		}
+		if len(pids) > 0 {
+			w.Wake()
+		}
 	}()
 }
 
@@ -178,19 +181,18 @@ func (w *Watcher) look(j *jvm) {
 		if place && !seen.gone {
 			cgroup = w.CgroupOf(j.pid)
 		}
-		w.deliver(func() *Finding {
+		w.results <- func() *Finding {
 			w.looks, j.looking, j.cgroup = w.looks-1, false, cgroup
 			if w.jvms[j.pid] != j {
 				return nil
 			}
 			return w.take(j, seen)
-		})
+		}
+		// An idle JVM can wait for the next pass, and waking is most of what it would cost.
+		if seen.chains != nil || seen.hasWords {
+			w.Wake()
+		}
 	}(j.cgroup)
-}
-
-func (w *Watcher) deliver(result func() *Finding) {
-	w.results <- result
-	w.Wake()
 }
 
 // Collect takes the looks that have ended, and returns their warnings.
@@ -240,7 +242,7 @@ func (w *Watcher) take(j *jvm, seen look) *Finding {
 
 // Ended takes the record of a process's exit, and returns what its runtime ran out of, or nil.
 func (w *Watcher) Ended(process event.Victim, ending *bpf.Ending) *Finding {
-	if ending.V8Stack != nil {
+	if ending.Of == bpf.V8Stack {
 		return v8Error(process.PID, ending)
 	}
 	j, known := w.jvms[process.PID]
@@ -248,11 +250,11 @@ func (w *Watcher) Ended(process event.Victim, ending *bpf.Ending) *Finding {
 		j = &jvm{pid: process.PID}
 	}
 	delete(w.jvms, process.PID)
-	c, anon := parseCounters(ending.JVMCounters), mem.OrZero(process.AnonBytes)+mem.OrZero(process.SwapBytes)
+	c, anon := parseCounters(ending.Memory(bpf.JVMCounters)), mem.OrZero(process.AnonBytes)+mem.OrZero(process.SwapBytes)
 	if len(c.numbers) == 0 {
 		c = j.last.counters
 	}
-	found := &Finding{Error: cmp.Or(javaError(ending.JVMWords, mem.OrZero(j.told), c, anon), lastWords(ending.JVMStack)), Program: j.program(c, anon)}
+	found := &Finding{Error: cmp.Or(javaError(ending.JVMWords, mem.OrZero(j.told), c, anon), lastWords(ending.Memory(bpf.JVMStack))), Program: j.program(c, anon)}
 	switch failed := ending.Status.Signaled() || ending.Status.ExitStatus() != 0 && ending.Status.ExitStatus() < 128; {
 	case j.pending != nil:
 		j.pending.Error.Count = mem.Less(words(ending.JVMWords).thrown(), mem.OrZero(j.told).thrown())
