@@ -17,6 +17,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/history"
 	"github.com/oomwhy/oomwhy/collector/journal"
 	"github.com/oomwhy/oomwhy/exporter/api"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // Daemon is the real socket API and journal in a temporary directory, with
@@ -85,8 +86,13 @@ func (d *Daemon) ExportHistory(_ context.Context, w io.Writer, since time.Time) 
 	return history.In(d.StateDir).Export(w, since)
 }
 
-// Inspect implements api.Daemon. It knows no workload's details.
-func (d *Daemon) Inspect(context.Context, string) (*event.WorkloadDetail, error) {
+// Inspect implements api.Daemon. Each live workload of the status has one process.
+func (d *Daemon) Inspect(_ context.Context, cgroup string) (*event.WorkloadDetail, error) {
+	for _, row := range mem.OrZero(d.Current.Load()).Workloads {
+		if !row.Gone && row.Workload.Cgroup == cgroup {
+			return &event.WorkloadDetail{Workload: row.Workload, Memory: row.Memory, ProcessCount: 1, Processes: []event.ProcessUsage{{Process: event.Process{PID: 7, Comm: "app"}}}}, nil
+		}
+	}
 	return nil, event.ErrNoWorkload
 }
 

@@ -32,5 +32,31 @@ func EveryKind() []*event.Event {
 		Cause: event.CauseHeap, Culprit: &events[1].Consumers[0].Workload,
 		Message: "indexer.service held 1.7 of the 2 GiB.", Fix: "Give indexer.service a limit.",
 	}
-	return events
+	return append(events, OOMError(), Sigkill())
+}
+
+// OOMError is a JVM whose heap is small beside its container.
+func OOMError() *event.Event {
+	e := Event(10, event.KindOOMError)
+	e.Workload, e.Memory = Pod("search-0", "app"), &event.Memory{UsageBytes: MiB(101), LimitBytes: MiB(2048)}
+	e.Program = &event.Program{Name: "java", PID: 812, HeapMaxBytes: MiB(64), HeapUsedBytes: MiB(63)}
+	e.OOMError = &event.OOMError{
+		Limit: event.LimitJavaHeap, LimitBytes: MiB(64), Ended: true, ExitStatus: new(1), NodeBytes: 8 << 30,
+		Process: event.Victim{Process: event.Process{PID: 812, Comm: "java"}, Main: new(true), Cmdline: "java -Xmx64m -jar search.jar"},
+		Message: "java (pid 812) ran out of Java heap at its limit of 64 MiB, and exited with status 1. The kernel killed nothing.",
+	}
+	e.Diagnosis = diagnose.Diagnose(e)
+	return e
+}
+
+// Sigkill is a pod's container that was deleted, and did not stop in time.
+func Sigkill() *event.Event {
+	e := Event(11, event.KindSigkill)
+	e.Workload, e.Sender, e.Signal = Pod("search-0", "app"), &event.Process{PID: 950, Comm: "runc"}, "SIGKILL"
+	e.Victims = []event.Victim{{Process: event.Process{PID: 900, Comm: "java"}, Main: new(true)}}
+	e.Sigkill = &event.Sigkill{
+		AfterSigtermSeconds: new(30.0), KubeletReason: "The pod was deleted, with a grace period of 30 s.",
+		Message: "This was not memory: a stop ran past its timeout, and runc (pid 950) sent SIGKILL 30s after its SIGTERM.",
+	}
+	return e
 }

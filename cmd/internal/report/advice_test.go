@@ -47,6 +47,17 @@ func stored(request, limit uint64, perHour float64) *history.Series {
 	return s
 }
 
+func ranOut() *event.Event {
+	e := screentest.OOMError()
+	e.Workload, e.Time = new(pod("api", "a")), now
+	return e
+}
+
+func withError(s *history.Series, ago time.Duration) *history.Series {
+	s.Points[slices.IndexFunc(s.Points, func(p history.Point) bool { return p.End() >= now.Add(-ago).Unix() })].Flags |= history.RanOut
+	return s
+}
+
 type sizes struct {
 	verdict        history.Verdict
 	request, limit uint64
@@ -84,6 +95,9 @@ func TestARowGoesByItsLatestDiagnosis(t *testing.T) {
 		"a limit raised since":      {events{tmpfs()}, stored(24, 128, 0), sizes{history.Fits, 56, 128}},
 		"advice that was followed":  {events{flat()}, stored(24, 71, 0), sizes{history.Fits, 56, 71}},
 		"a kill before the period":  {nil, stored(24, 56, 0), fix},
+		"an OOM error":              {events{ranOut()}, series(pod("api", "a"), 1024, 2048, 2*day, 20, 0), fix},
+		"one before the period":     {nil, withError(series(pod("api", "a"), 1024, 2048, 2*day, 20, 0), 0), fix},
+		"one over a day ago":        {nil, withError(series(pod("api", "a"), 1024, 2048, 2*day, 20, 0), 30*time.Hour), sizes{history.Wasteful, 22, 36}},
 		"an eviction":               {events{request()}, nil, sizes{history.RequestTooSmall, 41, 0}},
 		"an eviction for another":   {events{blaming(request())}, nil, sizes{}},
 		"a request raised since":    {events{request()}, series(pod("api", "a"), 41, 56, 2*day, 36, 0), sizes{history.Fits, 40, 52}},

@@ -19,6 +19,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/kube"
+	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -267,5 +268,15 @@ func TestOddNamesFitTheAPI(t *testing.T) {
 	}
 	if name := eventName(e.Workload.Pod, e.Time, 1<<63); len(name) > 253 || strings.Contains(name, "..") {
 		t.Errorf("got %q", name)
+	}
+}
+
+func TestAnOOMErrorIsPostedAndASigkillIsNot(t *testing.T) {
+	failed, shot := screentest.OOMError(), screentest.Sigkill()
+	failed.Time, shot.Time = time.Now(), time.Now()
+	failed.Workload, shot.Workload = kill("api-0").Workload, kill("api-1").Workload
+	s, _ := start(t, shot, failed)
+	if got := s.answer("POST", 1, 201); !strings.Contains(got.body, `"OutOfMemoryError"`) || !strings.Contains(got.body, "Set -Xmx1536m") || strings.Contains(got.body, "search.jar") {
+		t.Errorf("got %s", got.body)
 	}
 }

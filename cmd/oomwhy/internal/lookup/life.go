@@ -91,7 +91,7 @@ func nearest(typed string, known map[string]*event.Workload) []string {
 		for _, form := range []string{name, w.Name, w.Pod, w.Owner, strings.TrimSuffix(w.Unit, ".service")} {
 			form = strings.ToLower(form[:min(len(form), longestCompared)])
 			distance := levenshtein.ComputeDistance(typed, form)
-			if before, found := distances[name]; form != "" && (distance <= 1+len(typed)/3 || strings.Contains(form, typed)) && (!found || distance < before) {
+			if before, found := distances[name]; form != "" && (distance <= min(len(typed)/2, max(2, len(typed)/4)) || strings.Contains(form, typed)) && (!found || distance < before) {
 				distances[name] = distance
 			}
 		}
