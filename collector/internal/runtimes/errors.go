@@ -89,6 +89,6 @@ func v8Error(pid int, ending *bpf.Ending) *Finding {
 		e.UsedBytes = new(uint64(mebibytes * (1 << 20)))
 	}
 	node.HeapOptions, e.LimitBytes = program.NodeHeap(ending.NodeOptions, strings.Split(ending.StartedAs, "\x00")[1:])
-	node.HeapCommittedBytes, node.HeapMaxBytes = e.UsedBytes, e.LimitBytes
+	node.HeapCommittedBytes = e.UsedBytes
 	return &Finding{Error: e, Program: node}
 }

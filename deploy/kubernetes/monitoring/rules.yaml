@@ -49,6 +49,16 @@ spec:
       expr: increase(oomwhy_node_userspace_kills_total[10m]) > 0
       labels:
         severity: warning
+    - alert: OomwhyOOMError
+      annotations:
+        runbook: docs/alerts.md#oomwhyoomerror
+        summary: '{{ $labels.workload }} ran out of memory on {{ $labels.instance }},
+          with no kill: {{ $labels.limit }}.'
+      expr: |
+        (increase(oomwhy_oom_errors_total[10m]) > 0 or (oomwhy_oom_errors_total unless oomwhy_oom_errors_total offset 10m))
+        and on (instance, limit) increase(oomwhy_node_oom_errors_total[10m]) > 0
+      labels:
+        severity: warning
     - alert: OomwhyEviction
       annotations:
         runbook: docs/alerts.md#oomwhyeviction

@@ -46,6 +46,17 @@ groups:
           summary: "A userspace memory killer killed a workload on {{ $labels.instance }}."
           runbook: docs/alerts.md#oomwhyuserspacekill
 
+      # A workload's series appears with its first error, so increase() alone would miss that one. The node's exists at 0.
+      - alert: OomwhyOOMError
+        expr: |
+          (increase(oomwhy_oom_errors_total[10m]) > 0 or (oomwhy_oom_errors_total unless oomwhy_oom_errors_total offset 10m))
+          and on (instance, limit) increase(oomwhy_node_oom_errors_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.workload }} ran out of memory on {{ $labels.instance }}, with no kill: {{ $labels.limit }}."
+          runbook: docs/alerts.md#oomwhyoomerror
+
       - alert: OomwhyEviction
         expr: increase(oomwhy_node_evictions_total[10m]) > 0
         labels:
