@@ -67,7 +67,7 @@ func (c *Collector) assemble(ctx context.Context, sources Sources) {
 	c.episodes = episode.NewDetector(c.host, c.cgroups, c.sources.role.Pressure, c.emitEpisode)
 	c.evictions = c.watchEvictions()
 	c.jvms = c.watchRuntimes(sources.Exits)
-	c.sigkills = &evidence.Sigkills{Gatherer: c.evidence, Pods: c.options.Pods, RanOut: c.lives.RanOut}
+	c.sigkills = &evidence.Sigkills{Gatherer: c.evidence, Pods: c.options.Pods, RanOut: c.ranOut}
 	c.episodes.Processes = c.evidence.Processes
 	c.leakWarner = warnings.NewWarner(warnings.Options{
 		Cgroups: c.cgroups, Before: c.options.WarnBefore, Source: c.sources.role.Kills,

@@ -1,11 +1,13 @@
 package collector
 
 import (
+	"slices"
 	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
 	"github.com/oomwhy/oomwhy/collector/internal/runtimes"
+	"github.com/oomwhy/oomwhy/collector/ledger"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
@@ -27,6 +29,16 @@ func (c *Collector) observeExit(exit *source.Exit) {
 	if said != nil || exit.Refusal != nil {
 		c.emitRationed(c.evidence.Exit(exit, said, proc.ReadPromises(c.options.Procfs)))
 	}
+}
+
+// ranOut also knows the events of this pass, which have no seq yet.
+func (c *Collector) ranOut(w *event.Workload) ledger.Shortage {
+	for _, e := range slices.Backward(c.position.batch) {
+		if e.IsKill() && e.Workload != nil && e.Workload.Cgroup == w.Cgroup {
+			return ledger.Shortage{Kind: e.Kind, Time: e.Time}
+		}
+	}
+	return c.lives.RanOut(w)
 }
 
 func (c *Collector) emitFindings(findings []*runtimes.Finding) {

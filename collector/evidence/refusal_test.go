@@ -8,6 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/ledger"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/internal/mem"
 )
@@ -67,9 +68,8 @@ func TestASigkillGivesFactsAndNoReason(t *testing.T) {
 		}
 	}
 	now := time.Now()
-	for ago, want := range map[time.Duration]string{20 * time.Second: "This was no OOM kill, though it had run out of memory 20s before: ", time.Hour: "This was not memory: "} {
-		s := Sigkills{RanOut: func(*event.Workload) time.Time { return now.Add(-ago) }}
-		if got := s.lead(&event.Event{Time: now, Workload: &event.Workload{}}); got != want {
+	for ago, want := range map[time.Duration]string{20 * time.Second: "This was no OOM kill, though it had run out of memory 20s before (event 4): ", time.Hour: "This was not memory: "} {
+		if got := new(Sigkills).lead(&event.Event{Time: now, Workload: &event.Workload{}}, ledger.Shortage{Seq: 4, Time: now.Add(-ago)}); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

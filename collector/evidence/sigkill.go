@@ -9,6 +9,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/kube"
+	"github.com/oomwhy/oomwhy/collector/ledger"
 	"github.com/oomwhy/oomwhy/collector/source"
 	"github.com/oomwhy/oomwhy/collector/workload"
 )
@@ -19,8 +20,10 @@ const (
 	// The kubelet says why it stopped a pod only once that has stopped, so a pod's event waits this long.
 	kubeletWait = 10 * time.Second
 	maxWaiting  = 256
-	// A manager stops what has just run out of memory, and the kubelet evicts pods when under shortShare of the node is available.
-	aftermath, shortShare = 3 * time.Minute, 0.1
+	// Within cleanUp of an OOM kill a SIGKILL is a part of it, as when a job's other processes are ended. Within aftermath, memory may be the reason.
+	cleanUp, aftermath = 5 * time.Second, 3 * time.Minute
+	// The kubelet evicts pods when less than about this share of the node is available.
+	shortShare = 0.1
 )
 
 // Sigkills is used by the collector's loop only.
@@ -28,8 +31,8 @@ type Sigkills struct {
 	*Gatherer
 	// Pods is nil without access to Kubernetes.
 	Pods *kube.Pods
-	// RanOut says when a workload last lacked memory, if it has.
-	RanOut  func(*event.Workload) time.Time
+	// RanOut returns the last event in which a workload lacked memory, or the zero value.
+	RanOut  func(*event.Workload) ledger.Shortage
 	waiting []*event.Event
 }
 
@@ -42,6 +45,14 @@ func (s *Sigkills) Take(killed *source.Sigkilled) *event.Event {
 	if workload.IsSandbox(e.Workload) || victim.Comm == "pause" && e.Workload.PodUID != "" || strings.HasPrefix(victim.Comm, "runc:[") {
 		return nil
 	}
+	before := s.RanOut(e.Workload)
+	if before.Time.Before(victim.StartTime) {
+		// That was an earlier run's.
+		before = ledger.Shortage{}
+	}
+	if before.Kind != event.KindOOMError && e.Time.Sub(before.Time).Abs() < cleanUp {
+		return nil
+	}
 	victim.Main = new(true)
 	e.Victims, e.Sender, e.Signal = []event.Victim{victim}, &killed.Sender.Process, "SIGKILL"
 	// The journal is kept for kills, so this event stays small.
@@ -50,7 +61,7 @@ func (s *Sigkills) Take(killed *source.Sigkilled) *event.Event {
 	if t := killed.Sigterm; t != nil {
 		e.Sigkill.AfterSigtermSeconds, e.Sigkill.SigtermIgnored = new(math.Round(t.Before.Seconds()*10)/10), t.Ignored
 	}
-	e.Sigkill.Message = s.lead(e) + whatHappened(killed) + "."
+	e.Sigkill.Message = s.lead(e, before) + whatHappened(killed) + "."
 	if s.Pods.Find(e.Workload.PodUID) == nil || len(s.waiting) == maxWaiting {
 		return e
 	}
@@ -59,9 +70,13 @@ func (s *Sigkills) Take(killed *source.Sigkilled) *event.Event {
 }
 
 // lead says that it was not memory, unless memory may have been the sender's reason.
-func (s *Sigkills) lead(e *event.Event) string {
-	if since := e.Time.Sub(s.RanOut(e.Workload)); since >= 0 && since < aftermath {
-		return fmt.Sprintf("This was no OOM kill, though it had run out of memory %s before: ", event.FormatSpan(since))
+func (s *Sigkills) lead(e *event.Event, before ledger.Shortage) string {
+	if since := e.Time.Sub(before.Time); since.Abs() < aftermath {
+		var which string
+		if before.Seq != 0 {
+			which = fmt.Sprintf(" (event %d)", before.Seq)
+		}
+		return fmt.Sprintf("This was no OOM kill, though it had run out of memory %s before%s: ", event.FormatSpan(since), which)
 	}
 	if e.Workload.PodUID != "" && s.Pods.Find(e.Workload.PodUID) == nil && Recent(e.Time) {
 		node, read := s.cgroups.HostMemoryBefore(e.Time)
@@ -114,7 +129,7 @@ func (s *Sigkills) Due(all bool) (events []*event.Event) {
 	s.waiting = slices.DeleteFunc(s.waiting, func(e *event.Event) bool {
 		pod := s.Pods.Find(e.Workload.PodUID)
 		switch {
-		case pod != nil && pod.Eviction != nil:
+		case pod != nil && pod.StoppedForMemory():
 			return true
 		case pod != nil && pod.StopReason != "":
 			e.Sigkill.KubeletReason = pod.StopReason

@@ -19,7 +19,7 @@ type Pod struct {
 	PodLevelRequest bool
 	// Eviction is set once the kubelet has evicted the pod for memory.
 	Eviction *Eviction
-	// StopReason is what its status says of why it is being stopped, if that was not for memory.
+	// StopReason is what its status says of why it is being stopped.
 	StopReason string
 
 	hash       string // a static pod's uid on its node

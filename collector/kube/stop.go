@@ -18,8 +18,10 @@ func (o *podObject) stopReason() (reason string) {
 		// The kubelet sets it to 0 itself once the containers have stopped.
 		return "The pod was deleted."
 	}
-	if strings.Contains(reason, lowOnMemory) {
-		return ""
-	}
 	return strings.Clone(strings.TrimRight(reason[:min(len(reason), maxMessageBytes)], ": "))
+}
+
+// StoppedForMemory says that the kubelet has evicted the pod for memory, or has begun to.
+func (p *Pod) StoppedForMemory() bool {
+	return p.Eviction != nil || strings.Contains(p.StopReason, lowOnMemory)
 }

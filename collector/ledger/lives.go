@@ -19,12 +19,18 @@ type Lives map[string]life
 type life struct {
 	Seq uint64 `json:"seq"`
 	// CgroupID and ContainerID are of the run that had that event, where they are known.
-	CgroupID    uint64 `json:"cgroup_id,omitempty"`
-	ContainerID string `json:"container_id,omitempty"`
-	// RanOut is the time of its last event that was for memory.
-	RanOut time.Time `json:"ran_out,omitzero"`
+	CgroupID    uint64   `json:"cgroup_id,omitempty"`
+	ContainerID string   `json:"container_id,omitempty"`
+	RanOut      Shortage `json:"ran_out,omitzero"`
 	// Ended is when a later run ended.
 	Ended time.Time `json:"ended,omitzero"`
+}
+
+// Shortage is an event that was for memory.
+type Shortage struct {
+	Seq  uint64     `json:"seq"`
+	Kind event.Kind `json:"kind"`
+	Time time.Time  `json:"time"`
 }
 
 // Note takes an event that has its seq, and the id of its workload's cgroup or 0.
@@ -32,7 +38,7 @@ func (l Lives) Note(e *event.Event, cgroupID uint64) {
 	if e.Workload == nil || !e.Kind.Has(event.Answers) {
 		return
 	}
-	next := life{Seq: e.Seq, CgroupID: cgroupID, ContainerID: e.Workload.ContainerID, RanOut: e.Time}
+	next := life{Seq: e.Seq, CgroupID: cgroupID, ContainerID: e.Workload.ContainerID, RanOut: Shortage{e.Seq, e.Kind, e.Time}}
 	if !e.IsKill() {
 		next.RanOut = l.RanOut(e.Workload)
 	}
@@ -41,8 +47,8 @@ func (l Lives) Note(e *event.Event, cgroupID uint64) {
 	}
 }
 
-// RanOut is when a workload of that name last lacked memory, or zero.
-func (l Lives) RanOut(w *event.Workload) time.Time { return l[w.DisplayName()].RanOut }
+// RanOut is the last such event of a workload of that name, or the zero value.
+func (l Lives) RanOut(w *event.Workload) Shortage { return l[w.DisplayName()].RanOut }
 
 // End takes a workload whose cgroup is being removed.
 func (l Lives) End(w *event.Workload, cgroupID uint64, now time.Time) {

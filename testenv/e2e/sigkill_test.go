@@ -65,6 +65,12 @@ func TestSigkillsAndLives(t *testing.T) {
 		t.Fatalf("a worker's kill and the orderly stops should make no event, and there are %v", all)
 	}
 
+	// What is ended just after an OOM kill in it was ended for memory.
+	job, p := run("job", scene.Hog(32))
+	p.Stop(syscall.SIGKILL)
+	d.WaitEvent(scene.Want{"kind": "oom_kill", "workload.cgroup": job.Path})
+	expectScreen("job", "OOM kill in job.service")
+
 	// A flood comes while the daemon reads nothing, and a kill after it.
 	flooded := scene.NewCgroup(t, "/system.slice/flood.service", scene.Limits{})
 	d.Signal(syscall.SIGSTOP)

@@ -2,7 +2,6 @@ package runtimes
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"strconv"
 	"strings"
@@ -25,7 +24,10 @@ const (
 	lateError = 3 * time.Second
 )
 
-var errNoJVM = errors.New("it is no JVM")
+var (
+	errNoJVM     = errors.New("it is no JVM")
+	errForbidden = errors.New("its memory may not be read, which takes CAP_SYS_PTRACE")
+)
 
 // libraries remembers each libjvm.so that was read, since that takes some milliseconds.
 type libraries struct {
@@ -121,14 +123,17 @@ func (l *looker) locate() error {
 		return errNoJVM
 	}
 	l.startTicks = stat.StartTicks
+	if proc.FirstRead.Missing(l.Procfs) {
+		return nil
+	}
 	line := l.search("maps", maxMaps, '\n', func(line string) string {
 		if strings.Contains(line, "/libjvm.so") {
 			return line
 		}
 		return ""
 	})
-	if line == "" && l.searches == 0 {
-		return nil
+	if l.searches == 0 {
+		return errForbidden
 	}
 	l.searches = 0
 	start, _, _ := strings.Cut(line, "-")
@@ -179,7 +184,7 @@ func (l *looker) readMemory(seen *look) {
 	}
 	memory, err := os.Open(proc.Path(l.Procfs, l.PID, "mem"))
 	if errors.Is(err, os.ErrPermission) {
-		l.err = fmt.Errorf("its memory may not be read (%w), which takes CAP_SYS_PTRACE", os.ErrPermission)
+		l.err = errForbidden
 	}
 	if err != nil {
 		return

@@ -37,7 +37,7 @@ func findSymbols(file io.ReaderAt, names []string) (map[string]uint64, error) {
 	places, found := placesOf(table(texts.Off, texts.Size), names), map[string]uint64{}
 	var symbol [elf.Sym64Size]byte
 	for symbols := table(sections[i].Off, sections[i].Size); ; {
-		if _, err := io.ReadFull(symbols, symbol[:]); err != nil {
+		if n, _ := io.ReadFull(symbols, symbol[:]); n < len(symbol) {
 			return found, nil
 		}
 		if name, wanted := places[binary.NativeEndian.Uint32(symbol[:])]; wanted {

@@ -62,7 +62,8 @@ type Watcher struct {
 	libraries libraries
 	jvms      map[int]*jvm
 	// results has room for all that can be under way: the looks and one search.
-	results            chan func() *Finding
+	results            chan func()
+	warnings           []*Finding
 	looks              int
 	searching          bool
 	searchedAt, idleAt time.Time
@@ -70,7 +71,7 @@ type Watcher struct {
 
 // NewWatcher returns a Watcher that has read nothing yet.
 func NewWatcher(options Options) *Watcher {
-	return &Watcher{Options: options, jvms: map[int]*jvm{}, results: make(chan func() *Finding, maxLooks+1)}
+	return &Watcher{Options: options, jvms: map[int]*jvm{}, results: make(chan func(), maxLooks+1)}
 }
 
 // Started takes a process that has just mapped the JVM.
@@ -156,12 +157,11 @@ func (w *Watcher) search(now time.Time) {
 	go func() {
 		all, _ := proc.PIDs(w.Procfs)
 		pids := slices.DeleteFunc(all, func(pid int) bool { return proc.Read(w.Procfs, pid, "comm") != "java\n" })
-		w.results <- func() *Finding {
+		w.results <- func() {
 			w.searching = false
 			for _, pid := range pids {
 				w.add(pid)
 			}
-			return nil
 		}
 		if len(pids) > 0 {
 			w.Wake()
@@ -181,12 +181,11 @@ func (w *Watcher) look(j *jvm) {
 		if place && !seen.gone {
 			cgroup = w.CgroupOf(j.pid)
 		}
-		w.results <- func() *Finding {
+		w.results <- func() {
 			w.looks, j.looking, j.cgroup = w.looks-1, false, cgroup
-			if w.jvms[j.pid] != j {
-				return nil
+			if w.jvms[j.pid] == j {
+				w.take(j, seen)
 			}
-			return w.take(j, seen)
 		}
 		// An idle JVM can wait for the next pass, and waking is most of what it would cost.
 		if seen.chains != nil || seen.hasWords {
@@ -198,14 +197,13 @@ func (w *Watcher) look(j *jvm) {
 // Collect takes the looks that have ended, and returns their warnings.
 func (w *Watcher) Collect() (found []*Finding) {
 	for len(w.results) > 0 {
-		if warning := (<-w.results)(); warning != nil {
-			found = append(found, warning)
-		}
+		(<-w.results)()
 	}
+	found, w.warnings = w.warnings, nil
 	return found
 }
 
-func (w *Watcher) take(j *jvm, seen look) *Finding {
+func (w *Watcher) take(j *jvm, seen look) {
 	if seen.chains != nil && w.Exits != nil && !seen.gone {
 		seen.err = cmp.Or(seen.err, w.Exits.FollowJVM(j.pid, seen.startTicks, *seen.chains))
 	}
@@ -221,7 +219,9 @@ func (w *Watcher) take(j *jvm, seen look) *Finding {
 		if j.pending != nil {
 			j.pending.Error.Ended, j.dueAt = true, seen.at
 		}
-		return nil
+		// It has used up no turn of the idle ones.
+		w.idleAt = time.Time{}
+		return
 	}
 	j.heap.add(seen.at, c)
 	if seen.hasWords {
@@ -232,12 +232,12 @@ func (w *Watcher) take(j *jvm, seen look) *Finding {
 	}
 	warning := j.heap.forecast()
 	if warning == nil || j.heap.warned || j.pending != nil || warning.SecondsLeft >= w.WarnBefore.Seconds() {
-		return nil
+		return
 	}
 	j.heap.warned, warning.Process = true, &event.ProcessUsage{Process: event.Process{PID: j.pid, Cgroup: j.cgroup}}
 	found := &Finding{Time: seen.at, Warning: warning, Program: j.program(c, seen.anon())}
 	found.Program.HeapKeptBytes = &warning.NeedBytes
-	return found
+	w.warnings = append(w.warnings, found)
 }
 
 // Ended takes the record of a process's exit, and returns what its runtime ran out of, or nil.
@@ -267,11 +267,11 @@ func (w *Watcher) Ended(process event.Victim, ending *bpf.Ending) *Finding {
 	return found
 }
 
-// TimesLeft gives, by cgroup, how long each heap that was warned of has until it is full.
+// TimesLeft gives, by cgroup, how long each heap that is filling has until it is full.
 func (w *Watcher) TimesLeft() map[string]time.Duration {
 	times := map[string]time.Duration{}
 	for _, j := range w.jvms {
-		if f := j.heap.forecast(); f != nil && !j.last.gone && time.Since(j.heap.peak.at).Seconds() < max(f.GrowthSeconds, busyTime.Seconds()) {
+		if f := j.heap.forecast(); f != nil && w.WarnBefore > 0 && !j.last.gone && time.Since(j.heap.peak.at).Seconds() < max(f.GrowthSeconds, busyTime.Seconds()) {
 			times[j.cgroup] = time.Duration(f.SecondsLeft) * time.Second
 		}
 	}
