@@ -33,3 +33,20 @@ func TestTheOwnerOutlivesThePod(t *testing.T) {
 		}
 	}
 }
+
+func TestAnArgoRolloutOutlivesItsReplicaSets(t *testing.T) {
+	const argo, both = `"rollouts-pod-template-hash": "687d76d795"`, `"rollouts-pod-template-hash": "687d76d795", "pod-template-hash": "7d4b9c6f5"`
+	for _, test := range [][4]string{
+		{argo, "ReplicaSet", "rollouts-demo-687d76d795", "Rollout rollouts-demo"},
+		{argo, "ReplicaSet", "experiment-baseline", "ReplicaSet experiment-baseline"},
+		{argo, "StatefulSet", "db-687d76d795", "StatefulSet db-687d76d795"},
+		{both, "ReplicaSet", "api-687d76d795", "Rollout api"},
+		{both, "ReplicaSet", "api-7d4b9c6f5", "Deployment api"},
+	} {
+		pod := decodePod(t, fmt.Sprintf(`{"metadata": {"labels": {%s}, "ownerReferences": [
+			{"apiVersion": "apps/v1", "kind": %q, "name": %q, "controller": true, "blockOwnerDeletion": true}]}}`, test[0], test[1], test[2]))
+		if got := pod.OwnerKind + " " + pod.Owner; got != test[3] {
+			t.Errorf("%q: got %s", test, got)
+		}
+	}
+}

@@ -14,7 +14,8 @@ type Pod struct {
 	UID string
 	// Owner is the Deployment, StatefulSet or other controller, and OwnerKind says which. A bare pod has none.
 	Owner, OwnerKind string
-	// Request is the memory request of the whole pod. PodLevelRequest says that the pod makes it, and not its containers.
+	// Request is the memory request of the whole pod, by which the kubelet ranks it for eviction.
+	// PodLevelRequest says that the pod makes it, and not its containers.
 	Request         *uint64
 	PodLevelRequest bool
 	// Eviction is set once the kubelet has evicted the pod for memory.
@@ -56,9 +57,7 @@ type podObject struct {
 			Mirror string `json:"kubernetes.io/config.mirror"`
 			Hash   string `json:"kubernetes.io/config.hash"`
 		}
-		Labels struct {
-			TemplateHash string `json:"pod-template-hash"`
-		}
+		Labels                     podLabels
 		OwnerReferences            []ownerReference
 		DeletionGracePeriodSeconds *int64
 	}
@@ -69,6 +68,8 @@ type podObject struct {
 	}
 	Status struct {
 		Phase, Reason, Message                                               string
+		Resources                                                            resources
+		AllocatedResources                                                   *amounts
 		Conditions                                                           []podCondition
 		ContainerStatuses, InitContainerStatuses, EphemeralContainerStatuses []containerStatus
 	}
@@ -118,7 +119,7 @@ func (o *podObject) pod() *Pod {
 			id: bareID(status.ContainerID), lastID: bareID(status.LastState.Terminated.ContainerID),
 		})
 	}
-	pod.Request, pod.PodLevelRequest = o.wholeRequest(pod.containers), o.Spec.Resources.Requests.memory() != ""
+	pod.Request, pod.PodLevelRequest = o.wholeRequest(pod), o.hasPodLevelRequest()
 	pod.Eviction, pod.StopReason = o.eviction(), o.stopReason()
 	return pod
 }

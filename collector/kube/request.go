@@ -9,36 +9,72 @@ func (o *podObject) hasOneContainer() bool {
 	return len(o.Spec.Containers)+len(o.Spec.InitContainers) == 1
 }
 
+// hasPodLevelRequest goes by the spec, since a kubelet gives every pod's total in its status.
+func (o *podObject) hasPodLevelRequest() bool { return o.Spec.Resources.Requests.memory() != "" }
+
 // request prefers the status to the spec: during an in-place resize the spec
 // holds what is wanted, which the kubelet may defer or refuse.
 func (o *podObject) request(spec *containerSpec, status *containerStatus) *uint64 {
 	quantity := cmp.Or(status.Resources.Requests, status.AllocatedResources, spec.Resources.Requests).memory()
-	if shared := o.Spec.Resources.Requests.memory(); quantity == "" && shared != "" {
-		if !o.hasOneContainer() {
-			return nil
-		}
-		quantity = shared
+	switch {
+	case quantity != "" || !o.hasPodLevelRequest():
+		return optionalQuantity(cmp.Or(quantity, "0"))
+	case o.hasOneContainer():
+		return o.podLevelRequest()
 	}
-	return optionalQuantity(cmp.Or(quantity, "0"))
+	return nil
 }
 
-// wholeRequest is the pod's own request, or else that of the containers that run together. It is nil if one cannot be read.
-func (o *podObject) wholeRequest(containers []Container) *uint64 {
-	if shared := o.Spec.Resources.Requests.memory(); shared != "" {
-		return optionalQuantity(shared)
+// podLevelRequest is the one in force, without the overhead. The kubelet counts the overhead in the
+// allocated figure always, and in the applied one only at times, when the two are therefore equal.
+func (o *podObject) podLevelRequest() *uint64 {
+	applied, allocated := optionalQuantity(o.Status.Resources.Requests.memory()), optionalQuantity(o.Status.AllocatedResources.memory())
+	switch overhead := o.overhead(); {
+	case applied != nil && (allocated == nil || *applied != *allocated):
+		return applied
+	case allocated == nil:
+		return optionalQuantity(o.Spec.Resources.Requests.memory())
+	case overhead == nil || *overhead > *allocated:
+		return nil
+	default:
+		return new(*allocated - *overhead)
 	}
-	sum := optionalQuantity(cmp.Or(o.Spec.Overhead.memory(), "0"))
-	for _, container := range containers {
-		hasEnded := func(spec containerSpec) bool { return spec.Name == container.Name && spec.RestartPolicy != "Always" }
-		switch {
-		case slices.ContainsFunc(o.Spec.InitContainers, hasEnded):
-		case sum == nil || container.Request == nil:
+}
+
+func (o *podObject) overhead() *uint64 {
+	return optionalQuantity(cmp.Or(o.Spec.Overhead.memory(), "0"))
+}
+
+// wholeRequest is nil if a part cannot be read. Like the kubelet, it gives no overhead to a pod that asks for nothing.
+func (o *podObject) wholeRequest(pod *Pod) *uint64 {
+	request, overhead := o.peakRequest(pod), o.overhead()
+	if o.hasPodLevelRequest() {
+		request = o.podLevelRequest()
+	}
+	switch {
+	case request == nil || *request == 0:
+		return request
+	case overhead == nil:
+		return nil
+	}
+	return new(*request + *overhead)
+}
+
+// peakRequest is the most that the containers ask for at one time. An init container runs beside
+// only the sidecars before it, and the pod keeps its request after it has ended.
+func (o *podObject) peakRequest(pod *Pod) *uint64 {
+	var running, peak uint64
+	for i, spec := range slices.Concat(o.Spec.InitContainers, o.Spec.Containers) {
+		container := pod.Container(spec.Name, "")
+		if container == nil || container.Request == nil {
 			return nil
-		default:
-			*sum += *container.Request
+		}
+		peak = max(peak, running+*container.Request)
+		if i >= len(o.Spec.InitContainers) || spec.RestartPolicy == "Always" {
+			running += *container.Request
 		}
 	}
-	return sum
+	return &peak
 }
 
 func optionalQuantity(text string) *uint64 {
