@@ -36,7 +36,9 @@ func (f *runFlags) registerOutputs(cmd *cobra.Command) {
 	flags.StringVar(&r.WebhookURLFile, "webhook.url-file", "", "a file that holds that URL, read again as it rotates")
 	flags.StringVar((*string)(&r.WebhookFormat), "webhook.format", string(daemon.WebhookJSON), "json (one event to a POST) or slack (short messages)")
 	flags.Var(givenString{&r.OTLPEndpoint}, "otlp.endpoint", "send events as OTLP/HTTP logs to this base URL (default $OTEL_EXPORTER_OTLP_ENDPOINT)")
+	flags.StringVar(&r.OTLPProtocol, "otlp.protocol", "", "http/protobuf or http/json (default $OTEL_EXPORTER_OTLP_PROTOCOL, or else http/protobuf)")
 	cli.CompleteChoices(cmd, "webhook.format", webhookFormatChoices)
+	cli.CompleteChoices(cmd, "otlp.protocol", otlp.Protocols)
 }
 
 // completeOutputs refuses a receiver that could never be reached.
@@ -45,8 +47,11 @@ func (f *runFlags) completeOutputs() error {
 	if err := checkWebhook(r); err != nil {
 		return err
 	}
-	var err error
-	r.OTLP, err = otlp.Configure(r.OTLPEndpoint, os.Getenv)
+	protocol, err := otlp.ParseProtocol(r.OTLPProtocol)
+	if err != nil {
+		return fmt.Errorf("--otlp.protocol: %w", err)
+	}
+	r.OTLP, err = otlp.Configure(r.OTLPEndpoint, protocol, os.Getenv)
 	switch {
 	case errors.Is(err, otlp.ErrEndpoint):
 		return fmt.Errorf("--otlp.endpoint: %w", err)

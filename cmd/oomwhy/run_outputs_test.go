@@ -32,6 +32,8 @@ func TestBadOutputFlagsAreRefusedWithoutTheirSecret(t *testing.T) {
 		"--webhook.url=https://a/s3cr3t --webhook.format=teams": "json or slack",
 		"--webhook.format=slack":                                "nowhere to send",
 		"--webhook.url=https://hooks.slack.com/services/s3cr3t": "add --webhook.format=slack",
+		"--otlp.protocol=protobuf":                              "--otlp.protocol: the protocol must be http/protobuf or http/json",
+		"--otlp.protocol=grpc":                                  "usually 4318",
 		"--otlp.endpoint=s3cr3t:4318":                           "--otlp.endpoint: not an OTLP/HTTP endpoint: the URL must start",
 	} {
 		_, err := parseOutputs(t, "", strings.Fields(args)...)
@@ -61,5 +63,15 @@ func TestAnotherProgramsEndpointCanBeIgnored(t *testing.T) {
 	}
 	if r, err := parseOutputs(t, "collector:4317", "--otlp.endpoint="); err != nil || r.OTLP != nil {
 		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
+func TestTheProtocolsFlagWinsOverItsVariable(t *testing.T) {
+	t.Setenv("OTEL_EXPORTER_OTLP_LOGS_PROTOCOL", "")
+	for _, test := range [][3]string{{"", "", "http/protobuf"}, {"http/json", "", "http/json"}, {"grpc", "--otlp.protocol=http/json", "http/json"}} {
+		t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", test[0])
+		if r, err := parseOutputs(t, "http://collector:4318", strings.Fields(test[1])...); err != nil || string(r.OTLP.Protocol) != test[2] {
+			t.Errorf("%q gives %+v, %v", test, r.OTLP, err)
+		}
 	}
 }

@@ -2,7 +2,10 @@ package output
 
 import (
 	"bytes"
+	"cmp"
 	"context"
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -30,6 +33,13 @@ type ReceiverOptions struct {
 	// that never will, and any other error to have it sent again. A Misconfiguration
 	// also marks the output as blocked.
 	Judge func(Reply) error
+	// ContentType is that of every body, and is JSON's if empty.
+	ContentType string
+	// FormatFix, unless empty, says what else to send to a receiver that may not take this format.
+	FormatFix string
+	// Authorities, unless nil, are trusted in place of the system's. AuthoritiesFrom is the setting that named them.
+	Authorities     *x509.CertPool
+	AuthoritiesFrom string
 	// Hint, unless empty, is added to every error.
 	Hint string
 	Log  zerolog.Logger
@@ -46,7 +56,7 @@ type Message struct {
 	StandIn func() []byte
 }
 
-// Receiver sends JSON over HTTP until it is taken, or refused for what it holds.
+// Receiver sends a message over HTTP until it is taken, or refused for what it holds.
 // One goroutine may send while others ask for its state.
 //
 // Any part of a URL can be its secret, the host name too, and a reply can echo
@@ -67,7 +77,7 @@ type Receiver struct {
 // NewReceiver returns a Receiver. It connects at the first Send.
 func NewReceiver(options ReceiverOptions) *Receiver {
 	return &Receiver{
-		options: options, transport: newTransport(),
+		options: options, transport: newTransport(options.Authorities),
 		refusals: options.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute}),
 	}
 }
@@ -95,7 +105,7 @@ func (r *Receiver) attemptOrStandIn(ctx context.Context, message Message) error 
 	err := r.attempt(ctx, Message{Body: message.StandIn(), Header: message.Header})
 	switch {
 	case is[Refusal](err):
-		return Misconfiguration(err.Error() + ", even to the plainest message; check the URL, the token and the format that it takes")
+		return Misconfiguration(err.Error() + ", even to the plainest message; check the URL, the token and the format that it takes" + r.formatFix())
 	case err != nil:
 		return err
 	case r.Blocked():
@@ -103,6 +113,13 @@ func (r *Receiver) attemptOrStandIn(ctx context.Context, message Message) error 
 		return r.attempt(ctx, message)
 	}
 	return refusal
+}
+
+func (r *Receiver) formatFix() string {
+	if r.options.FormatFix == "" {
+		return ""
+	}
+	return ", or " + r.options.FormatFix
 }
 
 func (r *Receiver) attempt(ctx context.Context, message Message) error {
@@ -116,7 +133,11 @@ func (r *Receiver) attempt(ctx context.Context, message Message) error {
 	if err != nil {
 		return describeNoReply(err)
 	}
+	request.Header.Set("Content-Type", cmp.Or(r.options.ContentType, "application/json"))
 	response, err := r.transport.RoundTrip(request)
+	if r.options.Authorities != nil && is[x509.UnknownAuthorityError](err) {
+		return errors.New("cannot reach the receiver: its certificate is from no authority in " + r.options.AuthoritiesFrom + "; add the authority to that file, and restart the daemon")
+	}
 	if err != nil {
 		return describeNoReply(err)
 	}
@@ -137,7 +158,6 @@ func newRequest(ctx context.Context, target *url.URL, message Message) (*http.Re
 		request.SetBasicAuth(user.Username(), password)
 	}
 	maps.Copy(request.Header, message.Header)
-	request.Header.Set("Content-Type", "application/json")
 	if host := message.Header.Get("Host"); host != "" {
 		request.Host = host
 	}

@@ -17,11 +17,12 @@ import (
 // idleTimeout keeps a connection through a backlog, and not between one kill and the next.
 const idleTimeout = 10 * time.Second
 
-// newTransport trusts the system's authorities, which Go reads once. It speaks HTTP/1.1
+// newTransport takes nil for the system's authorities, which Go reads once. It speaks HTTP/1.1
 // only, since one request at a time has no use for the buffers of HTTP/2.
-func newTransport() *http.Transport {
+func newTransport(authorities *x509.CertPool) *http.Transport {
 	return &http.Transport{
-		Proxy: http.ProxyFromEnvironment,
+		TLSClientConfig: &tls.Config{RootCAs: authorities},
+		Proxy:           http.ProxyFromEnvironment,
 		OnProxyConnectResponse: func(_ context.Context, _ *url.URL, _ *http.Request, response *http.Response) error {
 			if response.StatusCode != http.StatusOK {
 				return proxyRefusal(response.StatusCode)

@@ -1,6 +1,6 @@
-// Command otlpdecode reads OTLP's JSON logs with the OpenTelemetry Collector's
-// own library. It takes request bodies on stdin, and prints a line of plain JSON
-// for each record. It is a module of its own, which keeps that library out of oomwhy's.
+// Command otlpdecode reads OTLP's logs with the OpenTelemetry Collector's own library. It takes
+// request bodies on stdin: JSON as it is, and protobuf as a JSON string in base64. It prints a line of
+// plain JSON for each record. It is a module of its own, which keeps that library out of oomwhy's.
 package main
 
 import (
@@ -42,7 +42,7 @@ func convert(in io.Reader, out io.Writer) error {
 		if err := bodies.Decode(&body); err != nil {
 			return err
 		}
-		logs, err := decodeWhole(body)
+		logs, err := decode(body)
 		if err != nil {
 			return fmt.Errorf("%w in %s", err, body)
 		}
@@ -53,6 +53,17 @@ func convert(in io.Reader, out io.Writer) error {
 		}
 	}
 	return nil
+}
+
+func decode(body []byte) (plog.Logs, error) {
+	if body[0] != '"' {
+		return decodeWhole(body)
+	}
+	var binary []byte
+	if err := json.Unmarshal(body, &binary); err != nil {
+		return plog.Logs{}, err
+	}
+	return new(plog.ProtoUnmarshaler).UnmarshalLogs(binary)
 }
 
 // decodeWhole fails unless the library would write the same body itself. It

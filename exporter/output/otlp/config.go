@@ -1,10 +1,13 @@
 package otlp
 
 import (
+	"cmp"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"unicode"
 
@@ -13,11 +16,16 @@ import (
 
 // The variables, as the OpenTelemetry SDKs name them.
 const (
-	endpointVariable     = "OTEL_EXPORTER_OTLP_ENDPOINT"
-	logsEndpointVariable = "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"
-	headersVariable      = "OTEL_EXPORTER_OTLP_HEADERS"
-	logsHeadersVariable  = "OTEL_EXPORTER_OTLP_LOGS_HEADERS"
-	resourceVariable     = "OTEL_RESOURCE_ATTRIBUTES"
+	endpointVariable        = "OTEL_EXPORTER_OTLP_ENDPOINT"
+	logsEndpointVariable    = "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT"
+	headersVariable         = "OTEL_EXPORTER_OTLP_HEADERS"
+	logsHeadersVariable     = "OTEL_EXPORTER_OTLP_LOGS_HEADERS"
+	protocolVariable        = "OTEL_EXPORTER_OTLP_PROTOCOL"
+	logsProtocolVariable    = "OTEL_EXPORTER_OTLP_LOGS_PROTOCOL"
+	certificateVariable     = "OTEL_EXPORTER_OTLP_CERTIFICATE"
+	logsCertificateVariable = "OTEL_EXPORTER_OTLP_LOGS_CERTIFICATE"
+	serviceVariable         = "OTEL_SERVICE_NAME"
+	resourceVariable        = "OTEL_RESOURCE_ATTRIBUTES"
 )
 
 const logsPath = "/v1/logs"
@@ -28,33 +36,71 @@ var ErrEndpoint = errors.New("not an OTLP/HTTP endpoint")
 // Config says where logs go.
 type Config struct {
 	// URL is whole, with its path.
-	URL    *url.URL
-	Header http.Header
+	URL      *url.URL
+	Header   http.Header
+	Protocol Protocol
+	// Authorities, unless nil, replace the system's. AuthoritiesFrom is the variable that named them.
+	Authorities     *x509.CertPool
+	AuthoritiesFrom string
 	// Resource has the attributes that the operator adds to every resource.
 	Resource map[string]string
 }
 
-// Configure reads the environment. An endpoint that is not nil replaces the one
-// there. The result is nil if the endpoint is empty. No error quotes a value.
-func Configure(endpoint *string, getenv func(string) string) (*Config, error) {
+// Configure reads the environment. An endpoint that is not nil and a protocol that is not empty
+// replace those there. The result is nil if the endpoint is empty. No error quotes a value.
+func Configure(endpoint *string, protocol Protocol, getenv func(string) string) (*Config, error) {
 	lookup := func(name string) string { return output.Unquote(getenv(name)) }
+	either := func(forLogs, general string) string {
+		if lookup(forLogs) != "" {
+			return forLogs
+		}
+		return general
+	}
 	target, err := logsURL(endpoint, lookup)
 	if target == nil {
 		return nil, err
 	}
-	variable := logsHeadersVariable
-	if lookup(variable) == "" {
-		variable = headersVariable
-	}
-	header, err := parseHeader(lookup(variable))
-	if err != nil {
+	config := &Config{URL: target}
+	variable := either(logsHeadersVariable, headersVariable)
+	if config.Header, err = parseHeader(lookup(variable)); err != nil {
 		return nil, fmt.Errorf("%s: %w", variable, err)
 	}
-	resource, err := parsePairs(lookup(resourceVariable))
-	if err != nil {
+	if variable = either(logsProtocolVariable, protocolVariable); protocol == "" {
+		if protocol, err = ParseProtocol(lookup(variable)); err != nil {
+			return nil, fmt.Errorf("%s: %w", variable, err)
+		}
+	}
+	config.Protocol = cmp.Or(protocol, Protobuf)
+	if variable = either(logsCertificateVariable, certificateVariable); lookup(variable) != "" && target.Scheme == "https" {
+		config.AuthoritiesFrom = variable
+		if config.Authorities, err = readAuthorities(lookup(variable)); err != nil {
+			return nil, fmt.Errorf("%s: %w", variable, err)
+		}
+	}
+	if config.Resource, err = parsePairs(lookup(resourceVariable)); err != nil {
 		return nil, fmt.Errorf("%s: %w", resourceVariable, err)
 	}
-	return &Config{URL: target, Header: header, Resource: resource}, nil
+	if name := lookup(serviceVariable); name != "" {
+		config.Resource["service.name"] = name
+	}
+	return config, nil
+}
+
+func readAuthorities(path string) (*x509.CertPool, error) {
+	const fix = "give the path of a file that holds the authority's certificate in PEM"
+	// Reading a pipe or a device might never end.
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		return nil, errors.New("it is not a regular file: " + fix)
+	}
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the file: %w; %s", errors.Unwrap(err), fix)
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(text) {
+		return nil, errors.New("the file has no BEGIN CERTIFICATE block that can be read: " + fix)
+	}
+	return pool, nil
 }
 
 func logsURL(endpoint *string, lookup func(string) string) (*url.URL, error) {

@@ -28,7 +28,7 @@ func TestWhereLogsGo(t *testing.T) {
 		{nil, environment{endpointVariable: "\"http://[::1]:4318\"\r\n"}, "http://[::1]:4318/v1/logs"},
 		{nil, both, "http://own/path"},
 	} {
-		config, err := Configure(test.flag, test.env.get)
+		config, err := Configure(test.flag, "", test.env.get)
 		got := ""
 		if config != nil {
 			got = config.URL.String()
@@ -41,13 +41,13 @@ func TestWhereLogsGo(t *testing.T) {
 
 func TestHeadersAndResourceAttributes(t *testing.T) {
 	env := environment{headersVariable: "authorization=Basic%20YQ+b==, X-Scope = a b ,\n", resourceVariable: "k8s.cluster.name=eu%2C1"}
-	config, err := Configure(new("http://c"), env.get)
+	config, err := Configure(new("http://c"), "", env.get)
 	if err != nil || len(config.Header) != 2 || config.Header.Get("Authorization") != "Basic YQ+b==" || config.Header.Get("X-Scope") != "a b" ||
 		!maps.Equal(config.Resource, map[string]string{"k8s.cluster.name": "eu,1"}) {
 		t.Errorf("got %+v, %v", config, err)
 	}
 	env[logsHeadersVariable] = "a=b"
-	config, err = Configure(new("http://c"), env.get)
+	config, err = Configure(new("http://c"), "", env.get)
 	if err != nil || len(config.Header) != 1 || config.Header.Get("A") != "b" {
 		t.Errorf("the variable for logs gives %+v, %v", config, err)
 	}
@@ -64,13 +64,51 @@ func TestABadSettingIsNamedAndNotQuoted(t *testing.T) {
 		{headersVariable, "a=b,c=" + secret + "%", "entry 2 has a %"},
 		{headersVariable, "a=" + secret + "\nb=c", "line break"},
 		{resourceVariable, "=" + secret, "not name=value"},
+		{protocolVariable, secret, "http/protobuf or http/json"},
+		{logsProtocolVariable, "grpc", "give --otlp.protocol=http/protobuf"},
+		{certificateVariable, "/" + secret, "no such file"},
+		{certificateVariable, t.TempDir(), "not a regular file"},
+		{logsCertificateVariable, "config_test.go", "no BEGIN CERTIFICATE"},
 	} {
-		env := environment{endpointVariable: "http://c"}
+		env := environment{endpointVariable: "https://c"}
 		env[test[0]] = test[1]
-		_, err := Configure(nil, env.get)
+		_, err := Configure(nil, "", env.get)
 		if err == nil || errors.Is(err, ErrEndpoint) || !strings.HasPrefix(err.Error(), test[0]+": ") ||
 			!strings.Contains(err.Error(), test[2]) || strings.Contains(err.Error(), secret) {
 			t.Errorf("%q gives %v", test, err)
 		}
+	}
+}
+
+func TestWhichProtocol(t *testing.T) {
+	for _, test := range []struct {
+		flag Protocol
+		env  environment
+		want Protocol
+	}{
+		{"", nil, Protobuf},
+		{"", environment{protocolVariable: "\"HTTP/JSON\"\r\n"}, JSON},
+		{"", environment{protocolVariable: "grpc", logsProtocolVariable: "http/json"}, JSON},
+		{"", environment{"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": "grpc", protocolVariable: " "}, Protobuf},
+		{Protobuf, environment{logsProtocolVariable: "grpc"}, Protobuf},
+	} {
+		if config, err := Configure(new("http://c"), test.flag, test.env.get); err != nil || config.Protocol != test.want {
+			t.Errorf("%+v gives %+v, %v", test, config, err)
+		}
+	}
+}
+
+func TestTheServicesOwnVariableWins(t *testing.T) {
+	for name, want := range map[string]string{"": "listed", "a=b%": "a=b%"} {
+		config, err := Configure(new("http://c"), "", environment{resourceVariable: "service.name=listed", serviceVariable: name}.get)
+		if err != nil || config.Resource["service.name"] != want {
+			t.Errorf("%q gives %+v, %v", name, config, err)
+		}
+	}
+}
+
+func TestPlainHTTPNeedsNoCertificate(t *testing.T) {
+	if config, err := Configure(new("http://c"), "", environment{certificateVariable: "/nope"}.get); err != nil || config.Authorities != nil {
+		t.Errorf("got %+v, %v", config, err)
 	}
 }

@@ -1,9 +1,10 @@
-// Package otlp sends events as OpenTelemetry logs, in OTLP's JSON over HTTP.
+// Package otlp sends events as OpenTelemetry logs, in OTLP over HTTP.
 package otlp
 
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 	"strings"
 
 	"github.com/rs/zerolog"
@@ -24,7 +25,11 @@ type Exporter struct {
 
 // NewExporter returns an Exporter that gets an event's own JSON from encode.
 func NewExporter(config Config, encode func(*event.Event) ([]byte, error), log zerolog.Logger) *Exporter {
-	options := output.ReceiverOptions{Address: output.Address{URL: config.URL.String()}, Judge: judge, Log: log}
+	options := output.ReceiverOptions{
+		Address: output.Address{URL: config.URL.String()}, Judge: config.Protocol.judge, Log: log,
+		ContentType: config.Protocol.contentType(), FormatFix: config.Protocol.tryTheOther(),
+		Authorities: config.Authorities, AuthoritiesFrom: config.AuthoritiesFrom,
+	}
 	if config.URL.Port() == grpcPort {
 		options.Hint = "port 4317 is usually OTLP over gRPC, and oomwhy sends OTLP over HTTP, usually to 4318"
 	}
@@ -37,38 +42,44 @@ func (x *Exporter) Deliver(ctx context.Context, e *event.Event) error {
 	if err != nil {
 		return err
 	}
-	body, err := json.Marshal(newRequest(e, original, x.config.Resource))
+	body, err := x.config.Protocol.encode(newRequest(e, original, x.config.Resource))
 	if err != nil {
 		return err
 	}
 	return x.Send(ctx, output.Message{Body: body, Header: x.config.Header, Seq: e.Seq, StandIn: func() []byte {
 		// Strings and integers always encode.
-		standIn, _ := json.Marshal(newStandIn(e, x.config.Resource))
+		standIn, _ := x.config.Protocol.encode(newStandIn(e, x.config.Resource))
 		return standIn
 	}})
 }
 
 // judge retries more statuses than OTLP names. Its rule is for senders with a small queue in
 // memory, and would lose every event for as long as a token is wrong.
-func judge(reply output.Reply) error {
+func (p Protocol) judge(reply output.Reply) error {
 	switch {
+	case reply.Status == http.StatusUnsupportedMediaType:
+		return output.Misconfiguration("the receiver answered 415 Unsupported Media Type; " + p.tryTheOther() + ", or check the URL")
 	case reply.Status/100 != 2:
 		return output.Judge(reply)
 	case len(reply.Body) > 0 && strings.HasPrefix(reply.Header.Get("Content-Type"), "text/html"):
 		return output.Misconfiguration("the receiver answered with a web page; give the address that takes OTLP, not that of a user interface")
-	case rejected(reply.Body):
+	case rejected(reply):
 		return output.Refusal("the receiver rejected the record in a partial success; its own log may say why")
 	}
 	return nil
 }
 
-func rejected(body []byte) bool {
-	var reply struct {
+// rejected goes by the reply's own type, since some receivers answer in JSON whatever they were sent.
+func rejected(reply output.Reply) bool {
+	if strings.Contains(reply.Header.Get("Content-Type"), "protobuf") {
+		return message(reply.Body).rejectedRecords() > 0
+	}
+	var answer struct {
 		PartialSuccess struct{ RejectedLogRecords json.Number }
 	}
-	if json.Unmarshal(body, &reply) != nil {
+	if json.Unmarshal(reply.Body, &answer) != nil {
 		return false
 	}
-	count, err := reply.PartialSuccess.RejectedLogRecords.Int64()
+	count, err := answer.PartialSuccess.RejectedLogRecords.Int64()
 	return err == nil && count > 0
 }

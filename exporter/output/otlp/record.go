@@ -120,6 +120,9 @@ func recordAttributes(e *event.Event, diagnosis *event.Diagnosis) attributes {
 		a.text("oomwhy.cgroup", w.Cgroup)
 		a.text("oomwhy.unit", w.Unit)
 		a.text("oomwhy.image", w.Image)
+		// OpenTelemetry has no attribute for some owners, such as an Argo Rollout.
+		a.text("oomwhy.owner", w.Owner)
+		a.text("oomwhy.owner_kind", w.OwnerKind)
 	}
 	if l := e.Limitation; l != nil {
 		a.text("oomwhy.reason", string(l.Reason))

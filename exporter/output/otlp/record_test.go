@@ -2,27 +2,33 @@ package otlp
 
 import (
 	"encoding/json"
+	"errors"
 	"math"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/testenv/screentest"
 )
 
-// The module testenv/otlpdecode has the OpenTelemetry Collector's library read this golden file.
+// The module testenv/otlpdecode has the OpenTelemetry Collector's library read these golden files.
 func TestEveryKindOfEvent(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var out strings.Builder
-		for _, e := range screentest.EveryKind() {
+		var out, binary strings.Builder
+		odd := screentest.Leak()
+		odd.Time, odd.Workload.Image, odd.Memory.RequestBytes = time.Time{}, "caf\xc3\xa9\xff\xfe", new(uint64(0))
+		odd.Workload.Owner, odd.Workload.OwnerKind = "api", "Rollout"
+		for _, e := range append(screentest.EveryKind(), odd) {
 			r := newRequest(e, []byte(`{"seq":1}`), nil)
 			r.ResourceLogs[0].ScopeLogs[0].Scope.Version = "v1.2.3"
-			if err := json.NewEncoder(&out).Encode(r); err != nil {
+			if err := errors.Join(json.NewEncoder(&out).Encode(r), json.NewEncoder(&binary).Encode(r.protobuf())); err != nil {
 				t.Fatal(err)
 			}
 		}
+		screentest.Golden(t, "protobuf", binary.String())
 		screentest.Golden(t, "requests", strings.ReplaceAll(out.String(), `{"key"`, "\n  "+`{"key"`))
 	})
 }
@@ -52,8 +58,8 @@ func TestAKnownZeroIsSentAndWhatDoesNotFitIsLeftOut(t *testing.T) {
 	e := screentest.Leak()
 	e.Memory.RequestBytes, e.Memory.UsageBytes, e.Memory.LimitBytes = new(uint64(0)), nil, new(uint64(math.MaxUint64))
 	list := recordAttributes(e, nil).list()
-	for key, want := range map[string]string{"oomwhy.request_bytes": "0", "oomwhy.usage_bytes": "", "oomwhy.limit_bytes": ""} {
-		if got := valueOf(list, key).Int; got != want {
+	for key, want := range map[string]string{"oomwhy.request_bytes": `{"intValue":"0"}`, "oomwhy.usage_bytes": "{}", "oomwhy.limit_bytes": "{}"} {
+		if got, _ := json.Marshal(valueOf(list, key)); string(got) != want {
 			t.Errorf("%s is %q, want %q", key, got, want)
 		}
 	}

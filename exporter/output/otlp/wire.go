@@ -3,7 +3,6 @@ package otlp
 import (
 	"maps"
 	"slices"
-	"strconv"
 )
 
 // These types are the part of OTLP's ExportLogsServiceRequest that is used.
@@ -50,7 +49,7 @@ type keyValue struct {
 // anyValue has one field set.
 type anyValue struct {
 	String string   `json:"stringValue,omitempty"`
-	Int    string   `json:"intValue,omitempty"`
+	Int    *int64   `json:"intValue,string,omitempty"`
 	Double *float64 `json:"doubleValue,omitempty"`
 }
 
@@ -66,7 +65,7 @@ func (a attributes) text(key, value string) {
 // figure takes nil for unknown. OTLP's integers are signed, so it has no room for the largest.
 func (a attributes) figure(key string, value *uint64) {
 	if value != nil && int64(*value) >= 0 {
-		a[key] = anyValue{Int: strconv.FormatUint(*value, 10)}
+		a[key] = anyValue{Int: new(int64(*value))}
 	}
 }
 

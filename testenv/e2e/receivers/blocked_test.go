@@ -35,14 +35,16 @@ func TestAWrongSetupLosesNoEvent(t *testing.T) {
 	awaitMended(t, d, "webhook", 1)
 	awaitMended(t, chatter, "webhook", 0)
 
-	// The token is mended by a restart.
+	// The token is mended by a restart. This store takes only JSON, which the other tests do not send.
+	otlp.takesJSON.Store(true)
+	d.Flags = append(d.Flags, "--otlp.protocol=http/json")
 	said := d.Stderr()
 	d.Stop(syscall.SIGTERM)
 	d.Wrapper = []string{"env", "OTEL_EXPORTER_OTLP_HEADERS=Authorization=Bearer%20" + secret}
 	d.Start()
 	awaitMended(t, d, "otlp", 1)
 
-	events, records, messages := scene.ParseLines(t, strings.Join(webhook.taken(), "")), decodeOTLP(t, otlp.taken()), chat.taken()
+	events, records, messages := scene.ParseLines(t, strings.Join(webhook.taken(), "")), decodeOTLP(t, otlp), chat.taken()
 	if len(events) != 2 || len(records) != 3 || len(messages) < 3 {
 		t.Fatalf("the webhook got %v\nOTLP %v\nand the chat %q", events, records, messages)
 	}

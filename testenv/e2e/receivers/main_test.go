@@ -30,6 +30,8 @@ type receiver struct {
 	t      testing.TB
 	url    string
 	server *httptest.Server
+	// takesJSON makes it take OTLP as JSON in place of protobuf.
+	takesJSON atomic.Bool
 	// quota is how many bodies it takes. Further requests hang, and held counts them.
 	quota, held atomic.Int32
 	// status, unless 0, is the answer to everything. A body that holds bad gets a 400.
@@ -80,6 +82,8 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		w.WriteHeader(http.StatusUnauthorized)
 	case request.URL.Path != "/"+secret && request.URL.Path != "/"+secret+"/v1/logs":
 		w.WriteHeader(http.StatusNotFound)
+	case strings.HasSuffix(request.URL.Path, "/v1/logs") && request.Header.Get("Content-Type") != r.otlpType():
+		w.WriteHeader(http.StatusUnsupportedMediaType)
 	case bad != nil && strings.Contains(string(body), *bad):
 		w.WriteHeader(http.StatusBadRequest)
 	case len(r.taken()) >= int(r.quota.Load()):
@@ -90,6 +94,13 @@ func (r *receiver) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		defer r.mu.Unlock()
 		r.bodies = append(r.bodies, string(body))
 	}
+}
+
+func (r *receiver) otlpType() string {
+	if r.takesJSON.Load() {
+		return "application/json"
+	}
+	return "application/x-protobuf"
 }
 
 func (r *receiver) taken() []string {

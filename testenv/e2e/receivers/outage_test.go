@@ -3,6 +3,7 @@
 package receivers
 
 import (
+	"encoding/base64"
 	"os/exec"
 	"slices"
 	"strings"
@@ -65,7 +66,7 @@ func TestKillsOutlastAnOutageAndCrashes(t *testing.T) {
 	}
 	posted := strings.Join(webhook.taken(), "")
 	scene.ValidateEvents(t, posted)
-	events, records := withoutRepeats(scene.ParseLines(t, posted), "seq"), withoutRepeats(decodeOTLP(t, otlp.taken()), "attributes.oomwhy_seq")
+	events, records := withoutRepeats(scene.ParseLines(t, posted), "seq"), withoutRepeats(decodeOTLP(t, otlp), "attributes.oomwhy_seq")
 	if len(events) != len(ids) || len(records) != len(ids) {
 		t.Fatalf("want %d kills; the webhook got %v\nand OTLP %v", len(ids), events, records)
 	}
@@ -83,9 +84,15 @@ func withoutRepeats(values []scene.JSON, seq string) []scene.JSON {
 	return slices.CompactFunc(values, func(a, b scene.JSON) bool { return a.Int(seq) == b.Int(seq) })
 }
 
-// decodeOTLP has the OpenTelemetry Collector's library read the bodies.
-func decodeOTLP(t *testing.T, bodies []string) []scene.JSON {
+// decodeOTLP has the OpenTelemetry Collector's library read what r took.
+func decodeOTLP(t *testing.T, r *receiver) []scene.JSON {
 	t.Helper()
+	bodies := r.taken()
+	if !r.takesJSON.Load() {
+		for i, body := range bodies {
+			bodies[i] = `"` + base64.StdEncoding.EncodeToString([]byte(body)) + `"`
+		}
+	}
 	command := exec.Command("otlpdecode")
 	command.Stdin = strings.NewReader(strings.Join(bodies, "\n"))
 	decoder := scene.Start(t, command)

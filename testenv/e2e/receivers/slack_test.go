@@ -69,7 +69,7 @@ func TestAProfileReachesJSONAndOTLPButNotSlack(t *testing.T) {
 	if got := scene.Select(scene.ParseLines(t, strings.Join(hook.taken(), "")), want{"kind": "profile"}); len(got) != 1 || got[0].String() != posted.String() {
 		t.Errorf("the webhook got %v, want %s", got, posted)
 	}
-	records := scene.Select(decodeOTLP(t, store.taken()), want{"event_name": "oomwhy.profile", "attributes.oomwhy_profile_kill_seq": profile.Int("profile.kill_seq")})
+	records := scene.Select(decodeOTLP(t, store), want{"event_name": "oomwhy.profile", "attributes.oomwhy_profile_kill_seq": profile.Int("profile.kill_seq")})
 	if len(records) != 1 || !strings.Contains(records[0].Text("attributes.oomwhy_profile_stacks"), ";"+profile.Text("profile.stacks.0.frames.0")+" ") {
 		t.Errorf("OTLP got %v, want the stacks of %s", records, profile)
 	}

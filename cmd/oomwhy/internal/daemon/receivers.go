@@ -25,9 +25,10 @@ type Receivers struct {
 	// Webhook has either a URL or a file when it is on.
 	WebhookURL, WebhookURLFile string
 	WebhookFormat              WebhookFormat
-	// OTLPEndpoint is the flag, which is nil unless it was given. OTLP is the
-	// result of it and the environment, and is nil when the output is off.
+	// OTLPEndpoint and OTLPProtocol are the flags, which are zero unless they were given. OTLP is the
+	// result of them and the environment, and is nil when the output is off.
 	OTLPEndpoint *string
+	OTLPProtocol string
 	OTLP         *otlp.Config
 }
 
