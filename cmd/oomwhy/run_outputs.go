@@ -34,7 +34,7 @@ func (f *runFlags) registerOutputs(cmd *cobra.Command) {
 	flags, r := cmd.Flags(), &f.Receivers
 	flags.StringVar(&r.WebhookURL, "webhook.url", "", "POST events to this URL; other users can see it in ps")
 	flags.StringVar(&r.WebhookURLFile, "webhook.url-file", "", "a file that holds that URL, read again as it rotates")
-	flags.StringVar((*string)(&r.WebhookFormat), "webhook.format", string(daemon.WebhookJSON), "json (one event to a POST) or slack (short messages)")
+	flags.StringVar((*string)(&r.WebhookFormat), "webhook.format", string(daemon.WebhookJSON), "json (one event to a POST) or slack (short messages for Slack, Mattermost or Google Chat)")
 	flags.Var(givenString{&r.OTLPEndpoint}, "otlp.endpoint", "send events as OTLP/HTTP logs to this base URL (default $OTEL_EXPORTER_OTLP_ENDPOINT)")
 	flags.StringVar(&r.OTLPProtocol, "otlp.protocol", "", "http/protobuf or http/json (default $OTEL_EXPORTER_OTLP_PROTOCOL, or else http/protobuf)")
 	cli.CompleteChoices(cmd, "webhook.format", webhookFormatChoices)
@@ -83,8 +83,9 @@ func checkWebhook(r *daemon.Receivers) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", flag, err)
 	}
-	if r.WebhookFormat == daemon.WebhookJSON && target.Host == "hooks.slack.com" && strings.HasPrefix(target.Path, "/services/") {
-		return fmt.Errorf("%s names a Slack webhook, which would refuse every event as JSON: add --webhook.format=slack", flag)
+	isChat := target.Host == "hooks.slack.com" && strings.HasPrefix(target.Path, "/services/") || target.Host == "chat.googleapis.com"
+	if r.WebhookFormat == daemon.WebhookJSON && isChat {
+		return fmt.Errorf("%s names a chat's webhook, which would refuse every event as JSON: add --webhook.format=slack", flag)
 	}
 	return nil
 }

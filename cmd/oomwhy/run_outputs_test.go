@@ -33,6 +33,7 @@ func TestBadOutputFlagsAreRefusedWithoutTheirSecret(t *testing.T) {
 		"--webhook.format=slack":                                "nowhere to send",
 		"--webhook.url=https://hooks.slack.com/services/s3cr3t": "add --webhook.format=slack",
 		"--otlp.protocol=protobuf":                              "--otlp.protocol: the protocol must be http/protobuf or http/json",
+		"--webhook.url=https://chat.googleapis.com/v1/s3cr3t":   "add --webhook.format=slack",
 		"--otlp.protocol=grpc":                                  "usually 4318",
 		"--otlp.endpoint=s3cr3t:4318":                           "--otlp.endpoint: not an OTLP/HTTP endpoint: the URL must start",
 	} {

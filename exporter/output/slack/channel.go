@@ -1,4 +1,4 @@
-// Package slack tells a chat channel of events, in short messages for Slack's incoming webhooks.
+// Package slack tells a chat channel of events, in short messages for the incoming webhooks of Slack, Mattermost and Google Chat.
 package slack
 
 import (

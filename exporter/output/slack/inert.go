@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,8 +17,8 @@ const (
 )
 
 var (
-	// escaper has the characters that Slack reads as markup in any text.
-	escaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+	// lookAlikes stand in for markup, since the chats have no escape in common and brackets do not stop it.
+	lookAlikes = map[rune]rune{'<': '‹', '>': '›', '&': '＆', '*': '∗', '`': 'ˋ', '~': '∼', '_': '＿'}
 	// unitEndings are systemd's, without "target", which is a top-level domain.
 	unitEndings = []string{"service", "scope", "slice", "socket", "mount", "swap"}
 	// settings are the names with a dot that verdicts and fixes use.
@@ -36,13 +37,26 @@ var (
 // would break a name that is pasted into a shell with no sign of why.
 func inert(text string, longest int) string {
 	// Cutting comes first, since it can turn ".service" into the domain ".se".
-	words := strings.Split(shorten(render.Text(text), longest), " ")
+	words := strings.Split(withoutMarkup(text, longest), " ")
 	for i, word := range words {
 		if !slices.Contains(settings, strings.TrimRight(word, ".,;")) {
 			words[i] = defuse(word)
 		}
 	}
-	return escaper.Replace(strings.Join(words, " "))
+	return strings.Join(words, " ")
+}
+
+// withoutMarkup cuts text to so many characters, of which no chat reads any as formatting.
+func withoutMarkup(text string, longest int) string {
+	inWord := false
+	return strings.Map(func(r rune) rune {
+		// An underscore cannot begin italics inside a word, which is where names have theirs.
+		if r == '_' && inWord {
+			return r
+		}
+		inWord = r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r))
+		return cmp.Or(lookAlikes[r], r)
+	}, shorten(render.Text(text), longest))
 }
 
 // shorten counts characters and not columns, since any number of combining marks fit in one column.
@@ -56,8 +70,8 @@ func shorten(text string, longest int) string {
 func defuse(word string) string {
 	var out strings.Builder
 	for i, r := range word {
-		// Some chats read Slack's messages as Markdown, whose link could use a bracket that was added here.
-		opensLink := r == '(' && strings.HasSuffix(out.String(), "]")
+		// Mattermost reads Markdown, where a link or its definition could use a bracket that was added here.
+		opensLink := (r == '(' || r == ':') && strings.HasSuffix(out.String(), "]")
 		if opensLink || isActive(word[:i], r, word[i+utf8.RuneLen(r):]) {
 			out.WriteString("[" + string(r) + "]")
 		} else {
@@ -82,8 +96,8 @@ func isActive(before string, r rune, after string) bool {
 		last, _ := utf8.DecodeLastRuneInString(before)
 		_, ending, _ := strings.Cut(after, ".")
 		return last >= utf8.RuneSelf || !unicode.IsLetter(last) || !isUnitEnding(ending)
-	case '#', '~':
-		// These name a channel, in Slack and in Mattermost.
+	case '#':
+		// This names a channel in Slack.
 		return startsName
 	case ':':
 		return next == '/' || endsWithAny(before, bareSchemes...)

@@ -11,12 +11,18 @@ import (
 
 func TestMentionsAndLinksAreDefused(t *testing.T) {
 	for text, want := range map[string]string{
-		"<!channel>":             "&lt;!channel&gt;",
-		"<@U123> &lt;":           "&lt;[@]U123&gt; &amp;lt;",
+		"<!channel>":             "‹!channel›",
+		"<@U123> &lt;":           "‹[@]U123› ＆lt;",
+		"<users/all>":            "‹users/all›",
+		"&#64;all":               "＆#64;all",
+		"*a* `b` ~c~":            "∗a∗ ˋbˋ ∼c∼",
+		"_a_ /__b":               "＿a_ /＿＿b",
+		"a.*com* a._com_":        "a[.]∗com∗ a[.]＿com_",
+		"- [a]: b":               "- [a][:] b",
 		"@here":                  "[@]here",
 		"@here.service":          "[@]here.service",
-		"#general ~town":         "[#]general [~]town",
-		"<https://a.com|log in>": "&lt;https[:]//a[.]com|log in&gt;",
+		"#general ~town":         "[#]general ∼town",
+		"<https://a.com|log in>": "‹https[:]//a[.]com|log in›",
 		"bob@a.org":              "bob[@]a[.]org",
 		"[log in](a)":            "[log in][(]a)",
 		"@((a)":                  "[@][(][(]a)",
@@ -36,7 +42,7 @@ func TestMentionsAndLinksAreDefused(t *testing.T) {
 
 func TestOrdinaryNamesAndSentencesAreKept(t *testing.T) {
 	for _, text := range []string{
-		"shop/api-0/app", "getty@tty1.service", "/system.slice/build.service", "python3.11 (pid 7)", "snake_case_*",
+		"shop/api-0/app", "getty@tty1.service", "/system.slice/build.service", "python3.11 (pid 7)", "snake_case__x_",
 		"It held 1.5 of the 2 GiB. Raise vm.min_free_kbytes, or memory.high.", "kworker/0:1",
 	} {
 		if got := inert(text, longestSentence); got != text {
@@ -52,10 +58,10 @@ func TestCuttingANameMakesNoDomain(t *testing.T) {
 }
 
 // active finds markup, a mention, or a link.
-var active = regexp.MustCompile(`[<>]|(^|[^\pL\[])@\pL|://|\w\.(com|io)\b|\]\(`)
+var active = regexp.MustCompile(`[<>&*~\x60]|(^|\W)_|(^|[^\pL\[])@\pL|://|\w\.(com|io)\b|\]\(`)
 
 func TestNoMixOfPiecesIsActive(t *testing.T) {
-	pieces := append(strings.Fields("< > @ # ! . : // ] ( [ | & here com io https service memory.high 1 é \xff"), " ", "\n", "\u200b")
+	pieces := append(strings.Fields("< > * _ ~ ` @ # ! . : // ] ( [ | & here com io https service memory.high 1 é \xff"), " ", "\n", "\u200b")
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 20000 {
 		var text string

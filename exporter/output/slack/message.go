@@ -41,7 +41,7 @@ func onNode(node string) string {
 	if node == "" {
 		return ""
 	}
-	return " on " + escaper.Replace(shorten(render.Text(node), longestName))
+	return " on " + withoutMarkup(node, longestName)
 }
 
 // describe is the message for one event. It holds no command line.
@@ -88,18 +88,10 @@ func advice(e *event.Event) []string {
 // stamp is in every message, since one that waited out an outage would otherwise pass for news.
 func stamp(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
 
-// payload has plain text and no blocks, which other chats with Slack's webhooks do not show.
-type payload struct {
-	Text string `json:"text"`
-	// These are false, so that * and _ in a name stay as they are, and nothing is fetched.
-	Markup      bool `json:"mrkdwn"`
-	UnfurlLinks bool `json:"unfurl_links"`
-	UnfurlMedia bool `json:"unfurl_media"`
-}
-
+// encode sends the text alone, since Google Chat refuses a field that it does not know.
 func encode(text string) []byte {
-	// A string and booleans always encode.
-	body, _ := json.Marshal(payload{Text: text})
+	// A string always encodes.
+	body, _ := json.Marshal(map[string]string{"text": text})
 	return body
 }
 

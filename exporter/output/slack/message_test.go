@@ -1,6 +1,7 @@
 package slack
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -72,8 +73,19 @@ func TestASummaryIsBoundedAndNamesALateRepeater(t *testing.T) {
 	}
 }
 
-func TestThePayloadTurnsMarkupAndPreviewsOff(t *testing.T) {
-	if got := string(encode("a")); got != `{"text":"a","mrkdwn":false,"unfurl_links":false,"unfurl_media":false}` {
-		t.Errorf("got %s", got)
+// Google Chat answers 400 to any field but its own, such as Slack's mrkdwn.
+func TestAMessageAndItsStandInHaveOnlyText(t *testing.T) {
+	message := summarize(screentest.Leak()).message()
+	for _, body := range [][]byte{message.Body, message.StandIn()} {
+		var fields map[string]string
+		if err := json.Unmarshal(body, &fields); err != nil || len(fields) != 1 || !strings.Contains(fields["text"], "OOM kill") {
+			t.Errorf("got %s, %v", body, err)
+		}
+	}
+}
+
+func TestTheNodeKeepsItsDotsAndHasNoMarkup(t *testing.T) {
+	if got := onNode("n_1.example.com<users/all>"); got != " on n_1.example.com‹users/all›" {
+		t.Errorf("got %q", got)
 	}
 }

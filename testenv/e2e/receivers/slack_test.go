@@ -33,7 +33,7 @@ func TestSlackGetsShortMessagesAndThenASummary(t *testing.T) {
 	if len(texts) != 6 || !strings.HasPrefix(texts[5], "3 more events on n1: 3 × OOM kill (limit_exceeded)") {
 		t.Fatal("want five messages and a summary of three")
 	}
-	for _, part := range []string{"OOM kill on n1: /&lt;!channel&gt; [@]here example[.]com (limit_exceeded)", "\nCause: heap", "\nFix: ", "oomwhy explain 1"} {
+	for _, part := range []string{"OOM kill on n1: /‹!channel› [@]here example[.]com (limit_exceeded)", "\nCause: heap", "\nFix: ", "oomwhy explain 1"} {
 		if !strings.Contains(texts[0], part) {
 			t.Errorf("the first message lacks %q", part)
 		}
