@@ -94,14 +94,17 @@ __noinline int note_refusal(u64 call, u64 size, u64 protection, u64 flags, u64 f
 	return 0;
 }
 
-// note_success forgets a refusal once the process has got half as much after all.
+// note_success forgets a refusal once the process has got half as much after all. One that first
+// gave memory back does not count, since that is what a process does as it unwinds and prints a trace.
 __noinline int note_success(u64 size)
 {
 	if (bpf_ktime_get_boot_ns() - refused_lately_ns > MOST_NS)
 		refused_lately_ns = 0;
-	struct process_key key = key_of((void *)bpf_get_current_task());
+	struct task_struct *task = (void *)bpf_get_current_task();
+	struct mm_struct___end *mm = (void *)BPF_CORE_READ(task, mm);
+	struct process_key key = key_of(task);
 	struct refusal *refusal = bpf_map_lookup_elem(&refusals, &key);
-	if (refusal && size >= refusal->entry.size / 2)
+	if (refusal && size >= refusal->entry.size / 2 && BPF_CORE_READ(mm, total_vm) >= refusal->entry.mapped_pages + size / page_size)
 		bpf_map_delete_elem(&refusals, &key);
 	return 0;
 }

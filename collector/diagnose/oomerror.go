@@ -18,6 +18,8 @@ const (
 	leastLeakTime, leakShare = 10 * time.Second, 0.25
 	// One that ran out within startTime, with no such growth, needs more. An older one may have leaked too slowly to be seen.
 	startTime = 5 * time.Minute
+	// A process may take this long to print its trace and exit.
+	wayOut = 10 * time.Second
 	// Without a limit, a process is offered this share of the node, and with one, never more than mostOfNode.
 	shareOfNode, mostOfNode = 0.5, 0.75
 )
@@ -43,7 +45,8 @@ func diagnoseOwnShortage(e *event.Event) *event.Diagnosis {
 	}
 	s := &shortage{OOMError: e.OOMError, e: e, who: cmp.Or(e.OOMError.Process.Comm, "the program")}
 	s.limit, s.requested, s.used = known(s.LimitBytes), known(s.RequestedBytes), known(s.UsedBytes)
-	s.movement = (&holder{history: e.History, earlier: e.Earlier}).movement(e.Time, s.held())
+	history, end := upToPeak(e.History, e.Time)
+	s.movement = (&holder{history: history, earlier: e.Earlier}).movement(end, s.held())
 	// The cgroup's growth counts only as far as it can be this process's.
 	if m := s.movement; m.trend == event.TrendSteadyGrowth && m.to-m.from >= min(cmp.Or(s.limit, s.used), s.held())*leakShare && s.held() >= (m.to-m.from)/2 {
 		s.grewFor = min(m.took, cmp.Or(s.age(), m.took))
@@ -64,7 +67,21 @@ func diagnoseOwnShortage(e *event.Event) *event.Diagnosis {
 	return d
 }
 
-func (s *shortage) held() float64 { return known(s.Process.AnonBytes) + known(s.Process.SwapBytes) }
+// held is the most anonymous memory that the process had. It may have freed all that on its way out.
+func (s *shortage) held() float64 {
+	p := s.Process
+	return known(p.AnonBytes) + known(p.SwapBytes) + less(known(s.PeakRSSBytes), cmp.Or(known(p.RSSBytes), known(s.PeakRSSBytes)))
+}
+
+// upToPeak leaves out the samples of a process's way out.
+func upToPeak(history []event.Sample, end time.Time) ([]event.Sample, time.Time) {
+	for i := len(history) - 1; i > 0 && end.Sub(history[i].Time) < wayOut; i-- {
+		if history[i].Need() < history[i-1].Need()/4*3 {
+			return history[:i], history[i-1].Time
+		}
+	}
+	return history, end
+}
 
 // age is 0 if it is unknown.
 func (s *shortage) age() time.Duration {

@@ -48,6 +48,9 @@ func TestMoreIsAdvisedOnlyWhereItWouldHelp(t *testing.T) {
 		"an absurd one":            {edits{refused(event.LimitAddressSpace, 500, 100, 76000)}, "[]", "74 GiB at once"},
 		"a small one":              {edits{refused(event.LimitAddressSpace, 100, 100, 1)}, "[]", "use less"},
 		"a small one after growth": {edits{refused(event.LimitAddressSpace, 100, 100, 1), grew}, "[]", "leaks"},
+		"one that freed it all": {edits{refused(event.LimitAddressSpace, 100, 100, 1), grew, func(e *event.Event) {
+			e.History[58].UsageBytes, e.History[59].UsageBytes, e.OOMError.Process.AnonBytes, e.OOMError.Process.RSSBytes = 5<<20, 6<<20, size(5), size(12)
+		}}, "[]", "leaks"},
 		"a reservation":            {edits{refused(event.LimitAddressSpace, 500, 100, 76000), func(e *event.Event) { e.OOMError.Reserving = true }}, "[{LimitAS infinity}]", ""},
 		"a promise that would fit": {edits{refused(event.LimitOvercommit, 4096, 4000, 1024)}, "[{vm.overcommit_ratio 70}]", ""},
 		"one that would not":       {edits{refused(event.LimitOvercommit, 4096, 4000, 6000)}, "[]", "Add swap"},

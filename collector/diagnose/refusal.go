@@ -72,7 +72,7 @@ func (s *shortage) ofAddressSpace() *event.Diagnosis {
 		s.who, formatBytes(s.used), formatBytes(s.requested), s.Setting, formatBytes(s.limit))}
 	switch size := program.RoundUp((s.used + s.requested) * headroom); {
 	case s.Reserving || s.held() < s.used/4 && !s.isLarge():
-		d.Fix = fmt.Sprintf("Lift that limit (%s=infinity, ulimit %s unlimited), and set a memory limit instead: it counts address space, of which the program used only %s.",
+		d.Fix = fmt.Sprintf("That limit counts address space, of which it used only %[3]s. Lift it (%[1]s=infinity, ulimit %[2]s unlimited), and go by a memory limit instead.",
 			setting, flag, formatBytes(s.held()))
 		d.Changes = []event.Change{{Setting: setting, Value: "infinity"}}
 	case s.isLarge():

@@ -44,12 +44,13 @@ func TestAWrongClockErasesNothing(t *testing.T) {
 	}
 	// This one ends before the first step, so only the stored history knows of it.
 	early, earlyID := scene.NewContainer(t, limits{Limit: 64})
-	early.Start("exec " + scene.Balloon(20))
+	balloon := early.Start("exec " + scene.Balloon(20))
 	early.WaitUsage(20)
 	scene.Eventually(t, "the early container's need", func() bool {
 		return len(scene.Select(scene.ParseJSON(t, d.Client("report", "--json")).List("workloads"),
 			want{"workload.container_id": earlyID, "peak_bytes": between{20 * mib, 40 * mib}})) == 1
 	})
+	balloon.Stop(syscall.SIGTERM)
 	early.Remove()
 	kill()
 	restart(0)

@@ -122,7 +122,10 @@ func TestUserspaceKills(t *testing.T) {
 		})
 	}
 	time.Sleep(time.Second)
-	if events, kills := len(d.Events(nil)), scene.Sum(t, d.Metrics(), "oomwhy_node_oom_events_total"); events != len(ways) || kills != 0 {
+	if all := d.Events(want{"kind": "sigkill"}); len(all) != 2 || len(scene.Select(all, want{"workload.cgroup": stopped.Path})) != 2 {
+		t.Errorf("only the shell's SIGKILLs were not for memory, and there are %v", all)
+	}
+	if events, kills := len(d.Incidents()), scene.Sum(t, d.Metrics(), "oomwhy_node_oom_events_total"); events != len(ways) || kills != 0 {
 		t.Errorf("%d events and %v OOM kills, want %d and 0:\n%s", events, kills, len(ways), d.Stdout())
 	}
 	scene.ValidateEvents(t, d.Stdout())

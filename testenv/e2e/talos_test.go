@@ -35,7 +35,7 @@ func TestTalosKillsButNotItsStops(t *testing.T) {
 	}
 	// Records come in order, so by this event any wrong one has come too.
 	d.WaitEvent(scene.Want{"workload.cgroup": signal("earlyoom", "kill -9 $(cat cgroup.procs)").Path})
-	if got := len(d.Events(nil)); got != want {
+	if got := len(d.Incidents()); got != want {
 		t.Errorf("%d events, want %d:\n%s", got, want, d.Stdout())
 	}
 }

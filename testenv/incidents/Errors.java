@@ -3,7 +3,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Runs out of memory in the way that its first argument names. With a second, another thread keeps the JVM alive. */
+/** Runs out of memory in the way that its first argument names. With a second, only a thread does, and the JVM lives on. */
 public class Errors {
     static final List<Object> kept = new ArrayList<>();
 
@@ -14,8 +14,16 @@ public class Errors {
     }
 
     public static void main(String[] args) {
-        if (args.length > 1) new Thread() { public void run() { pause(1L << 40); } }.start();
-        switch (args[0]) {
+        if (args.length == 1) {
+            work(args[0]);
+            return;
+        }
+        new Thread() { public void run() { work(args[0]); } }.start();
+        pause(1L << 40);
+    }
+
+    static void work(String how) {
+        switch (how) {
             case "need" -> keep(48);
             case "leak" -> { for (;; pause(50)) kept.add(new byte[100 * 1024]); }
             case "one" -> kept.add(new byte[1 << 30]);

@@ -26,6 +26,11 @@ def main(how: str, size: int) -> None:
         except MemoryError:
             time.sleep(1.5)
             raise ValueError("a later fault") from None
+    elif how == "leak":
+        orders = []
+        while True:
+            orders += [str(n) * 100 for n in range(500)]
+            time.sleep(0.05)
     elif how == "mappings":
         kept = [mmap.mmap(-1, mmap.PAGESIZE) for _ in range(size >> 20)]
         print(len(kept))

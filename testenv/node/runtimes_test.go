@@ -100,5 +100,6 @@ func TestOomdKillsAndDockerStopDoesNot(t *testing.T) {
 	}
 	finalEvents(t, 1, scene.Want{"kind": "userspace_kill"})
 	finalEvents(t, 0, scene.Want{"kind": "oom_kill"})
-	finalEvents(t, 0, scene.Want{"workload.name": "stopped"})
+	finalEvents(t, 1, scene.Want{"workload.name": "stopped"})
+	finalEvents(t, 1, scene.Want{"kind": "sigkill", "workload.name": "stopped"})
 }

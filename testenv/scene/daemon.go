@@ -157,8 +157,8 @@ func (d *Daemon) Events(want Want) []JSON {
 	return Select(ParseLines(d.t, d.Stdout()), want)
 }
 
-// Incidents returns this run's events without the warnings and the profiles. Whether a
-// brief leak draws one of those depends on the speed of the guest, so no test can count on it.
+// Incidents returns this run's events without the warnings, the profiles and the sigkills. Whether a brief leak
+// draws one of the first two depends on the speed of the guest, and a test's own cleaning up makes the last.
 func (d *Daemon) Incidents() []JSON {
 	d.t.Helper()
 	return slices.DeleteFunc(d.Events(nil), func(e JSON) bool {
