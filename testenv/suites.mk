@@ -15,7 +15,8 @@ group.node = node-runtimes node-kubelet node-cluster node-chart node-deaths node
 # $(call on_host,COMMAND)
 suite.unit      = $(call on_host,testenv/setup.sh gcc libc6-dev && CGO_ENABLED=1 go test -race ./... $(call tests,)) \
                   $(call on_host,go test ./exporter $(call tests,-run TestAScrapeAllocates)) \
-                  $(call on_host,go test -C testenv/otlpdecode ./... $(call tests,))
+                  $(call on_host,go test -C testenv/otlpdecode ./... $(call tests,)) \
+                  $(call on_host,go test -C deploy/image/roots . $(call tests,))
 suite.fuzz      = $(call on_host,testenv/fuzz.sh '$(or $(value RUN),.)' $(FUZZTIME))
 suite.rules     = $(call on_host,testenv/promtool.sh test rules deploy/prometheus/*_test.yml)
 suite.chart     = $(call on_host,$(HELM) lint --strict deploy/helm/oomwhy && OOMWHY_HELM=$(HELM) go test -C testenv/chart -count=1 . $(call tests,))
