@@ -2,6 +2,7 @@ package bpf
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/cilium/ebpf"
 
@@ -18,6 +19,9 @@ func (k *Kills) FollowJVM(pid int, startTicks uint64, words [JVMWords]proc.Chain
 	for i, chain := range words {
 		word := &entry.Words[i]
 		word.Address, word.Steps = chain.Address, uint32(copy(word.Offsets[:], chain.Offsets))
+		if chain.Fixed {
+			word.Steps = math.MaxUint32
+		}
 	}
 	if err := k.jvms.Update(uint32(pid), &entry, ebpf.UpdateAny); err != nil {
 		return fmt.Errorf("follow a JVM: %w", err)

@@ -129,7 +129,8 @@ func (l *Loader) attachKills(k *Kills, options KillOptions, slots [cgroupStatCou
 	// The loads below share the big maps, which several groups of programs refer to.
 	shared := map[string]*ebpf.Map{}
 	for _, name := range []string{
-		killsMapRing, killsMapLosses, killsMapJvms, killsMapOomDraft, killsMapSignalDraft, killsMapSignalled, killsMapScans, killsMapCmdlines, killsMapSigterms, killsMapRefusals,
+		killsMapRing, killsMapLosses, killsMapJvms, killsMapOomDraft, killsMapSignalDraft, killsMapSignalled, killsMapScans, killsMapCmdlines,
+		killsMapSigterms, killsMapRefusals, killsMapNodeOptions,
 	} {
 		shared[name], err = ebpf.NewMap(spec.Maps[name])
 		if err != nil {

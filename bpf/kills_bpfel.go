@@ -232,6 +232,7 @@ const (
 	killsMapJvms             = "jvms"
 	killsMapKillers          = "killers"
 	killsMapLosses           = "losses"
+	killsMapNodeOptions      = "node_options"
 	killsMapOomDraft         = "oom_draft"
 	killsMapRefusals         = "refusals"
 	killsMapRing             = "ring"
@@ -344,6 +345,7 @@ type killsMapSpecs struct {
 	Jvms         *ebpf.MapSpec `ebpf:"jvms"`
 	Killers      *ebpf.MapSpec `ebpf:"killers"`
 	Losses       *ebpf.MapSpec `ebpf:"losses"`
+	NodeOptions  *ebpf.MapSpec `ebpf:"node_options"`
 	OomDraft     *ebpf.MapSpec `ebpf:"oom_draft"`
 	Refusals     *ebpf.MapSpec `ebpf:"refusals"`
 	Ring         *ebpf.MapSpec `ebpf:"ring"`
@@ -410,6 +412,7 @@ type killsMaps struct {
 	Jvms         *ebpf.Map `ebpf:"jvms"`
 	Killers      *ebpf.Map `ebpf:"killers"`
 	Losses       *ebpf.Map `ebpf:"losses"`
+	NodeOptions  *ebpf.Map `ebpf:"node_options"`
 	OomDraft     *ebpf.Map `ebpf:"oom_draft"`
 	Refusals     *ebpf.Map `ebpf:"refusals"`
 	Ring         *ebpf.Map `ebpf:"ring"`
@@ -426,6 +429,7 @@ func (m *killsMaps) Close() error {
 		m.Jvms,
 		m.Killers,
 		m.Losses,
+		m.NodeOptions,
 		m.OomDraft,
 		m.Refusals,
 		m.Ring,

@@ -2,8 +2,7 @@
 // Command lines. The OOM hooks can read only the current task's memory, so each
 // process's arguments are copied when it execs and dropped when it ends.
 #pragma once
-#include "container.h"
-#include "record.h"
+#include "node_options.h"
 
 // A process that only forked has no entry, and is looked up through this many ancestors.
 #define MAX_FORKS 4
@@ -112,6 +111,7 @@ int process_execed(u64 *ctx)
 	entry->arg_start = BPF_CORE_READ(mm, arg_start);
 	entry->size = read_arguments(entry->text, mm);
 	bpf_map_update_elem(&cmdlines, &pid, entry, BPF_ANY);
+	keep_node_options(task, entry->text);
 	return 0;
 }
 

@@ -52,3 +52,14 @@ static __always_inline u32 node_pid(struct task_struct *task)
 {
 	return node_cgroup_id ? container_pid((u64)task) : BPF_CORE_READ(task, tgid);
 }
+
+// A pid alone can be used again.
+struct process_key {
+	u64 pid;
+	u64 start_ns;
+};
+
+static __always_inline struct process_key key_of(struct task_struct *task)
+{
+	return (struct process_key){BPF_CORE_READ(task, tgid), BPF_CORE_READ(task, group_leader, start_time)};
+}

@@ -5,6 +5,8 @@
 #include "mapping.h"
 
 #define MAX_STEPS 4
+// With this many steps, a chain's address is the word itself.
+#define FIXED 0xffffffff
 // The first few words are 0 in a JVM that has never run out of memory.
 #define TELLING_WORDS 3
 // The code of libjvm.so is larger than this, and that of most libraries is not.
@@ -45,6 +47,8 @@ __noinline u64 read_jvm_word(u32 pid, u64 index)
 	if (!jvm || index >= JVM_WORDS)
 		return 0;
 	struct chain *chain = &jvm->words[index];
+	if (chain->steps == FIXED)
+		return chain->address;
 	u64 word = 0;
 	bpf_probe_read_user(&word, sizeof(word), (void *)chain->address);
 	for (u32 i = 0; i < MAX_STEPS && i < chain->steps && word; i++)

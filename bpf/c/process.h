@@ -35,20 +35,9 @@ struct task_struct___end {
 };
 struct mm_struct___end {
 	int map_count;
-	unsigned long hiwater_rss, total_vm, data_vm, env_start, env_end;
+	unsigned long hiwater_rss, total_vm, data_vm;
 };
 #pragma clang attribute pop
-
-// A pid alone can be used again.
-struct process_key {
-	u64 pid;
-	u64 start_ns;
-};
-
-static __always_inline struct process_key key_of(struct task_struct *task)
-{
-	return (struct process_key){BPF_CORE_READ(task, tgid), BPF_CORE_READ(task, group_leader, start_time)};
-}
 
 static __always_inline struct signal_struct___end *signal_of(struct task_struct *task)
 {

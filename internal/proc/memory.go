@@ -9,10 +9,15 @@ import (
 type Chain struct {
 	Address uint64
 	Offsets []uint32
+	// Fixed says that the word is known already, and that Address is it.
+	Fixed bool
 }
 
 // Word follows the chain in /proc/PID/mem. It is 0 where that leads nowhere.
 func (c Chain) Word(memory io.ReaderAt) uint64 {
+	if c.Fixed {
+		return c.Address
+	}
 	word := wordAt(memory, c.Address)
 	for _, offset := range c.Offsets {
 		if word == 0 {

@@ -28,6 +28,7 @@ public class Errors {
             case "leak" -> { for (;; pause(50)) kept.add(new byte[100 * 1024]); }
             case "one" -> kept.add(new byte[1 << 30]);
             case "direct" -> { for (int i = 0; i < 24; i++) kept.add(ByteBuffer.allocateDirect(1 << 20)); }
+            case "direct-late" -> { for (long end = System.nanoTime() + 8_000_000_000L; System.nanoTime() < end; ) { } work("direct"); }
             // These are garbage, which the JVM collects whenever it reaches its limit for them.
             case "direct-garbage" -> { for (int i = 0; i < 64; i++) ByteBuffer.allocateDirect(1 << 20); pause(700); System.exit(1); }
             case "classes" -> {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -53,6 +54,16 @@ func parseCounters(data []byte) (c counters) {
 		rest = next
 	}
 	return c
+}
+
+// updated returns the counters with those of a later reading, which may be partial, in their place.
+func (c counters) updated(later counters) counters {
+	all := parseCounters(nil)
+	for _, reading := range []counters{c, later} {
+		maps.Copy(all.numbers, reading.numbers)
+		maps.Copy(all.texts, reading.texts)
+	}
+	return all
 }
 
 // generation is the young or the old one. A collector that has none keeps all in the old.

@@ -90,6 +90,21 @@ func (h hotspot) chainsAt(base uint64) (all chains) {
 	return all
 }
 
+// shorten leaves of the chains only what can change. At an exit the kernel can read no page that is in swap, or that
+// NUMA balancing has put aside, so it should need only those that an error has just touched.
+func shorten(all chains, memory io.ReaderAt) chains {
+	for _, word := range []int{wordMaxHeap, wordMaxMetaspace, wordMaxDirect, wordCounters} {
+		all[word] = proc.Chain{Address: all[word].Word(memory), Fixed: true}
+	}
+	for _, word := range []int{wordBuilt, wordBuiltToo} {
+		if c := all[word]; c.Offsets != nil {
+			method := proc.Chain{Address: c.Address, Offsets: c.Offsets[:2]}.Word(memory)
+			all[word] = proc.Chain{Address: method + uint64(c.Offsets[2]), Offsets: c.Offsets[3:]}
+		}
+	}
+	return all
+}
+
 // findConstructors returns nil until the JVM has loaded its first classes.
 func (h hotspot) findConstructors(memory io.ReaderAt, base uint64) []proc.Chain {
 	const wanted, mostClasses = "java/lang/OutOfMemoryError", 80

@@ -25,11 +25,11 @@ type jvm struct {
 	// These are when it was first seen, when it last collected garbage, and when that was in the old generation.
 	firstAt, busyAt, collectedAt time.Time
 	heap                         heapWatch
-	// told is its words at its last event, and is nil until they were first read.
-	told *words
+	// words are as last read. told is what they were at its last event, and is nil until they were first read.
+	words words
+	told  *words
 	// pending is its errors since then. They make an event at dueAt.
 	pending        *Finding
-	pendingWords   words
 	dueAt, quietTo time.Time
 	quiet          time.Duration
 }
@@ -54,7 +54,7 @@ func (j *jvm) noteErrors(seen look) {
 		// What was no such error must not be taken for one after a later collection.
 		j.told = &seen.words
 	}
-	j.pendingWords = seen.words
+	j.words = seen.words
 }
 
 func (j *jvm) tell(now time.Time) *Finding {
@@ -63,7 +63,7 @@ func (j *jvm) tell(now time.Time) *Finding {
 		j.quiet = 0
 	}
 	j.quiet = min(max(2*j.quiet, firstQuiet), longestQuiet)
-	j.pending, j.told, j.quietTo = nil, new(j.pendingWords), now.Add(j.quiet)
+	j.pending, j.told, j.quietTo = nil, new(j.words), now.Add(j.quiet)
 	if now.Sub(found.Time) > 2*exitWait {
 		// It stands for all of the errors up to now.
 		found.Time = now

@@ -1,7 +1,9 @@
 package runtimes
 
 import (
+	"cmp"
 	"errors"
+	"io"
 	"os"
 	"strconv"
 	"strings"
@@ -71,7 +73,8 @@ type looker struct {
 	// collections is its count of old collections, which last rose at collectedAt.
 	collections uint64
 	collectedAt time.Time
-	hadWords    bool
+	// chains is nil until it has started up.
+	chains *chains
 }
 
 // look is one reading of a JVM.
@@ -93,7 +96,8 @@ type look struct {
 
 func (l *looker) look() look {
 	seen := look{at: time.Now()}
-	if l.base == 0 && l.err == nil {
+	locating := l.base == 0 && l.err == nil
+	if locating {
 		l.err = l.locate()
 		seen.chains = new(l.hotspot.chainsAt(l.base))
 	} else {
@@ -104,16 +108,29 @@ func (l *looker) look() look {
 		l.collections, l.collectedAt = collections, seen.at
 	}
 	// Every error follows a collection of the old generation, so the memory of a JVM that has had none is left alone.
-	if seen.chains == nil && (len(seen.counters.numbers) == 0 || !l.hadWords || l.isStarting() || seen.at.Sub(l.collectedAt) < lateError) {
+	if !locating && (len(seen.counters.numbers) == 0 || l.isStarting() || seen.at.Sub(l.collectedAt) < lateError) {
 		l.readMemory(&seen)
 	}
-	seen.startTicks, seen.err, seen.starting = l.startTicks, l.err, seen.chains != nil || l.isStarting()
+	seen.startTicks, seen.err, seen.starting = l.startTicks, l.err, l.isStarting() || locating
 	seen.gone = seen.gone || errors.Is(l.err, errNoJVM)
 	return seen
 }
 
-func (l *looker) isStarting() bool {
-	return l.err == nil && l.hotspot.built == nil && l.tries < mostTries
+func (l *looker) isStarting() bool { return l.err == nil && l.chains == nil }
+
+// awaitStart settles the chains once the JVM has loaded its first classes, by when it has sized its heap too.
+func (l *looker) awaitStart(memory io.ReaderAt) {
+	if l.hotspot.built == nil {
+		if l.hotspot.built = l.hotspot.findConstructors(memory, l.base); l.hotspot.built != nil {
+			l.libraries.put(l.library, l.hotspot)
+		}
+	}
+	all := l.hotspot.chainsAt(l.base)
+	if l.tries++; l.hotspot.built != nil && (proc.Chain{Address: all[wordBuilt].Address}).Word(memory) != 0 {
+		l.chains = new(shorten(all, memory))
+	} else if l.tries == mostTries {
+		l.chains = &all
+	}
 }
 
 // locate leaves base 0, with no error, if the node is too short of memory to read the mappings.
@@ -179,7 +196,6 @@ func (l *looker) readMemory(seen *look) {
 	}
 	// A read holds on to the process's memory, as that of a command line does.
 	if l.err != nil || l.base == 0 || proc.FirstRead.Missing(l.Procfs) {
-		l.hadWords = l.err != nil
 		return
 	}
 	memory, err := os.Open(proc.Path(l.Procfs, l.PID, "mem"))
@@ -190,19 +206,16 @@ func (l *looker) readMemory(seen *look) {
 		return
 	}
 	defer memory.Close()
-	if l.isStarting() {
-		l.tries++
-		if l.hotspot.built = l.hotspot.findConstructors(memory, l.base); l.hotspot.built != nil {
-			l.libraries.put(l.library, l.hotspot)
-			seen.chains = new(l.hotspot.chainsAt(l.base))
-		}
+	if l.chains == nil {
+		l.awaitStart(memory)
+		seen.chains = l.chains
 	}
-	for i, chain := range l.hotspot.chainsAt(l.base) {
+	for i, chain := range *cmp.Or(l.chains, new(l.hotspot.chainsAt(l.base))) {
 		seen.words[i] = chain.Word(memory)
 	}
-	// It is never 0, unless the process ended during the read.
-	seen.hasWords = seen.words[wordMaxHeap] != 0
-	l.hadWords, seen.usage, seen.peak = seen.hasWords, status.Usage(l.PID), status.PeakRSS()
+	// A process that ended during the read gives zeros.
+	seen.hasWords = len(readAt(memory, l.base, 1)) == 1
+	seen.usage, seen.peak = status.Usage(l.PID), status.PeakRSS()
 	seen.usage.Threads = status.Threads()
 	if address := seen.words[wordCounters]; len(seen.counters.numbers) == 0 && address != 0 {
 		// -XX:+PerfDisableSharedMem keeps them out of the file.

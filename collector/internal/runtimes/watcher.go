@@ -251,13 +251,15 @@ func (w *Watcher) Ended(process event.Victim, ending *bpf.Ending) *Finding {
 	}
 	delete(w.jvms, process.PID)
 	c, anon := parseCounters(ending.Memory(bpf.JVMCounters)), mem.OrZero(process.AnonBytes)+mem.OrZero(process.SwapBytes)
-	if len(c.numbers) == 0 {
-		c = j.last.counters
+	// What the kernel could not read is as it was last seen.
+	c, now := j.last.counters.updated(c), words(ending.JVMWords)
+	for word := range wordMaxHeap {
+		now[word] = max(now.count(word), j.words.count(word))
 	}
-	found := &Finding{Error: cmp.Or(javaError(ending.JVMWords, mem.OrZero(j.told), c, anon), lastWords(ending.Memory(bpf.JVMStack))), Program: j.program(c, anon)}
+	found := &Finding{Error: cmp.Or(javaError(now, mem.OrZero(j.told), c, anon), lastWords(ending.Memory(bpf.JVMStack))), Program: j.program(c, anon)}
 	switch failed := ending.Status.Signaled() || ending.Status.ExitStatus() != 0 && ending.Status.ExitStatus() < 128; {
 	case j.pending != nil:
-		j.pending.Error.Count = mem.Less(words(ending.JVMWords).thrown(), mem.OrZero(j.told).thrown())
+		j.pending.Error.Count = mem.Less(now.thrown(), mem.OrZero(j.told).thrown())
 		return j.pending
 	case found.Error == nil, !known && !failed:
 		// The errors of a JVM that stopped in order while no daemon ran may be weeks old.

@@ -214,6 +214,10 @@ func TestErrorsOfRuntimes(t *testing.T) {
 	}, failure{
 		name: "java metaspace", command: quickJava + "-Xmx64m -XX:MaxMetaspaceSize={-XX:MaxMetaspaceSize} Errors classes", settings: settings{"-XX:MaxMetaspaceSize": "1m"},
 		fields: want{"oom_error.limit": "java_metaspace", "oom_error.limit_bytes": 1 * mib}, changes: "-XX:MaxMetaspaceSize",
+	}, failure{
+		// By then NUMA balancing has put most of its pages aside.
+		name: "java direct late", command: quickJava + "-Xmx64m -XX:MaxDirectMemorySize=16m Errors direct-late", changes: "-XX:MaxDirectMemorySize", skipChanges: true,
+		fields: want{"oom_error.limit": "java_direct", "oom_error.limit_bytes": 16 * mib},
 	}, failure{name: "java fails otherwise", command: quickJava + "Errors other"},
 		failure{name: "java collects direct buffers", command: quickJava + "-XX:MaxDirectMemorySize=16m Errors direct-garbage"},
 		failure{name: "node aborts", command: "node -e 'process.abort()'"},
