@@ -7,6 +7,9 @@ import (
 	"github.com/cilium/ebpf"
 )
 
+// cmdlineRoom is how many live processes have their command lines kept. A larger node runs more of them.
+func cmdlineRoom(cpus int) uint32 { return uint32(min(max(4096, 64*cpus), 16384)) }
+
 // CmdlineSeeder tells new programs the command lines of the processes that were there before them.
 type CmdlineSeeder struct{ cmdlines *ebpf.Map }
 

@@ -121,10 +121,14 @@ func (l *Loader) attachKills(k *Kills, options KillOptions, slots [cgroupStatCou
 	if err != nil {
 		return err
 	}
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return err
+	}
 	spec.Maps[killsMapRing].MaxEntries = options.RingBytes
 	spec.Maps[killsMapKillers].Contents = killerEntries(options.Killers, kernelRelease())
-	if !options.Cmdlines {
-		spec.Maps[killsMapCmdlines].MaxEntries = 1
+	if options.Cmdlines {
+		spec.Maps[killsMapCmdlines].MaxEntries = cmdlineRoom(cpus)
 	}
 	// The loads below share the big maps, which several groups of programs refer to.
 	shared := map[string]*ebpf.Map{}
@@ -149,6 +153,7 @@ func (l *Loader) attachKills(k *Kills, options KillOptions, slots [cgroupStatCou
 	constants := map[string]any{
 		killsVarStatSlots: slots, killsVarZoneSlots: l.slotsIn("zone_stat_item"), killsVarNodeSlots: l.slotsIn("node_stat_item"),
 		killsVarMarkHasTask: l.markHasTask(), killsVarPageSize: uint32(os.Getpagesize()), killsVarWithCmdlines: uint32(0),
+		killsVarPossibleCpus: uint32(cpus),
 	}
 	if options.Cmdlines {
 		constants[killsVarWithCmdlines] = uint32(1)

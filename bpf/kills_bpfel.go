@@ -229,6 +229,7 @@ type killsTextEntry struct {
 const (
 	killsMapCmdlineDraft     = "cmdline_draft"
 	killsMapCmdlines         = "cmdlines"
+	killsMapCpuMarks         = "cpu_marks"
 	killsMapJvms             = "jvms"
 	killsMapKillers          = "killers"
 	killsMapLosses           = "losses"
@@ -259,6 +260,7 @@ const (
 	killsVarNodePidNamespace = "node_pid_namespace"
 	killsVarNodeSlots        = "node_slots"
 	killsVarPageSize         = "page_size"
+	killsVarPossibleCpus     = "possible_cpus"
 	killsVarRefusedLatelyNs  = "refused_lately_ns"
 	killsVarStatSlots        = "stat_slots"
 	killsVarUnknownJvm       = "unknown_jvm"
@@ -342,6 +344,7 @@ type killsProgramSpecs struct {
 type killsMapSpecs struct {
 	CmdlineDraft *ebpf.MapSpec `ebpf:"cmdline_draft"`
 	Cmdlines     *ebpf.MapSpec `ebpf:"cmdlines"`
+	CpuMarks     *ebpf.MapSpec `ebpf:"cpu_marks"`
 	Jvms         *ebpf.MapSpec `ebpf:"jvms"`
 	Killers      *ebpf.MapSpec `ebpf:"killers"`
 	Losses       *ebpf.MapSpec `ebpf:"losses"`
@@ -366,6 +369,7 @@ type killsVariableSpecs struct {
 	NodePidNamespace *ebpf.VariableSpec `ebpf:"node_pid_namespace"`
 	NodeSlots        *ebpf.VariableSpec `ebpf:"node_slots"`
 	PageSize         *ebpf.VariableSpec `ebpf:"page_size"`
+	PossibleCpus     *ebpf.VariableSpec `ebpf:"possible_cpus"`
 	RefusedLatelyNs  *ebpf.VariableSpec `ebpf:"refused_lately_ns"`
 	StatSlots        *ebpf.VariableSpec `ebpf:"stat_slots"`
 	UnknownJvm       *ebpf.VariableSpec `ebpf:"unknown_jvm"`
@@ -409,6 +413,7 @@ func (o *killsObjects) Close() error {
 type killsMaps struct {
 	CmdlineDraft *ebpf.Map `ebpf:"cmdline_draft"`
 	Cmdlines     *ebpf.Map `ebpf:"cmdlines"`
+	CpuMarks     *ebpf.Map `ebpf:"cpu_marks"`
 	Jvms         *ebpf.Map `ebpf:"jvms"`
 	Killers      *ebpf.Map `ebpf:"killers"`
 	Losses       *ebpf.Map `ebpf:"losses"`
@@ -426,6 +431,7 @@ func (m *killsMaps) Close() error {
 	return _KillsClose(
 		m.CmdlineDraft,
 		m.Cmdlines,
+		m.CpuMarks,
 		m.Jvms,
 		m.Killers,
 		m.Losses,
@@ -451,6 +457,7 @@ type killsVariables struct {
 	NodePidNamespace *ebpf.Variable `ebpf:"node_pid_namespace"`
 	NodeSlots        *ebpf.Variable `ebpf:"node_slots"`
 	PageSize         *ebpf.Variable `ebpf:"page_size"`
+	PossibleCpus     *ebpf.Variable `ebpf:"possible_cpus"`
 	RefusedLatelyNs  *ebpf.Variable `ebpf:"refused_lately_ns"`
 	StatSlots        *ebpf.Variable `ebpf:"stat_slots"`
 	UnknownJvm       *ebpf.Variable `ebpf:"unknown_jvm"`

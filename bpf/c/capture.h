@@ -2,6 +2,7 @@
 // Writing tasks and cgroups into a record under construction.
 #pragma once
 #include "cmdline.h"
+#include "rss.h"
 
 #define MAX_LEVELS 64
 #define MAX_THREADS 64
@@ -180,37 +181,6 @@ __noinline u64 thread_with_memory(u64 address)
 	return 0;
 }
 
-enum mm_counter { FILE_PAGES, ANON_PAGES, SWAP_ENTRIES, SHMEM_PAGES };
-
-// counted_pages is one of a task's counters, without what the CPUs have yet to add. The kernel judges by the same.
-__noinline u64 counted_pages(u64 address, u64 counter)
-{
-	struct mm_struct *mm = BPF_CORE_READ((struct task_struct *)address, mm);
-	u64 first, stride;
-	if (bpf_core_type_exists(struct mm_rss_stat)) {
-		first = address_of((struct mm_struct___6_1 *)mm, rss_stat.count);
-		stride = sizeof(long);
-	} else {
-		first = address_of(mm, rss_stat[0].count);
-		stride = bpf_core_type_size(struct percpu_counter);
-	}
-	s64 pages = read_word(first + counter * stride);
-	return pages > 0 ? pages : 0;
-}
-
-static __always_inline u64 rss_pages(u64 task)
-{
-	return counted_pages(task, FILE_PAGES) + counted_pages(task, ANON_PAGES) + counted_pages(task, SHMEM_PAGES);
-}
-
-static __always_inline void read_footprint(struct footprint *to, u64 task)
-{
-	to->anon_pages = counted_pages(task, ANON_PAGES);
-	to->shmem_pages = counted_pages(task, SHMEM_PAGES);
-	to->swap_pages = counted_pages(task, SWAP_ENTRIES);
-	to->page_table_bytes = BPF_CORE_READ((struct task_struct *)task, mm, pgtables_bytes.counter);
-}
-
 // innermost_pid is the process's pid in its own namespace, and that namespace.
 static __always_inline struct upid *innermost_pid(struct task_struct *task)
 {
@@ -243,7 +213,7 @@ __noinline int add_detail(u64 draft, u64 address)
 	entry->ppid = node_pid(parent);
 	entry->start_boot_ns = BPF_CORE_READ(task, group_leader, start_boottime);
 	BPF_CORE_READ_INTO(&entry->parent_comm, parent, comm);
-	read_footprint(&entry->footprint, address);
+	read_footprint(&entry->footprint, address, EXACTLY);
 	entry->cmdline_size = copy_cmdline(entry + 1, address);
 	header->size += sizeof(*entry) + padded(entry->cmdline_size);
 	return 0;
@@ -266,7 +236,7 @@ __noinline int add_task(u64 draft, u64 address, u64 tag, u64 with_memory)
 	entry->uid = BPF_CORE_READ(task, real_cred, uid.val);
 	entry->oom_score_adj = BPF_CORE_READ(task, signal, oom_score_adj);
 	entry->start_ns = BPF_CORE_READ(leader, start_time);
-	entry->rss_pages = rss_pages(address);
+	entry->rss_pages = rss_pages(address, EXACTLY);
 	entry->cgroup_id = cgroup_id(css);
 	BPF_CORE_READ_INTO(&entry->comm, leader, comm);
 	header->size += sizeof(*entry);

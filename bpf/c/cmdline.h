@@ -20,9 +20,11 @@ struct cmdline {
 	u8 text[CMDLINE_SIZE];
 };
 
+// This is no LRU map, in which each CPU keeps 128 entries to itself, so that on many CPUs any exec pushes out a live process.
+// The loader sets its size.
 struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 4096);
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
 	__type(key, u32);
 	__type(value, struct cmdline);
 } cmdlines SEC(".maps");

@@ -4,6 +4,9 @@
 #pragma once
 #include "capture.h"
 
+#define PF_KTHREAD 0x00200000
+struct task_struct___flags { unsigned int flags; } __attribute__((preserve_access_index));
+
 #define RANKS 10
 #define GROUP_SLOTS 1024
 #define GROUP_PROBES 4
@@ -115,10 +118,10 @@ __noinline int weigh_process(u64 address)
 		.pid = node_pid(task),
 		.oom_score_adj = BPF_CORE_READ(task, signal, oom_score_adj),
 		.cgroup_id = cgroup_id(memory_css(task)),
-		.rss_pages = rss_pages(address),
+		.rss_pages = rss_pages(address, ROUGHLY),
 	};
 	BPF_CORE_READ_STR_INTO(&process.comm, task, group_leader, comm);
-	read_footprint(&process.footprint, address);
+	read_footprint(&process.footprint, address, ROUGHLY);
 	scan->count++;
 
 	u64 pages = process.rss_pages + process.footprint.swap_pages + process.footprint.page_table_bytes / page_size;
@@ -143,6 +146,10 @@ __noinline int add_ranked_process(u64 place)
 	*entry = scan->processes[place];
 	// The task may have been freed since it was weighed.
 	if (node_pid((void *)address) == entry->pid) {
+		if (BPF_CORE_READ((struct task_struct *)address, mm)) {
+			entry->rss_pages = rss_pages(address, EXACTLY);
+			read_footprint(&entry->footprint, address, EXACTLY);
+		}
 		// The largest is nearly always the victim, whose own entry has its title. Its options are only in the copy from exec.
 		u64 size = place ? 0 : copy_exec_cmdline(entry + 1, address);
 		entry->cmdline_size = size ? size : copy_cmdline(entry + 1, address);
@@ -204,7 +211,8 @@ SEC("fentry/oom_evaluate_task")
 int task_weighed(void *ctx)
 {
 	u64 task = thread_with_memory(argument(ctx, first_argument));
-	if (task && in_node(task))
+	// The kernel passes over its own threads only after this hook. Those of vhost borrow a VM's memory, and would count as copies of it.
+	if (task && !(BPF_CORE_READ((struct task_struct___flags *)task, flags) & PF_KTHREAD) && in_node(task))
 		weigh_process(task);
 	return 0;
 }

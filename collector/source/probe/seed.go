@@ -31,7 +31,7 @@ func (k *Kills) SeedCmdlines(procfs string) {
 	go func() {
 		defer seeder.Close()
 		host.EachCmdline(ctx, procfs, func(pid int, startTicks uint64, raw string) {
-			// The map makes room by itself. A failure costs that one command line.
+			// A failure costs that one command line.
 			_ = seeder.Seed(pid, startTicks, raw)
 		})
 	}()
