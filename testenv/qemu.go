@@ -42,6 +42,8 @@ type Boot struct {
 	Limit time.Duration
 	// SingleThread emulates both CPUs in one thread.
 	SingleThread bool
+	// Balloon adds a virtio balloon, whose size the guest can ask to have changed.
+	Balloon bool
 }
 
 // Run boots the guest, copies its results to out and returns the status that it
@@ -79,6 +81,12 @@ func (b Boot) runOnce(ctx context.Context, out io.Writer, console string) (int, 
 	qemu := exec.CommandContext(ctx, board.program(), b.arguments(board, console)...)
 	qemu.Stderr = os.Stderr
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	monitor, err := newMonitor(b.MemoryMiB)
+	if err != nil {
+		return 0, err
+	}
+	defer monitor.close()
+	qemu.ExtraFiles = []*os.File{monitor.qemus}
 	results, err := qemu.StdoutPipe()
 	if err == nil {
 		err = qemu.Start()
@@ -86,7 +94,7 @@ func (b Boot) runOnce(ctx context.Context, out io.Writer, console string) (int, 
 	if err != nil {
 		return 0, fmt.Errorf("%w; `make test` and `make demo` install QEMU", err)
 	}
-	got := copyResults(out, results)
+	got := copyResults(out, results, monitor)
 	late := ctx.Err()
 	cancel()
 	// QEMU is killed once the guest has spoken, so its own status says nothing.
@@ -123,7 +131,7 @@ type progress struct {
 	status         int
 }
 
-func copyResults(out io.Writer, results io.Reader) (got progress) {
+func copyResults(out io.Writer, results io.Reader, monitor *monitor) (got progress) {
 	for lines := bufio.NewReader(results); ; {
 		line, err := lines.ReadString('\n')
 		if err != nil {
@@ -141,7 +149,9 @@ func copyResults(out io.Writer, results io.Reader) (got progress) {
 			got.ended = err == nil
 			return got
 		}
-		fmt.Fprintln(out, line)
+		if !monitor.obeys(line) {
+			fmt.Fprintln(out, line)
+		}
 	}
 }
 
@@ -163,6 +173,9 @@ func (b Boot) arguments(board board, console string) []string {
 		"-append", board.cmdline + " loglevel=3 panic=-1 oops=panic mitigations=off " + b.Cmdline,
 	}
 	args = append(args, board.devices...)
+	if b.Balloon {
+		args = append(args, balloonArguments...)
+	}
 	if b.Initramfs != "" {
 		args = append(args, "-initrd", b.Initramfs)
 	}

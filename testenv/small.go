@@ -24,6 +24,8 @@ type Small struct {
 	Files map[string]string
 	// Runtimes puts Debian's runtimes, servers and compiler on /data, in place of the large file.
 	Runtimes bool
+	// Drivers adds a virtio balloon, and puts its modules and zram's into /spare-modules for a test to load.
+	Drivers bool
 	Job
 }
 
@@ -69,7 +71,7 @@ func (s Small) Run(ctx context.Context, out io.Writer) (int, error) {
 	}
 	return Boot{
 		Kernel: kernel, Initramfs: file.Name(), Cmdline: "oomwhy.guest " + s.Cmdline,
-		MemoryMiB: s.MemoryMiB, SecondNodeMiB: 128, Disks: []string{disk}, Limit: s.Limit, SingleThread: s.SingleThread,
+		MemoryMiB: s.MemoryMiB, SecondNodeMiB: 128, Disks: []string{disk}, Limit: s.Limit, SingleThread: s.SingleThread, Balloon: s.Drivers,
 	}.Run(ctx, out)
 }
 
@@ -96,15 +98,26 @@ func (s Small) initramfs(kernel Kernel, layout string) ([]byte, error) {
 			return nil, err
 		}
 	}
-	for i, module := range modules {
-		name := fmt.Sprintf("modules/%02d.ko", i)
-		writeParents(&archive, name)
-		writeCPIO(&archive, name, 0o100644, module)
+	writeModules(&archive, "modules", modules)
+	if s.Drivers {
+		spare, err := kernel.modules([]string{"virtio_pci", "virtio_balloon", "lzo_rle", "zram"})
+		if err != nil {
+			return nil, err
+		}
+		writeModules(&archive, "spare-modules", spare)
 	}
 	planJSON, err := json.Marshal(plan{layout, s.Command})
 	writeCPIO(&archive, planFile[1:], 0o100644, planJSON)
 	writeCPIO(&archive, "TRAILER!!!", 0, nil)
 	return archive.Bytes(), err
+}
+
+func writeModules(archive *bytes.Buffer, dir string, modules [][]byte) {
+	for i, module := range modules {
+		name := fmt.Sprintf("%s/%02d.ko", dir, i)
+		writeParents(archive, name)
+		writeCPIO(archive, name, 0o100644, module)
+	}
 }
 
 // writeParents appends the directories above name. The kernel makes none by itself, and accepts one twice.

@@ -72,9 +72,13 @@ func standing(f Facts, name string, reason event.Reason) string {
 	if f.PodMemory != nil {
 		name = "the pod of " + name
 	}
-	using := fmt.Sprintf("%s was using %s", name, event.FormatBytes(*memory.UsageBytes))
+	verb := "was using"
+	if memory.UsageAtLeast {
+		verb += " at least"
+	}
+	using := fmt.Sprintf("%s %s %s", name, verb, event.FormatBytes(*memory.UsageBytes))
 	switch {
-	case memory.RequestBytes != nil && reason == event.ReasonRequestExceeded:
+	case memory.RequestBytes != nil && (reason == event.ReasonRequestExceeded || memory.UsageAtLeast):
 		return using + " against a request" + ofSize(memory.RequestBytes)
 	case memory.RequestBytes != nil:
 		return using + ", within its request" + ofSize(memory.RequestBytes)

@@ -10,6 +10,7 @@ import (
 // causesOfTheHost hold whoever's processes were the largest.
 var causesOfTheHost = []event.Cause{
 	event.CauseFragmentation, event.CauseHugePages, event.CausePageTables, event.CauseSocketBuffers, event.CauseKernelMemory,
+	event.CauseDriverMemory, event.CauseCompressedSwap,
 }
 
 // heldOutside is for a node that is a container and shares the domain with others. The event

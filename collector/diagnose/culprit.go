@@ -26,8 +26,10 @@ func (v *evidence) culpritOf(cause event.Cause) *holder {
 		return v.firstHolder(func(h *holder) bool { return h.own })
 	}
 	switch cause {
-	case event.CauseFragmentation, event.CauseOvercommitted:
+	case event.CauseFragmentation, event.CauseOvercommitted, event.CauseDriverMemory:
 		return nil
+	case event.CauseCompressedSwap:
+		return v.firstHolder(func(h *holder) bool { return h.swap > max(v.swap*swapShare, v.pool.least/2) })
 	case event.CauseManyProcesses:
 		if group, _ := v.largestGroup(nil); v.groupHoldsMost() == yes {
 			return cmp.Or(innermost(v.holders, memberOf(group)), holderOf(memberOf(group)))

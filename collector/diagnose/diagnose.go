@@ -62,9 +62,13 @@ func judge(e *event.Event) *finding {
 	}
 	v := gather(e)
 	f := &finding{evidence: v}
-	f.cause = choose(v.limitLowered(), event.CauseLimitLowered, choose(v.fragmented(), event.CauseFragmentation, v.filledBy()))
+	f.cause = choose(v.limitLowered(), event.CauseLimitLowered, choose(v.fragmented(), event.CauseFragmentation,
+		choose(v.mostlyFree(), event.CauseUnknown, choose(v.compressed, event.CauseCompressedSwap, v.filledBy()))))
 	if v.heldOutside(f.cause) {
 		f.cause, f.outside = event.CauseUnknown, true
+		return f
+	}
+	if message, _ := f.puzzle(); message != "" {
 		return f
 	}
 	f.leftBehind = v.wasLeftBehind(f.cause)
@@ -102,6 +106,10 @@ func (f *finding) diagnosis() *event.Diagnosis {
 	message, held := f.describe()
 	d := &event.Diagnosis{Cause: f.cause, Trend: f.movement.trend, LeftBehind: f.leftBehind, Message: message + "."}
 	d.Fix, d.Changes = f.fix()
+	if kept := f.keptCache(); kept > 0 {
+		d.Message = message + "; kswapd set off the kill with " + formatBytes(kept) + " of clean cache left."
+		d.Fix, d.Changes = fixKeptCache, nil
+	}
 	if held > 0 && f.cause != event.CauseUnknown {
 		d.Bytes = new(toBytes(held))
 	}

@@ -166,6 +166,14 @@ func commonIncidents() map[string]row {
 			incident: onNode(small, running("web", task{comm: "php-fpm", count: 458, anon: 60})), cause: "many_processes", culprit: "web",
 			says: words("458 php-fpm"),
 		},
+		"a balloon": {
+			incident: outsideCounters(400, small), change: heldBy(event.Drivers{BalloonBytes: mib(390)}), cause: "driver_memory",
+			says: words("balloon held 390 of the node's 440 MiB", "hypervisor"),
+		},
+		"a neighbour's swap in zram": {
+			incident: outsideCounters(300, small, swapper), change: heldBy(event.Drivers{ZramBytes: mib(300)}), cause: "compressed_swap", culprit: "hog",
+			says: words("pool of zram held 300 MiB of the node's 360 MiB"), never: words("zswap"),
+		},
 		"the node's slab": {
 			incident: incident{domain: "/", tenants: []tenant{small}, slab: 400},
 			change:   func(e *event.Event) { e.Domain.Account.Slabs = []event.SlabCache{{Name: "dentry", Bytes: 390 << 20}} },

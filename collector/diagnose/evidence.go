@@ -31,6 +31,12 @@ type evidence struct {
 	// unexplained is the RAM that the evidence gives to no kind.
 	unexplained float64
 	holders     []*holder
+	// measured is what the account gives to drivers, and uncounted says that more than any one kind was in none of the node's statistics.
+	measured  float64
+	uncounted bool
+	// pool is the node's RAM that holds compressed swap, and compressed says whether that outweighed each kind's RAM.
+	pool       bounds
+	compressed answer
 }
 
 func gather(e *event.Event) *evidence {

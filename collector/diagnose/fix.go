@@ -49,7 +49,7 @@ func sizeChange(setting string, size float64) []event.Change {
 func (f *finding) lookNext() string {
 	switch {
 	case f.e.Source == event.SourceLog:
-		return "A kernel log holds too little to tell. Run the oomwhy daemon on that node, and it will have the evidence of the next kill."
+		return "This log holds too little to tell. Run the oomwhy daemon on that node, and it will have the evidence of the next kill."
 	case f.e.Source == event.SourceFallback && len(f.e.Processes) == 0:
 		return "Watch it in oomwhy top as it grows again. oomwhy doctor says how to turn on eBPF, which has more evidence."
 	case f.alone:
@@ -82,7 +82,14 @@ func (f *finding) fixInWords() string {
 		return "Sync more often or write more slowly, since these pages cannot be freed until they are written."
 	case event.CauseLockedMemory:
 		return fmt.Sprintf("Lock less (mlock, ramfs), or allow for the %s on top of what the processes need.", formatBytes(f.kinds[f.cause].least))
+	case event.CauseDriverMemory:
+		return f.fixDriver()
+	case event.CauseCompressedSwap:
+		return f.fixPool()
 	case event.CauseFragmentation:
+		if f.freeOutOfReach() {
+			return fixOutOfReach
+		}
 		if f.e.Allocation.Zone != "" {
 			return "Find the driver that needs that zone, or lower vm.lowmem_reserve_ratio to keep more of it free."
 		}
@@ -155,7 +162,7 @@ func (f *finding) fixSize(who string) string {
 	switch {
 	case f.state() != "":
 		return f.fixPressure()
-	case f.alone:
+	case f.alone, f.domain == "" && f.size > 0:
 		return fmt.Sprintf("Make %s use less, or raise the limit above %s if it needs that much.", who, formatBytes(f.size))
 	}
 	_, held := f.describeHeap()
@@ -168,6 +175,9 @@ func (f *finding) fixSharedMemory() string {
 		return fmt.Sprintf("Remove it with ipcrm -m %d if nothing needs it.", segment.ID)
 	case f.leftBehind:
 		return "Delete what was left in tmpfs or shared memory: no kill or restart frees it."
+	}
+	if list := f.mappers(); list != nil {
+		return fixMapped(list)
 	}
 	if tmpfs := f.tmpfs(); tmpfs != nil {
 		return fmt.Sprintf("Delete what is not needed in %s, and have its writer clean up or use a disk: files in a tmpfs count as memory, and can outlive a restart.",
@@ -197,6 +207,9 @@ func (f *finding) fixCrowding() string {
 func (f *finding) fixUnknown() string {
 	if f.outside {
 		return fixOutside
+	}
+	if _, fix := f.puzzle(); fix != "" {
+		return fix
 	}
 	switch {
 	case f.isNeighbour():

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/program"
 )
 
 const (
@@ -13,8 +14,8 @@ const (
 	// manyShare is the share that many processes of one name must hold.
 	manyShare = 0.5
 	// manyInOneWorkload is how many processes are many. Without their cgroups it takes
-	// manyAnywhere, since a handful of one name may as well be a handful of containers.
-	manyInOneWorkload, manyAnywhere = 6, 24
+	// manyAnywhere, since a handful of one name may as well be a handful of containers, or manyInPool of a program that runs in pools.
+	manyInOneWorkload, manyInPool, manyAnywhere = 6, 8, 24
 )
 
 // heapCause says how the domain's anonymous memory was spread over its processes and workloads.
@@ -70,7 +71,7 @@ func (v *evidence) groupHoldsMost() answer {
 		return no
 	}
 	holdsMost := v.groupHeap(group).atLeast(v.heap().times(manyShare))
-	if group.Cgroup == "" && !v.alone && group.Count < manyAnywhere {
+	if group.Cgroup == "" && !v.alone && group.Count < manyAnywhere && (group.Count < manyInPool || !program.RunsInPools(group.Comm)) {
 		return min(holdsMost, maybe)
 	}
 	return holdsMost
@@ -102,6 +103,10 @@ func (v *evidence) groupHeap(group event.ProcessGroup) bounds {
 	for _, g := range v.e.ProcessGroups {
 		others, smallest, ungrouped = others+float64(g.Bytes), min(smallest, float64(g.Bytes)), less(ungrouped, float64(g.Count))
 	}
-	size.least = min(size.most, less(v.heap().least, others+ungrouped*smallest))
+	others += ungrouped * smallest
+	if all := v.account.ProcessBytes; all != nil {
+		others = less(known(all), float64(group.Bytes))
+	}
+	size.least = min(size.most, less(v.heap().least, others))
 	return size
 }

@@ -21,7 +21,7 @@ const (
 // anonymous memory, until its processes have been looked at.
 var memoryKinds = []event.Cause{
 	event.CauseHeap, event.CauseSharedMemory, event.CauseHugePages, event.CausePageTables,
-	event.CauseSocketBuffers, event.CauseKernelMemory, event.CauseDirtyCache, event.CauseLockedMemory,
+	event.CauseSocketBuffers, event.CauseKernelMemory, event.CauseDirtyCache, event.CauseLockedMemory, event.CauseDriverMemory,
 }
 
 // filledBy names the kind that outweighs each other kind, however the unknown part is shared out.
@@ -31,6 +31,8 @@ func (v *evidence) filledBy() event.Cause {
 		case !v.outweighsTheRest(kind):
 		case kind == event.CauseHeap:
 			return v.heapCause()
+		case v.swapUnknown():
+			// A heap in swap may have been larger.
 		default:
 			return kind
 		}
@@ -123,7 +125,10 @@ func (v *evidence) splitIntoKinds() {
 	if current {
 		cache = less(known(s.FileBytes), parts[event.CauseSharedMemory]+parts[event.CauseDirtyCache]+parts[event.CauseLockedMemory])
 	}
-	v.unexplained = less(v.used, cache+known(s.ZswapBytes))
+	_, v.measured = v.measuredDriver()
+	parts[event.CauseDriverMemory] = v.measured
+	pool := v.compressedPool(s)
+	v.unexplained = less(v.used, cache+pool)
 	for _, kind := range memoryKinds {
 		v.unexplained = less(v.unexplained, parts[kind])
 	}
@@ -153,6 +158,7 @@ func (v *evidence) splitIntoKinds() {
 	if s.PageTableBytes == nil {
 		v.allowForPageTables(tables, known(s.SlabBytes))
 	}
+	v.boundUnheld(pool)
 	v.addSwap()
 }
 
@@ -169,6 +175,9 @@ func (v *evidence) allowForPageTables(ofProcesses bounds, slab float64) {
 // addSwap shares out the swap: what is not the processes' own is shared memory.
 func (v *evidence) addSwap() {
 	heap := v.processes.swapped().cappedAt(v.swap)
+	if all := v.account.ProcessSwapBytes; all != nil {
+		heap = exactly(known(all)).cappedAt(v.swap)
+	}
 	v.kinds[event.CauseHeap] = v.kinds[event.CauseHeap].plus(heap)
 	v.kinds[event.CauseSharedMemory] = v.kinds[event.CauseSharedMemory].plus(bounds{v.swap - heap.most, v.swap - heap.least})
 }

@@ -74,6 +74,9 @@ func (v *evidence) fragmented() answer {
 	if !v.onNode() || v.e.Kind != event.KindOOMKill {
 		return no
 	}
+	if v.freeOutOfReach() {
+		return yes
+	}
 	particular := maybe
 	if a := v.e.Allocation; a != nil {
 		particular = certain(a.Order > 0 || a.Zone != "")

@@ -13,14 +13,16 @@ import (
 // The sentences here name no process but the culprit's, if there is a culprit. ForTenant relies on that.
 
 var kindNames = map[event.Cause]string{
-	event.CauseHeap:          "Processes' own memory",
-	event.CauseSharedMemory:  "Shared memory and tmpfs files",
-	event.CauseHugePages:     "Huge pages",
-	event.CausePageTables:    "Page tables",
-	event.CauseSocketBuffers: "Socket buffers",
-	event.CauseKernelMemory:  "Kernel memory",
-	event.CauseDirtyCache:    "File pages not yet written to disk",
-	event.CauseLockedMemory:  "Files locked in RAM",
+	event.CauseHeap:           "Processes' own memory",
+	event.CauseSharedMemory:   "Shared memory and tmpfs files",
+	event.CauseHugePages:      "Huge pages",
+	event.CausePageTables:     "Page tables",
+	event.CauseSocketBuffers:  "Socket buffers",
+	event.CauseKernelMemory:   "Kernel memory",
+	event.CauseDirtyCache:     "File pages not yet written to disk",
+	event.CauseLockedMemory:   "Files locked in RAM",
+	event.CauseDriverMemory:   "A driver of the node",
+	event.CauseCompressedSwap: "The node's compressed swap",
 }
 
 // describe returns the message without its full stop, and how much the cause held.
@@ -34,6 +36,10 @@ func (f *finding) describe() (message string, held float64) {
 		return f.describeLowering()
 	case event.CauseFragmentation:
 		return f.describeFragmentation(), 0
+	case event.CauseDriverMemory:
+		return f.describeDriver()
+	case event.CauseCompressedSwap:
+		return f.describePool()
 	case event.CauseHeap:
 		message, held = f.describeHeap()
 	case event.CauseManyProcesses:
@@ -175,6 +181,9 @@ func (f *finding) describeKind(held float64) string {
 		}
 		return message
 	}
+	if list := f.mappers(); list != nil {
+		return f.describeMapped(list, held)
+	}
 	if tmpfs := f.tmpfs(); tmpfs != nil {
 		what = "Files in the tmpfs at " + tmpfs.Mount
 	}
@@ -234,6 +243,9 @@ func (f *finding) neededBefore() float64 {
 }
 
 func (f *finding) describeFragmentation() string {
+	if f.freeOutOfReach() {
+		return f.describeOutOfReach()
+	}
 	free := f.share(f.free().least)
 	if zone := f.e.Allocation.Zone; zone != "" {
 		return fmt.Sprintf("%s was free, but the allocation needed the %s zone, which was full", free, zone)
@@ -246,21 +258,41 @@ func (f *finding) describeUnknown() string {
 	if f.outside {
 		return f.describeOutside()
 	}
+	if message, _ := f.puzzle(); message != "" {
+		return message
+	}
 	switch h := f.culprit; {
 	case h != nil && !f.alone:
 		name := h.name()
+		if group, found := f.largestGroup(h); found && h.comm != "" {
+			name = fmt.Sprintf("%d %s processes", group.Count, name)
+		}
 		if h.comm != "" {
 			name += f.place()
 		}
 		return fmt.Sprintf("%s held %s%s%s; the evidence does not decide the cause", name, f.share(h.held), f.trendClause(), f.swapClause())
 	case f.outweighsTheRest(event.CauseHeap):
 		return fmt.Sprintf("%s was %s%s; the evidence does not decide the cause", kindNames[event.CauseHeap], f.share(f.heap().least), f.trendClause())
-	case f.current && f.onNode() && f.memory.AnonBytes != nil && f.used > 0 && f.unexplained >= f.used/2:
-		return f.share(f.unexplained) + " is in none of the kernel's statistics"
+	case f.swapUnknown() && slices.ContainsFunc(memoryKinds, f.outweighsTheRest):
+		kind := memoryKinds[slices.IndexFunc(memoryKinds, f.outweighsTheRest)]
+		return fmt.Sprintf("%s held %s, but the log does not show what was in swap", kindNames[kind], f.share(f.kinds[kind].least))
 	case f.current && f.memory.AnonBytes != nil && f.used > 0 && f.unexplained < f.used*splitTolerance:
 		return "No one kind of memory that cannot be freed stands out"
 	}
-	return "The evidence does not show what held the memory" + f.trendClause()
+	return "The evidence does not show what held the memory" + f.trendClause() + f.loggedClause()
+}
+
+// loggedClause gives the one size that an excerpt of a log has.
+func (f *finding) loggedClause() string {
+	switch groups := f.e.ProcessGroups; {
+	case f.e.Source != event.SourceLog:
+	case len(groups) > 0 && groups[0].Count > 1:
+		return fmt.Sprintf("; the log lists %d %s processes with %s between them", groups[0].Count, groups[0].Comm, event.FormatBytes(groups[0].Bytes))
+	case len(f.processes.listed) > 0 && f.processes.listed[0].RSSBytes > 0:
+		p := f.processes.listed[0]
+		return fmt.Sprintf("; %s had an RSS of %s", f.processName(p), event.FormatBytes(p.RSSBytes))
+	}
+	return ""
 }
 
 func (f *finding) trendClause() string {

@@ -50,6 +50,7 @@ func (v *evidence) listProcesses() processes {
 		}
 		p.heap = p.heap.plus(exactly(known(p.SwapBytes)))
 	}
+	v.boundWorkers(&ps)
 	return ps
 }
 

@@ -1,5 +1,10 @@
 package event
 
+import "github.com/oomwhy/oomwhy/internal/mem"
+
+// Drivers is the node's memory that no process and no cgroup holds.
+type Drivers = mem.Drivers
+
 // Account splits a domain into parts that add up to its size. No byte is in two
 // parts, and a part that is unknown is in OtherBytes.
 type Account struct {
@@ -26,8 +31,9 @@ type Account struct {
 	ZswapBytes     *uint64 `json:"zswap_bytes,omitempty"`
 	// KernelBytes is the rest of the kernel's memory that is known, such as stacks and a cgroup's pipes.
 	KernelBytes *uint64 `json:"kernel_bytes,omitempty"`
-	FreeBytes   *uint64 `json:"free_bytes,omitempty"`
-	// OtherBytes is what nothing explains, such as drivers' memory.
+	Drivers
+	FreeBytes *uint64 `json:"free_bytes,omitempty"`
+	// OtherBytes is what nothing explains, such as the memory of other drivers.
 	OtherBytes uint64 `json:"other_bytes"`
 
 	// The fields below are details, not parts.
@@ -35,6 +41,15 @@ type Account struct {
 	// OwnerlessShmemBytes is the tmpfs and shared memory that is charged to no live workload.
 	OwnerlessShmemBytes *uint64 `json:"ownerless_shmem_bytes,omitempty"`
 	UnusedHugePageBytes *uint64 `json:"unused_huge_page_bytes,omitempty"`
+	// Suspect is a driver in the stack trace of the allocation that failed: zfs, balloon or gpu.
+	Suspect string `json:"suspect,omitempty"`
+	// ReservedBytes is RAM beside the size that the kernel does not manage.
+	ReservedBytes *uint64 `json:"reserved_bytes,omitempty"`
+	// MovableFreeBytes is the free memory that the failed allocation could not use, being in the Movable or HighMem zone or in CMA.
+	MovableFreeBytes *uint64 `json:"movable_free_bytes,omitempty"`
+	// ProcessBytes adds up all of the domain's processes as a ProcessGroup does, and ProcessSwapBytes is their swap.
+	ProcessBytes     *uint64 `json:"process_bytes,omitempty"`
+	ProcessSwapBytes *uint64 `json:"process_swap_bytes,omitempty"`
 	// Slabs are the node's largest slab caches, and Segments its largest System V segments.
 	Slabs    []SlabCache `json:"slabs,omitempty"`
 	Segments []Segment   `json:"segments,omitempty"`

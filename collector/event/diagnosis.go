@@ -11,24 +11,26 @@ type Cause string
 
 // The causes.
 const (
-	CauseHeap          Cause = "heap"
-	CauseHeapSetting   Cause = "heap_setting"
-	CauseNativeMemory  Cause = "native_memory"
-	CauseThreads       Cause = "threads"
-	CauseCopyOnWrite   Cause = "copy_on_write"
-	CauseCacheSetting  Cause = "cache_setting"
-	CauseManyProcesses Cause = "many_processes"
-	CauseSharedMemory  Cause = "shared_memory"
-	CauseHugePages     Cause = "huge_pages"
-	CausePageTables    Cause = "page_tables"
-	CauseSocketBuffers Cause = "socket_buffers"
-	CauseKernelMemory  Cause = "kernel_memory"
-	CauseDirtyCache    Cause = "dirty_cache"
-	CauseLockedMemory  Cause = "locked_memory"
-	CauseLimitLowered  Cause = "limit_lowered"
-	CauseFragmentation Cause = "fragmentation"
-	CauseOvercommitted Cause = "overcommitted"
-	CauseUnknown       Cause = "unknown"
+	CauseHeap           Cause = "heap"
+	CauseHeapSetting    Cause = "heap_setting"
+	CauseNativeMemory   Cause = "native_memory"
+	CauseThreads        Cause = "threads"
+	CauseCopyOnWrite    Cause = "copy_on_write"
+	CauseCacheSetting   Cause = "cache_setting"
+	CauseManyProcesses  Cause = "many_processes"
+	CauseSharedMemory   Cause = "shared_memory"
+	CauseHugePages      Cause = "huge_pages"
+	CausePageTables     Cause = "page_tables"
+	CauseSocketBuffers  Cause = "socket_buffers"
+	CauseKernelMemory   Cause = "kernel_memory"
+	CauseDirtyCache     Cause = "dirty_cache"
+	CauseLockedMemory   Cause = "locked_memory"
+	CauseDriverMemory   Cause = "driver_memory"
+	CauseCompressedSwap Cause = "compressed_swap"
+	CauseLimitLowered   Cause = "limit_lowered"
+	CauseFragmentation  Cause = "fragmentation"
+	CauseOvercommitted  Cause = "overcommitted"
+	CauseUnknown        Cause = "unknown"
 )
 
 // Causes lists every Cause.
@@ -36,7 +38,8 @@ func Causes() []Cause {
 	return []Cause{
 		CauseHeap, CauseHeapSetting, CauseNativeMemory, CauseThreads, CauseCopyOnWrite, CauseCacheSetting,
 		CauseManyProcesses, CauseSharedMemory, CauseHugePages, CausePageTables, CauseSocketBuffers,
-		CauseKernelMemory, CauseDirtyCache, CauseLockedMemory, CauseLimitLowered, CauseFragmentation, CauseOvercommitted, CauseUnknown,
+		CauseKernelMemory, CauseDirtyCache, CauseLockedMemory, CauseDriverMemory, CauseCompressedSwap,
+		CauseLimitLowered, CauseFragmentation, CauseOvercommitted, CauseUnknown,
 	}
 }
 

@@ -52,6 +52,8 @@ const (
 type Memory struct {
 	// UsageBytes includes page cache.
 	UsageBytes *uint64 `json:"usage_bytes,omitempty"`
+	// UsageAtLeast marks a UsageBytes that is only the victim's own memory, which is all that a kernel log may tell of its workload.
+	UsageAtLeast bool `json:"usage_at_least,omitempty"`
 	// WorkingSetBytes is usage less inactive file pages.
 	WorkingSetBytes *uint64 `json:"working_set_bytes,omitempty"`
 	PeakBytes       *uint64 `json:"peak_bytes,omitempty"`

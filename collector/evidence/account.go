@@ -27,12 +27,14 @@ func (b *Gatherer) addAccount(e *event.Event, domain *registry.Cgroup, node *mem
 		return
 	}
 	fillInPageTables(e)
-	memory := e.Domain.Memory
+	memory, drivers := e.Domain.Memory, b.driversAt(e, node)
+	returned := putBackBalloon(memory, drivers)
 	account := &event.Account{SizeBytes: max(*memory.UsageBytes, known(memory.LimitBytes)), Read: memory.SplitRead}
 	rest := remainder(account.SizeBytes)
 	account.FreeBytes = rest.take(new(account.SizeBytes - *memory.UsageBytes))
 	addKernelParts(account, &rest, e)
 	user := *rest.take(new(*memory.AnonBytes + known(memory.FileBytes)))
+	b.addDrivers(account, &rest, drivers)
 	account.OtherBytes = uint64(rest)
 
 	switch {
@@ -48,6 +50,10 @@ func (b *Gatherer) addAccount(e *event.Event, domain *registry.Cgroup, node *mem
 	}
 	if node != nil {
 		account.Slabs, account.NUMANodes, account.UnusedHugePageBytes = node.Slabs, node.NUMANodes, node.UnusedHugePageBytes
+		account.Suspect, account.MovableFreeBytes = string(node.Suspect), node.MovableFreeBytes
+		if node.ReservedBytes != nil {
+			account.ReservedBytes = new(mem.Less(*node.ReservedBytes, returned))
+		}
 		account.Swap = swapOf(node.SwapTotal, node.Split.SwapBytes, node.Split.SwapBytes, nil)
 		if Recent(e.Time) {
 			b.addNodeDetails(account)

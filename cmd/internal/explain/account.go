@@ -30,7 +30,7 @@ func account(a *event.Account) string {
 		{"workloads", a.WorkloadBytes}, {"root cgroup", a.RootBytes}, {"left behind", a.LeftBehindBytes},
 		{"processes and files", a.UnplacedBytes}, {"huge pages", a.HugePageBytes}, {"page tables", a.PageTableBytes},
 		{"slab", a.SlabBytes}, {"sockets", a.SocketBytes}, {"zswap", a.ZswapBytes}, {"kernel", a.KernelBytes}, {"free", a.FreeBytes},
-		{"outside the node", a.OutsideBytes},
+		{"outside the node", a.OutsideBytes}, {"balloon", a.BalloonBytes}, {"GPU", a.GPUBytes}, {"ZFS ARC", a.ARCBytes}, {"zram", a.ZramBytes},
 	} {
 		switch {
 		case p.bytes == nil:

@@ -32,7 +32,11 @@ func figures(e *event.Event, chart plot) []string {
 			}
 		}
 	}
-	parts := present(formatSize("%s used", m.UsageBytes), request(m.Request),
+	used := "%s used"
+	if m.UsageAtLeast {
+		used = "at least %s used"
+	}
+	parts := present(formatSize(used, m.UsageBytes), request(m.Request),
 		formatSize("high %s", m.HighBytes), formatSize("limit %s", m.LimitBytes), formatSize("peak %s", m.PeakBytes))
 	return slices.DeleteFunc(parts, func(part string) bool { return atOwnLimit(e) && chart.gives(part) })
 }

@@ -33,7 +33,7 @@ type Host interface {
 	Processes(cmdlines bool) Processes
 }
 
-// Processes is procs.Scanner, and the two files of the node that can be slow to read.
+// Processes is procs.Scanner, and the files of the node that only an account needs.
 type Processes interface {
 	Want(cgroupPath string)
 	Last(cgroupPath string) *ProcessList
@@ -42,6 +42,7 @@ type Processes interface {
 	AwaitProcesses(pids []int, limit time.Duration)
 	WantTmpfs(cgroupPath string, shmem uint64)
 	Tmpfs(cgroupPath string) *event.Tmpfs
+	Drivers() mem.Drivers
 	Close()
 	// These two block, and are safe for concurrent use.
 	Slabs() []event.SlabCache
@@ -109,6 +110,7 @@ type processes struct {
 	procfs string
 }
 
+func (p processes) Drivers() mem.Drivers      { return Drivers(p.procfs, "/sys") }
 func (p processes) Slabs() []event.SlabCache  { return Slabs(p.procfs) }
 func (p processes) Segments() []event.Segment { return Segments(p.procfs) }
 

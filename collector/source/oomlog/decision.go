@@ -67,6 +67,9 @@ type Decision struct {
 	Allocation *event.Allocation
 	SwapLimit  *uint64
 
+	// TaskBytes adds up all tasks as Groups does some, and TaskSwapBytes is their swap.
+	TaskBytes, TaskSwapBytes *uint64
+
 	// below is the memory of cgroups under the Domain, by path.
 	below        map[string]event.Memory
 	virtualBytes uint64

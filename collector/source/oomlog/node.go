@@ -236,15 +236,23 @@ func (m *nodeMemory) sizeAlone(pageSize uint64) *mem.Node {
 	return &mem.Node{SizeBytes: size, SwapTotal: m.swapTotal, Split: event.Split{SwapBytes: new(mem.Less(*m.swapTotal, *m.swapFree))}}
 }
 
-// freeOutOfReach is the free memory in zones that an allocation may not use, or nil if there are none.
-func (m *nodeMemory) freeOutOfReach(gfpMask uint64) *uint64 {
-	switch {
-	case gfpMask&gfpHighMem == 0:
-		return m.freeByZone.sum("Movable", "HighMem")
-	case gfpMask&gfpMovable == 0:
-		return m.freeByZone.sum("Movable")
+// freeOutOfReach is the free memory that an allocation may not use, or nil if there is none.
+func (m *nodeMemory) freeOutOfReach(gfpMask, pageSize uint64) *uint64 {
+	var free uint64
+	if gfpMask&gfpHighMem == 0 {
+		free += m.freeByZone["HighMem"]
 	}
-	return nil
+	if gfpMask&gfpHighMem == 0 || gfpMask&gfpMovable == 0 {
+		free += m.freeByZone["Movable"]
+	}
+	if gfpMask&gfpMovable == 0 {
+		// CMA may lie within those zones.
+		free = max(free, m.pages["free_cma"]*pageSize)
+	}
+	if free == 0 {
+		return nil
+	}
+	return &free
 }
 
 // ofNodes describes the listed NUMA nodes, or is nil if the report does not.

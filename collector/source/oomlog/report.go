@@ -255,7 +255,7 @@ func (r *report) describeHost(pageSize uint64, excerpt bool) *mem.Node {
 	if node != nil {
 		node.Suspect = r.suspect
 		if r.allocation != nil {
-			node.MovableFreeBytes = r.node.freeOutOfReach(r.gfpMask)
+			node.MovableFreeBytes = r.node.freeOutOfReach(r.gfpMask, pageSize)
 		}
 	}
 	return node
@@ -279,4 +279,8 @@ func (r *report) listTasks(d *Decision, pageSize uint64, excerpt bool) {
 		return
 	}
 	d.Tasks, d.Groups, d.TaskCount = r.tasks.largest(pageSize), r.tasks.largestGroups(pageSize), r.tasks.count
+	d.TaskBytes = new((r.tasks.resident + r.tasks.swapped) * pageSize)
+	if r.tasks.has("swapents") {
+		d.TaskSwapBytes = new(r.tasks.swapped * pageSize)
+	}
 }

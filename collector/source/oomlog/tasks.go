@@ -36,6 +36,7 @@ type taskTable struct {
 	damaged int
 	// resident adds up the pages of all rows, or their anonymous pages where the table tells.
 	resident uint64
+	swapped  uint64
 	columns  []string
 	rows     []row
 	names    map[string]nameTotal
@@ -97,7 +98,7 @@ func (t *taskTable) add(r row) {
 	if t.has("rss_anon") {
 		held = r.anon
 	}
-	t.resident += held
+	t.resident, t.swapped = t.resident+held, t.swapped+r.swap
 	total := t.names[r.comm]
 	t.names[r.comm] = nameTotal{total.count + 1, total.pages + held + r.swap}
 }

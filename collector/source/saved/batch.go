@@ -10,8 +10,8 @@ import (
 // several lines together show whether they were wrapped, cut or reversed.
 
 const (
-	// These many lines are read after one that merely has a clue, and after a sentence.
-	afterClue, afterSentence = 3, 64
+	// afterSentence is how many lines after a sentence are read without a clue.
+	afterSentence = 64
 	// longestInterruption is how many other lines can come between two of a report.
 	longestInterruption = 20000
 	// A batch ends before the first line after batchLines that is not the rest of another, and at the latest with twice as many.
@@ -41,10 +41,12 @@ func (r *reader) wants(text []byte) bool {
 	b.seen++
 	// An excerpt can start with any line of a report.
 	b.until = max(b.until, afterSentence)
-	if clues.finds(text) {
-		b.until = max(b.until, b.seen+afterClue)
+	if b.seen <= b.until || clues.finds(text) {
 		if sentence, _ := oomlog.Find(string(text)); sentence != nil || bytes.Contains(text, []byte("gfp_mask")) {
-			b.until = b.seen + afterSentence
+			b.until = max(b.until, b.seen+afterSentence)
+		} else if bytes.ContainsAny(text, `"`) {
+			// In JSON an event, or a sentence behind escapes, shows only once it is decoded.
+			b.until = max(b.until, b.seen)
 		}
 	}
 	if b.seen == b.until+1 {

@@ -23,9 +23,14 @@ func eventOf(d *oomlog.Decision, dated message) *event.Event {
 	}
 	kill := d.Kill()
 	kill.AnonBytes = mem.OrZero(mem.Sum(kill.Victims[0].AnonBytes, kill.Victims[0].ShmemBytes))
+	if usage := d.DomainMemory.UsageBytes; usage != nil {
+		// Shared memory may be charged to whoever touched it first.
+		kill.AnonBytes = min(kill.AnonBytes, *usage)
+	}
 	if mayHaveFilledItsPod(kill) || d.VictimCut && d.Cause == mem.CauseLimit {
 		kill.AnonBytes = 0
 	}
+	markLeastUsage(kill)
 	kill.Time = dated.moment()
 	e := evidence.Unwatched(kill)
 	dated.stamp(e)
@@ -39,6 +44,7 @@ func eventOf(d *oomlog.Decision, dated message) *event.Event {
 	case len(d.Victims) == 0:
 		e.Victims, e.Limitation.Message = nil, whatRanOut(d)+whyNoVictim(d)
 	case e.Workload == nil && d.Cause != mem.CauseSysRq:
+		e.Memory = nil
 		e.Limitation.Message = whatRanOut(d) + ", and the log does not name the cgroup of the process that was killed."
 	}
 	switch {
@@ -48,11 +54,26 @@ func eventOf(d *oomlog.Decision, dated message) *event.Event {
 		// The totals alone do not say what was free.
 		e.Domain.Memory.UsageBytes, e.Domain.Memory.SplitRead = nil, ""
 	}
+	if account := mem.OrZero(e.Domain).Account; account != nil {
+		account.ProcessBytes, account.ProcessSwapBytes = d.TaskBytes, d.TaskSwapBytes
+	}
 	e.Diagnosis = diagnose.Diagnose(e)
 	if d.Panic != oomlog.NoPanic {
 		e.Kind = event.KindOOMPanic
 	}
 	return e
+}
+
+// markLeastUsage says that the victim's own memory stands for its workload's, unless the report has a figure for that.
+func markLeastUsage(kill *source.Kill) {
+	cgroup := workload.Identify(kill.Victims[0].Cgroup).Cgroup
+	if _, measured := kill.Memory[cgroup]; measured || kill.AnonBytes == 0 || cgroup == kill.Domain {
+		return
+	}
+	if kill.Memory == nil {
+		kill.Memory = map[string]event.Memory{}
+	}
+	kill.Memory[cgroup] = event.Memory{UsageBytes: &kill.AnonBytes, UsageAtLeast: true}
 }
 
 func (m message) moment() time.Time {

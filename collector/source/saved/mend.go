@@ -11,7 +11,9 @@ import (
 
 const (
 	// longestWrapped is more than the kernel prints in one message.
-	longestWrapped = 8 << 10
+	longestWrapped = 4 << 10
+	// longestPlain is more than it prints without line breaks. Joining takes quadratic time up to these.
+	longestPlain = 1200
 	// widestGap is the most spaces that a table has between two columns. Wrapping at a space drops them all.
 	widestGap = 14
 )
@@ -144,7 +146,7 @@ func (w *wrapping) join() (messages []message) {
 	w.full, w.short = 0, 0
 	var text string
 	for i, line := range w.lines {
-		if i > 0 && len(text) < longestWrapped && (w.hadNoRoom(w.lines[i-1], line) || messages[len(messages)-1].broken()) && !hasOwnPrefix(line) {
+		if i > 0 && mayGoOn(text, line) && (w.hadNoRoom(w.lines[i-1], line) || messages[len(messages)-1].broken()) {
 			last, isFull := &messages[len(messages)-1], columns(w.lines[i-1]) == w.width
 			longer := strings.TrimRight(text, " ") + " " + strings.TrimLeft(line, " >|")
 			if w.withinWords && isFull {
@@ -163,6 +165,15 @@ func (w *wrapping) join() (messages []message) {
 		text, messages = line, append(messages, w.plain[i])
 	}
 	return messages
+}
+
+// mayGoOn says whether a text can have a line as its rest. Two that start alike both have a prefix, even if it is unknown.
+func mayGoOn(text, line string) bool {
+	const alike = 6
+	if start := strings.TrimLeft(text, " >|"); len(start) >= alike && strings.HasPrefix(strings.TrimLeft(line, " >|"), start[:alike]) {
+		return false
+	}
+	return (len(text) < longestPlain || len(text) < longestWrapped && strings.Contains(text, "#012")) && !hasOwnPrefix(line)
 }
 
 // hadNoRoom says whether the start of a line would not have fitted on the one before it.

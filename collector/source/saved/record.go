@@ -46,7 +46,7 @@ func (r *record) field(name string) *string {
 // set keeps the first value for each field.
 func (r *record) set(name, value string) {
 	if field := r.field(name); field != nil && *field == "" {
-		*field = value
+		*field = strings.TrimRight(value, " \t")
 	}
 }
 

@@ -5,12 +5,13 @@ import (
 	"encoding/csv"
 	"slices"
 	"strings"
-
-	"github.com/oomwhy/oomwhy/collector/event"
 )
 
 // headerLines is how far into a source the header of a CSV file is looked for. A title may come before it.
 const headerLines = 5
+
+// longestRow bounds what a quotation mark that is never closed can swallow.
+const longestRow = 256 << 10
 
 // table reads an export in CSV, which it knows by a header that names a column of messages.
 type table struct {
@@ -31,13 +32,13 @@ func (t *table) takes(line []byte, r *reader) bool {
 		return t.readHeader(clean(string(line)))
 	}
 	t.row = append(t.row, line...)
-	if bytes.Count(t.row, []byte(`"`))%2 == 1 && len(t.row) < longestWrapped*8 {
+	if bytes.Count(t.row, []byte(`"`))%2 == 1 && len(t.row) < longestRow {
 		t.row = append(t.row, '\n')
 		return true
 	}
 	row := t.row
 	t.row = t.row[:0]
-	if len(row) > event.LongestLine || !r.wants(row) || r.readJSON(string(row), 0) {
+	if !r.wants(row) || r.readJSON(string(row), 0) {
 		return true
 	}
 	values := split(string(row), t.comma)

@@ -26,7 +26,7 @@ func fallbackAgrees(got, cause string, mayNotKnow bool) bool {
 type holdings map[string]between
 
 const (
-	allParts = "workload root left_behind unplaced outside huge_page page_table slab socket zswap kernel free other"
+	allParts = "workload root left_behind unplaced outside huge_page page_table slab socket zswap kernel balloon gpu zfs_arc zram free other"
 	// The small guest's kernel has about 18 MiB that it counts nowhere, and its log gives no slab for one NUMA node.
 	mostOtherOnNode = 48 * mib
 )

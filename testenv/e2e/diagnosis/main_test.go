@@ -191,6 +191,8 @@ func TestDiagnoses(t *testing.T) {
 		{name: "small huge page pool", arrange: smallHugePagePool},
 		{name: "unkillable process", arrange: unkillableProcess},
 		{name: "neighbour in swap", arrange: neighbourInSwap},
+		{name: "balloon", arrange: balloon},
+		{name: "zram", arrange: zram},
 		{name: "NUMA", arrange: numa},
 		{name: "earlyoom", arrange: earlyoom},
 		{name: "secrets", arrange: d.secrets},

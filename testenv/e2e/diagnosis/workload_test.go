@@ -29,6 +29,7 @@ var steps = map[string]func(n int) error{
 	"huge":    func(size int) error { return touched(size, unix.MAP_HUGETLB) },
 	"leak":    leak,
 	"swapped": swapOut,
+	"noise":   swapOutNoise,
 	"pipes":   fillPipes,
 	"tables":  fillPageTables,
 	"sockets": fillSockets,
