@@ -29,18 +29,20 @@ const maxBoots = 3
 
 var errEarlyPanic = errors.New("the guest's kernel panicked before it ran anything")
 
-// Boot describes one run of QEMU. The guest has two CPUs and no network.
+// Boot describes one run of QEMU. The guest has no network.
 type Boot struct {
 	Kernel    Kernel
 	Initramfs string
 	Cmdline   string
 	MemoryMiB int
-	// SecondNodeMiB of the memory form a second NUMA node.
+	// CPUs is 2 if it is not set.
+	CPUs int
+	// SecondNodeMiB of the memory form a second NUMA node, with the last CPU.
 	SecondNodeMiB int
 	// Disks are raw images, seen as /dev/nvme0n1 and on. Writes to them are thrown away.
 	Disks []string
 	Limit time.Duration
-	// SingleThread emulates both CPUs in one thread.
+	// SingleThread emulates all CPUs in one thread.
 	SingleThread bool
 	// Balloon adds a virtio balloon, whose size the guest can ask to have changed.
 	Balloon bool
@@ -165,8 +167,9 @@ func (b Boot) arguments(board board, console string) []string {
 	if os.Getenv("OOMWHY_KVM") == "1" && b.Kernel.Arch == runtime.GOARCH {
 		accelerator, cpu = "kvm", "max"
 	}
+	cpus := cmp.Or(b.CPUs, 2)
 	args := []string{
-		"-accel", accelerator, "-cpu", cpu, "-smp", "2,sockets=2", "-m", strconv.Itoa(b.MemoryMiB),
+		"-accel", accelerator, "-cpu", cpu, "-smp", fmt.Sprintf("%d,sockets=%[1]d", cpus), "-m", strconv.Itoa(b.MemoryMiB),
 		"-nodefaults", "-nic", "none", "-no-reboot", "-display", "none",
 		"-serial", "file:" + console,
 		"-kernel", b.Kernel.Image,
@@ -183,7 +186,7 @@ func (b Boot) arguments(board board, console string) []string {
 		for node, size := range []int{b.MemoryMiB - b.SecondNodeMiB, b.SecondNodeMiB} {
 			args = append(args,
 				"-object", fmt.Sprintf("memory-backend-ram,id=ram%d,size=%dM", node, size),
-				"-numa", fmt.Sprintf("node,nodeid=%d,cpus=%[1]d,memdev=ram%[1]d", node))
+				"-numa", fmt.Sprintf("node,nodeid=%d,cpus=%d-%d,memdev=ram%[1]d", node, node*(cpus-1), cpus-2+node))
 		}
 	}
 	for i, disk := range b.Disks {

@@ -24,8 +24,10 @@ type Small struct {
 	Files map[string]string
 	// Runtimes puts Debian's runtimes, servers and compiler on /data, in place of the large file.
 	Runtimes bool
-	// Drivers adds a virtio balloon, and puts its modules and zram's into /spare-modules for a test to load.
+	// Drivers adds a virtio balloon, and puts its modules, zram's and vhost's into /spare-modules for a test to load.
 	Drivers bool
+	// CPUs is 2 if it is not set.
+	CPUs int
 	Job
 }
 
@@ -71,7 +73,7 @@ func (s Small) Run(ctx context.Context, out io.Writer) (int, error) {
 	}
 	return Boot{
 		Kernel: kernel, Initramfs: file.Name(), Cmdline: "oomwhy.guest " + s.Cmdline,
-		MemoryMiB: s.MemoryMiB, SecondNodeMiB: 128, Disks: []string{disk}, Limit: s.Limit, SingleThread: s.SingleThread, Balloon: s.Drivers,
+		MemoryMiB: s.MemoryMiB, SecondNodeMiB: 128, Disks: []string{disk}, Limit: s.Limit, SingleThread: s.SingleThread, Balloon: s.Drivers, CPUs: s.CPUs,
 	}.Run(ctx, out)
 }
 
@@ -100,7 +102,7 @@ func (s Small) initramfs(kernel Kernel, layout string) ([]byte, error) {
 	}
 	writeModules(&archive, "modules", modules)
 	if s.Drivers {
-		spare, err := kernel.modules([]string{"virtio_pci", "virtio_balloon", "lzo_rle", "zram"})
+		spare, err := kernel.modules([]string{"virtio_pci", "virtio_balloon", "lzo_rle", "zram", "vhost_net"})
 		if err != nil {
 			return nil, err
 		}

@@ -60,6 +60,8 @@ suite.kernels      = $(call in_guest,6.12-v2,./testenv/e2e/kernels,-run 'KeepThe
                      $(call in_guest,6.18-v2,./testenv/e2e/kernels,-run KeepTheSplit) \
                      $(call in_guest,newest-v2,./testenv/e2e/kernels,-run SplitIsLost) \
                      $(call in_guest,6.1-rt-v1,./testenv/e2e/kernels,-run RealTime)
+suite.large        = $(call in_guest,6.12-v2,./testenv/e2e/kernels,-run ManyCPUs,-cpus 64 -memory 1024 -single-thread) \
+                     $(call in_guest,6.1-v2,./testenv/e2e/kernels,-run Vhost,-drivers)
 suite.arm64        = $(call in_guest,6.12-arm64-16k-v2,./testenv/e2e,-run TestVerdicts) \
                      $(call in_guest,6.1-arm64-v2,./testenv/e2e/kernels,-run WithoutFentry)
 

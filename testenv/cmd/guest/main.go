@@ -35,7 +35,8 @@ func launch() (status int, err error) {
 	}
 	flag.StringVar(&guest.Machine, "machine", "6.1-v2", "kernel series (5.10, 6.1, 6.12, 6.18, newest, 6.1-rt, 6.1-arm64, 6.12-arm64-16k) and cgroup layout (v1, hybrid, v2)")
 	flag.BoolVar(&guest.Runtimes, "runtimes", false, "put Debian's runtimes, servers and compiler on /data, to chroot into")
-	flag.BoolVar(&guest.Drivers, "drivers", false, "add a virtio balloon, and put its modules and zram's into /spare-modules")
+	flag.BoolVar(&guest.Drivers, "drivers", false, "add a virtio balloon, and put its modules, zram's and vhost's into /spare-modules")
+	flag.IntVar(&guest.CPUs, "cpus", 2, "how many CPUs to emulate")
 	if err := guest.ParseFlags(512); err != nil {
 		return 0, err
 	}

@@ -15,7 +15,10 @@ import (
 
 type want = scene.Want
 
-func TestMain(m *testing.M) { scene.Main(m) }
+func TestMain(m *testing.M) {
+	runWorkload()
+	scene.Main(m)
+}
 
 func start(t *testing.T, wrapper []string, flags ...string) *scene.Daemon {
 	d := scene.NewDaemon(t, flags...)
