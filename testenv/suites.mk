@@ -31,8 +31,8 @@ suite.group-kill   = $(call in_guest,6.1-v2,./testenv/e2e,-run LongGroupKill,-me
 suite.v1           = $(call in_guest,5.10-v1,./testenv/e2e,-run 'Verdicts|Eventfd|IdleCgroups|^TestEpisodes')
 suite.newest       = $(call in_guest,newest-v2,./testenv/e2e,-run Verdicts)
 suite.diagnosis    = $(call in_guest,6.1-v2,./testenv/e2e/diagnosis,-run TestDiagnoses,-drivers)
-suite.incidents    = $(call in_guest,6.12-v2,./testenv/e2e/incidents,,$(with_incidents) -file classes=$(CLASSES) -limit 30m,-v)
-suite.some-incidents = $(call in_guest,6.12-v2,./testenv/e2e/incidents,-run 'Redis|Make' -skip /redis_save,$(with_incidents))
+suite.incidents    = $(call in_guest,6.12-v2,./testenv/e2e/incidents,-skip Errors,$(with_incidents) -file classes=$(CLASSES) -limit 30m,-v)
+suite.some-incidents = $(call in_guest,6.12-v2,./testenv/e2e/incidents,-run 'Redis|Make|Briefly' -skip /redis_save,$(with_incidents) -file classes=$(CLASSES))
 suite.errors       = $(call in_guest,6.12-v2,./testenv/e2e/incidents,-run Errors -skip Briefly,$(with_incidents) -file classes=$(CLASSES) -limit 20m,-v)
 suite.runtimes     = $(call in_guest,6.1-v2,./testenv/e2e/diagnosis,-run TestRuntimes,-runtimes -memory 1024)
 suite.warning      = $(call in_guest,6.1-v2,./testenv/e2e/warning,-skip TestScale)
@@ -115,9 +115,15 @@ unknown  := $(strip $(foreach suite,$(chosen),$(if $(value suite.$(suite)),,$(su
 ifneq ($(if $(chosen),$(unknown),none),)
 $(error no suite is called "$(unknown)"; set SUITES to some of: $(sort $(patsubst group.%,%,$(patsubst suite.%,%,$(filter group.% suite.%,$(.VARIABLES))))))
 endif
-commands := $(foreach suite,$(chosen),$(suite.$(suite)))
+commands_of = $(foreach suite,$(1),$(suite.$(suite)))
+commands   := $(call commands_of,$(chosen))
+# Guests spend much of their time waiting, so these two run beside the others, at a low priority. What they print comes last.
+beside     := $(if $(filter-out unit fuzz,$(chosen)),$(filter unit fuzz,$(chosen)))
 
 suite_inputs = $(foreach input,$(INPUTS),$(findstring $(input),$(commands))) $(if $(findstring GOARCH=arm64,$(commands)),$(ARM64_GUEST)) \
 	$(if $(filter node-%,$(chosen)),dist-amd64 image-amd64) $(if $(filter node-chart,$(chosen)),image plugin)
-run_suites   = began=$$(date +%s) failed=; $(commands) \
+run_suites   = began=$$(date +%s) failed= log=$$(mktemp); \
+	(renice -n 10 -p $$(exec sh -c 'echo $$PPID') >/dev/null; $(call commands_of,$(beside)) printf %s "$$failed" >$$log.failed) >$$log 2>&1 & \
+	trap 'kill $$! 2>/dev/null; rm -f $$log $$log.failed' EXIT; $(call commands_of,$(filter-out $(beside),$(chosen))) \
+	wait; cat $$log; failed="$$failed$$(cat $$log.failed || echo '; $(beside)')"; \
 	echo "== done, at $$(($$(date +%s) - began)) s"; [ -z "$$failed" ] || { echo "failed:$${failed\#;}"; exit 1; }
