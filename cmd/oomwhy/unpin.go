@@ -46,7 +46,7 @@ func newUnpinCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&dir, "pin-dir", defaultPinDir, "the directory that the daemon was given")
 	cmd.Flags().BoolVar(&stay, "stay", false, "keep running afterwards, as a DaemonSet's pod must")
-	cmd.Flags().StringVar(&daemonSet, "await-daemonset", "", "in a pod: unpin nothing, but wait until the DaemonSet `NAMESPACE/NAME` has unpinned each node")
+	cmd.Flags().StringVar(&daemonSet, "await-daemonset", "", "in a pod: unpin nothing, but wait until the DaemonSet `NAMESPACE/NAME` has unpinned each node, and delete it if interrupted")
 	cmd.MarkFlagsMutuallyExclusive("await-daemonset", "pin-dir")
 	cmd.MarkFlagsMutuallyExclusive("await-daemonset", "stay")
 	return cmd
@@ -63,5 +63,10 @@ func awaitUnpinning(cmd *cobra.Command, daemonSet string) error {
 		// The client's own error would recommend flags that only `run` has.
 		return errors.New("--await-daemonset works only in a pod that has a service account's token; elsewhere, use kubectl rollout status")
 	}
-	return client.AwaitDaemonSet(cmd.Context(), namespace, name, func(state string) { fmt.Fprintln(cmd.OutOrStdout(), render.Text(state)) })
+	err = client.AwaitDaemonSet(cmd.Context(), namespace, name, func(state string) { fmt.Fprintln(cmd.OutOrStdout(), render.Text(state)) })
+	if err != nil {
+		// The Job has run out of time. Before 3.19, Helm then deletes only the Job, and the DaemonSet would stay on every node.
+		err = errors.Join(err, client.DeleteDaemonSet(cmd.Context(), namespace, name))
+	}
+	return err
 }

@@ -16,7 +16,7 @@ const rolloutPoll = time.Second
 // the context's error. It calls report with a sentence each time that the reason to wait changes.
 // It outlasts refusals too, since a new account's rights take a moment to reach every API server.
 func (c *Client) AwaitDaemonSet(ctx context.Context, namespace, name string, report func(string)) error {
-	path := "/apis/apps/v1/namespaces/" + url.PathEscape(namespace) + "/daemonsets/" + url.PathEscape(name)
+	path := daemonSetPath(namespace, name)
 	for last := ""; ; {
 		state, done := c.rollout(ctx, path)
 		if ctx.Err() != nil {
@@ -34,6 +34,21 @@ func (c *Client) AwaitDaemonSet(ctx context.Context, namespace, name string, rep
 		case <-time.After(rolloutPoll):
 		}
 	}
+}
+
+func daemonSetPath(namespace, name string) string {
+	return "/apis/apps/v1/namespaces/" + url.PathEscape(namespace) + "/daemonsets/" + url.PathEscape(name)
+}
+
+// DeleteDaemonSet deletes its pods too. It is made even if the context has ended.
+func (c *Client) DeleteDaemonSet(ctx context.Context, namespace, name string) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTimeout)
+	defer cancel()
+	response, err := c.call(ctx, http.MethodDelete, daemonSetPath(namespace, name), nil)
+	if err != nil {
+		return fmt.Errorf("delete the DaemonSet %s: %w", name, err)
+	}
+	return response.Body.Close()
 }
 
 func (c *Client) rollout(ctx context.Context, path string) (state string, done bool) {

@@ -48,3 +48,18 @@ func TestADaemonSetIsAwaitedUntilEachNodeIsReady(t *testing.T) {
 		server.Close()
 	}
 }
+
+func TestADaemonSetIsDeletedAfterTheWaitWasInterrupted(t *testing.T) {
+	asked := make(chan string, 1)
+	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { asked <- r.Method + " " + r.URL.Path }))
+	defer server.Close()
+	client, err := NewClient(Config{Server: server.URL})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := client.DeleteDaemonSet(ctx, "ops", "unpin"); err != nil || <-asked != "DELETE /apis/apps/v1/namespaces/ops/daemonsets/unpin" {
+		t.Errorf("it was not deleted: %v", err)
+	}
+}

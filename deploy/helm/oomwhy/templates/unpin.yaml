@@ -40,7 +40,7 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     resourceNames: [oomwhy-unpin]
-    verbs: [get]
+    verbs: [get, delete]
   {{- if .Values.securityContextConstraints }}
   {{- include "oomwhy.openShiftRule" . | nindent 2 }}
   {{- end }}
