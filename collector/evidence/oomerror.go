@@ -95,7 +95,10 @@ func (b *Gatherer) ofProcess(kind event.Kind, seen *source.Kill, p event.Victim)
 			memory.UsageBytes = new(c.Usage)
 		}
 		b.chooseSplit(&memory, c, seen.Time)
-		memory.SplitRead = ""
+		if memory.SplitRead = ""; !addsUp(memory.Split, known(memory.UsageBytes), readApart) {
+			// The kernel's sums are too late for a program that has run for a second.
+			memory.Split, memory.WorkingSetBytes = event.Split{}, nil
+		}
 		return &memory
 	}
 	e.Memory = memoryOf(s.Cgroup)

@@ -74,3 +74,26 @@ func TestASigkillGivesFactsAndNoReason(t *testing.T) {
 		}
 	}
 }
+
+func TestWhichSigkillsAreRoutine(t *testing.T) {
+	for _, c := range []struct {
+		workload       event.Workload
+		comm           string
+		sender, memory int
+		want           bool
+	}{
+		{event.Workload{PodUID: "u"}, "pause", 9, 1, true},
+		{event.Workload{Unit: "pause.service"}, "pause", 9, 1, false},
+		{event.Workload{Runtime: "docker"}, "runc:[2:INIT]", 9, 1, true},
+		{event.Workload{Runtime: "oomwhy"}, "sh", 5, 1, true},
+		{event.Workload{Runtime: "oomwhy"}, "make", 9, 1, false},
+		{event.Workload{Runtime: "oomwhy"}, "make", 5, 0, false},
+		{event.Workload{Runtime: "systemd"}, "sh", 5, 1, false},
+	} {
+		killed := &source.Sigkilled{Sender: event.Victim{Process: event.Process{PID: c.sender}, RSSBytes: new(uint64(c.memory))}}
+		killed.Victims = []event.Victim{{Process: event.Process{Comm: c.comm}, PPID: 5}}
+		if isRoutine(killed, &c.workload) != c.want {
+			t.Errorf("%+v is wrong", c)
+		}
+	}
+}

@@ -41,8 +41,7 @@ func (s *Sigkills) Take(killed *source.Sigkilled) *event.Event {
 	s.completeVictims(killed.Victims)
 	victim := killed.Victims[0]
 	e := s.ofProcess(event.KindSigkill, &killed.Kill, victim)
-	// A runtime ends a pod's pause container in this way, and a container that it never started.
-	if workload.IsSandbox(e.Workload) || victim.Comm == "pause" && e.Workload.PodUID != "" || strings.HasPrefix(victim.Comm, "runc:[") {
+	if isRoutine(killed, e.Workload) {
 		return nil
 	}
 	before := s.RanOut(e.Workload)
@@ -67,6 +66,14 @@ func (s *Sigkills) Take(killed *source.Sigkilled) *event.Event {
 	}
 	s.waiting = append(s.waiting, e)
 	return nil
+}
+
+// isRoutine knows the processes that are always ended in this way: a pod's pause container, a container
+// that was never started, and the shell with which `oomwhy exec` holds a job's scope open.
+func isRoutine(killed *source.Sigkilled, w *event.Workload) bool {
+	victim, sender := killed.Victims[0], killed.Sender
+	return workload.IsSandbox(w) || victim.Comm == "pause" && w.PodUID != "" || strings.HasPrefix(victim.Comm, "runc:[") ||
+		w.Runtime == "oomwhy" && sender.PID == victim.PPID && known(sender.RSSBytes) > 0
 }
 
 // lead says that it was not memory, unless memory may have been the sender's reason.

@@ -89,6 +89,9 @@ func (c *cluster) testUninstall(t *testing.T) {
 	if want := []string{"0 of 2 nodes are done.", "1 of 2 nodes are done.", "2 of 2 nodes are done."}; err != nil || !slices.Equal(states, want) {
 		t.Fatalf("got %q and %v", states, err)
 	}
+	if err := c.clientOf(t, "ops", "oomwhy-unpin").DeleteDaemonSet(ctx, "ops", "oomwhy-unpin"); err != nil {
+		t.Errorf("a Job that ran out of time could not clean up: %v", err)
+	}
 	if len(uninstalled) > 0 {
 		t.Fatalf("helm did not wait for the Job: %v", <-uninstalled)
 	}
