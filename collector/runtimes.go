@@ -17,9 +17,12 @@ import (
 func (c *Collector) watchRuntimes(exits runtimes.Exits) *runtimes.Watcher {
 	return runtimes.NewWatcher(runtimes.Options{
 		Procfs: c.options.Procfs, Exits: exits, WarnBefore: c.options.WarnBefore, Uptime: c.host.Uptime(), CgroupOf: c.evidence.CgroupOf, Wake: c.Wake,
-		Changing: func(path string) bool {
-			cgroup := c.cgroups.Find(path, 0)
-			return cgroup != nil && cgroup.Parent != nil && cgroup.ChangedWithin(registry.SettleTime, c.cgroups.Now())
+		Changing: func() map[string]bool {
+			paths, now := map[string]bool{}, c.cgroups.Now()
+			for cgroup := range c.cgroups.Changing() {
+				paths[cgroup.Path] = cgroup.Parent != nil && cgroup.ChangedWithin(registry.SettleTime, now)
+			}
+			return paths
 		},
 	})
 }

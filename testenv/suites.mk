@@ -82,7 +82,8 @@ suite.node-v1       = $(call in_node,-run 'TestService/^(eBPF|fallback)$$',-v1)
 # `make bench` chooses from these.
 suite.bench-peers   = $(call on_host,$(call guest_test,$(NODE) -memory 6144 -limit 2h $(with_first_release)) ./testenv/bench -v $(call tests,) $(BENCH_FLAGS))
 suite.bench-exec    = $(call in_guest,6.12-v2,./testenv/e2e/diagnosis,-run NONE,,-bench ForkAndExec -benchtime 5x)
-suite.bench-errors  = $(call in_guest,6.12-v2,./testenv/e2e/incidents,-run NONE,$(with_incidents) -file classes=$(CLASSES) -memory 3072 -limit 20m,-bench . -benchtime 3x)
+suite.bench-errors  = $(call in_guest,6.12-v2,./bpf,-run NONE,,-bench Hooks -benchtime 60x) \
+                      $(call in_guest,6.12-v2,./testenv/e2e/incidents,-run NONE,$(with_incidents) -file classes=$(CLASSES) -memory 3072,-bench IdleJVMs -benchtime 2x)
 suite.bench-outputs = $(call on_host,testenv/setup.sh ca-certificates) \
                       $(call in_guest,6.1-v2,./testenv/e2e/receivers,-run NONE,-file authorities=/etc/ssl/certs/ca-certificates.crt,-bench RSS -benchtime 7x)
 suite.bench-profile = $(call in_guest,6.12-v2,./testenv/e2e/profile,-run NONE,$(with_leaks),-bench Cost -benchtime 7x) \

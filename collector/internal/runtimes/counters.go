@@ -5,7 +5,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/program"
@@ -27,6 +29,24 @@ type counters struct {
 	texts   map[string]string
 }
 
+// wantedCounters gives each name as itself, so that a reading makes no strings but the few texts. A JVM has ten times as many.
+var wantedCounters = sync.OnceValue(func() map[string]string {
+	names := []string{"java.rt.vmArgs", "sun.gc.lastCause", "sun.gc.policy.name", "sun.gc.metaspace.used", "sun.gc.metaspace.capacity"}
+	for n := range 3 {
+		names = append(names, fmt.Sprintf("sun.gc.collector.%d.invocations", n))
+	}
+	wanted := map[string]string{}
+	for _, name := range slices.Concat(names, generationCounters[0][:], generationCounters[1][:]) {
+		wanted[name] = name
+	}
+	return wanted
+})
+
+var generationCounters = [2][5]string{
+	{"sun.gc.generation.0.maxCapacity", "sun.gc.generation.0.capacity", "sun.gc.generation.0.space.0.used", "sun.gc.generation.0.space.1.used", "sun.gc.generation.0.space.2.used"},
+	{"sun.gc.generation.1.maxCapacity", "sun.gc.generation.1.capacity", "sun.gc.generation.1.space.0.used", "sun.gc.generation.1.space.1.used", "sun.gc.generation.1.space.2.used"},
+}
+
 // parseCounters reads version 2 of the format, and stops at the first entry that is damaged.
 func parseCounters(data []byte) (c counters) {
 	c = counters{map[string]uint64{}, map[string]string{}}
@@ -38,18 +58,20 @@ func parseCounters(data []byte) (c counters) {
 		order = binary.BigEndian
 	}
 	from := func(b []byte, offset []byte) []byte { return b[min(uint64(order.Uint32(offset)), uint64(len(b))):] }
-	text := func(b []byte) string { b, _, _ = bytes.Cut(b, []byte{0}); return string(b) }
+	text := func(b []byte) []byte { b, _, _ = bytes.Cut(b, []byte{0}); return b }
+	wanted := wantedCounters()
 	for rest := from(data, data[24:]); len(rest) >= headSize; {
 		next := from(rest, rest)
 		entry := rest[:len(rest)-len(next)]
 		if len(entry) < headSize {
 			break
 		}
-		switch name, value := text(from(entry, entry[4:])), from(entry, entry[16:]); {
+		switch name, value := wanted[string(text(from(entry, entry[4:])))], from(entry, entry[16:]); {
+		case name == "":
 		case entry[12] == 'J' && len(value) >= 8 && order.Uint64(value) < largestCounter:
 			c.numbers[name] = order.Uint64(value)
 		case entry[12] == 'B':
-			c.texts[name] = text(value)
+			c.texts[name] = string(text(value))
 		}
 		rest = next
 	}
@@ -70,9 +92,9 @@ func (c counters) updated(later counters) counters {
 type generation struct{ largest, committed, used, firstSpace uint64 }
 
 func (c counters) generation(n int) generation {
-	prefix := fmt.Sprintf("sun.gc.generation.%d.", n)
-	g := generation{largest: c.numbers[prefix+"maxCapacity"], committed: c.numbers[prefix+"capacity"], firstSpace: c.numbers[prefix+"space.0.used"]}
-	g.used = g.firstSpace + c.numbers[prefix+"space.1.used"] + c.numbers[prefix+"space.2.used"]
+	names := &generationCounters[n]
+	g := generation{largest: c.numbers[names[0]], committed: c.numbers[names[1]], firstSpace: c.numbers[names[2]]}
+	g.used = g.firstSpace + c.numbers[names[3]] + c.numbers[names[4]]
 	return g
 }
 

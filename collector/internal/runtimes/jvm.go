@@ -22,9 +22,9 @@ type jvm struct {
 	cgroup  string
 	looking bool
 	last    look
-	// These are when it was first seen, when it last collected garbage, and when that was in the old generation.
-	firstAt, busyAt, collectedAt time.Time
-	heap                         heapWatch
+	// firstAt is when it was first seen, and collectedAt when it last collected its old generation.
+	firstAt, collectedAt, busyUntil time.Time
+	heap                            heapWatch
 	// words are as last read. told is what they were at its last event, and is nil until they were first read.
 	words words
 	told  *words
@@ -77,4 +77,16 @@ func (j *jvm) program(c counters, anon uint64) *event.Program {
 		p.PID = j.pid
 	}
 	return p
+}
+
+// pause is the time between two looks at it, or 0 if it is idle. changing says that its cgroup's usage has just changed.
+func (j *jvm) pause(now time.Time, changing bool) time.Duration {
+	busy := now.Before(j.busyUntil)
+	switch {
+	case j.last.starting, busy && (j.heap.isClose() || now.Sub(j.collectedAt) < lateError), changing && (busy || j.young(now)):
+		return closePause
+	case busy, changing:
+		return busyPause
+	}
+	return 0
 }

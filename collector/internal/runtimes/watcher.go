@@ -20,7 +20,7 @@ const (
 	// A JVM is busy for a while after each collection, and is then read after busyPause, or after closePause if
 	// its heap is filling. The idle ones take turns, one after each idlePause, so that their number costs nothing.
 	busyTime                         = 30 * time.Second
-	closePause, busyPause, idlePause = 900 * time.Millisecond, 5 * time.Second, 8 * time.Second
+	closePause, busyPause, idlePause = 900 * time.Millisecond, 5 * time.Second, 10 * time.Second
 	// Where the kernel does not announce JVMs, /proc is searched this often.
 	searchPause = time.Minute
 )
@@ -41,9 +41,9 @@ type Options struct {
 	WarnBefore time.Duration
 	// Uptime is when the watcher began. The errors that an older JVM has already had are not news.
 	Uptime time.Duration
-	// CgroupOf may block. Changing says whether a cgroup's usage has just changed.
+	// CgroupOf may block. Changing returns the cgroups whose usage has just changed.
 	CgroupOf func(pid int) string
-	Changing func(cgroup string) bool
+	Changing func() map[string]bool
 	// Wake has the loop call Collect.
 	Wake func()
 }
@@ -62,10 +62,12 @@ type Watcher struct {
 	libraries libraries
 	jvms      map[int]*jvm
 	// results has room for all that can be under way: the looks and one search.
-	results            chan func()
-	warnings           []*Finding
-	looks              int
-	searching          bool
+	results   chan func()
+	warnings  []*Finding
+	looks     int
+	searching bool
+	// urgent says that the last tick left something that is due within the next few seconds.
+	urgent             bool
 	searchedAt, idleAt time.Time
 }
 
@@ -93,12 +95,19 @@ func (w *Watcher) Tick(now time.Time) (found []*Finding) {
 		w.search(now)
 	}
 	var longestIdle *jvm
+	var changing map[string]bool
+	if len(w.jvms) > 0 {
+		changing = w.Changing()
+	}
 	left := looksPerTick
+	w.urgent = false
 	for _, j := range w.jvms {
 		if j.pending != nil && !now.Before(j.dueAt) {
 			found = append(found, j.tell(now))
 		}
-		switch pause := w.pause(j, now); {
+		pause := j.pause(now, changing[j.cgroup])
+		w.urgent = w.urgent || j.pending != nil && j.dueAt.Sub(now) < busyPause || pause == closePause && !j.last.gone
+		switch {
 		case j.last.gone:
 			// The record of its exit may yet come, and must find what was told.
 			if j.pending == nil && now.Sub(j.last.at) > exitWait {
@@ -128,28 +137,8 @@ func (w *Watcher) forget(j *jvm) {
 	}
 }
 
-// pause is the time between two looks at a JVM, or 0 if it is idle.
-func (w *Watcher) pause(j *jvm, now time.Time) time.Duration {
-	busy := now.Sub(j.busyAt) < busyTime
-	switch {
-	case j.last.starting, busy && (j.heap.isClose() || now.Sub(j.collectedAt) < lateError), w.Changing(j.cgroup) && (busy || j.young(now)):
-		return closePause
-	case busy, w.Changing(j.cgroup):
-		return busyPause
-	}
-	return 0
-}
-
 // Idle says that nothing is due within the next few seconds.
-func (w *Watcher) Idle() bool {
-	now := time.Now()
-	for _, j := range w.jvms {
-		if j.pending != nil && j.dueAt.Sub(now) < busyPause || !j.last.gone && w.pause(j, now) == closePause {
-			return false
-		}
-	}
-	return true
-}
+func (w *Watcher) Idle() bool { return !w.urgent }
 
 // search finds the JVMs that the kernel did not announce. It goes by their name, since reading every process's mappings would be slow.
 func (w *Watcher) search(now time.Time) {
@@ -209,7 +198,7 @@ func (w *Watcher) take(j *jvm, seen look) {
 	}
 	c, before := seen.counters, j.last.counters
 	if c.youngCollections() != before.youngCollections() || c.oldCollections() != before.oldCollections() {
-		j.busyAt = seen.at
+		j.busyUntil = seen.at.Add(busyTime)
 	}
 	if c.oldCollections() != before.oldCollections() {
 		j.collectedAt = seen.at

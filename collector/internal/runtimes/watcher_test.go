@@ -57,7 +57,7 @@ type watched struct {
 }
 
 func watch(uptime time.Duration) watched {
-	w := watched{NewWatcher(Options{Uptime: uptime, Changing: func(string) bool { return false }}), &jvm{pid: 7, looking: true}}
+	w := watched{NewWatcher(Options{Uptime: uptime, Changing: func() map[string]bool { return nil }}), &jvm{pid: 7, looking: true}}
 	w.jvms[7], w.searching = w.jvm, true
 	return w
 }
