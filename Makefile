@@ -18,7 +18,7 @@ export PATH := $(PATH):$(CACHE)/go/bin
 LINT_VERSION := 2.12.2
 LINT := $(abspath $(CACHE))/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 # These are Go modules of their own, which keeps their dependencies out of oomwhy's.
-OTHER_MODULES := testenv/chart testenv/otlpdecode deploy/image/roots
+OTHER_MODULES := unwinder testenv/chart testenv/otlpdecode deploy/image/roots
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
@@ -52,7 +52,7 @@ lint: go $(LINT) ## Run gofmt, go vet and golangci-lint
 	@unformatted=$$(gofmt -l .); [ -z "$$unformatted" ] || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet -tags guest,apiserver ./...
 	$(LINT) run --build-tags guest,apiserver ./...
-	for module in $(OTHER_MODULES); do (cd $$module && $(LINT) run .) || exit; done
+	for module in $(OTHER_MODULES); do (cd $$module && $(LINT) run $$([ $$module = unwinder ] && echo ./... || echo .)) || exit; done
 
 $(LINT):
 	@echo "installing golangci-lint $(LINT_VERSION) into $(@D)"

@@ -16,6 +16,8 @@ const ChargeFrames = len(chargesCharge{}.UserFrames)
 
 // Charge is one sampled charge.
 type Charge struct {
+	// ID is what the unwinder knows it by.
+	ID uint64
 	// Slots has a bit for each slot that it belongs to.
 	Slots uint16
 	// Bytes is how much it stands for, if all of the kernel's batch was used.
@@ -23,6 +25,10 @@ type Charge struct {
 	Purpose Purpose
 	// Huge says that it was for a huge page, which takes no batch.
 	Huge bool
+	// Space stands for the address space, and Address is the page that faulted in it, or 0 if that is unknown.
+	Space, Address uint64
+	// InMallocHeap says that the page is in a heap of the C library, which hands freed memory out again.
+	InMallocHeap bool
 
 	// PIDs are the process's in each pid namespace, the host's first, and then 0.
 	PIDs [4]uint32
@@ -30,6 +36,7 @@ type Charge struct {
 	Started    time.Duration
 	StackStart uint64
 	Comm       string
+	ThreadComm string
 	TID        uint32
 	// Faults counts the thread's minor faults so far.
 	Faults uint64
@@ -62,13 +69,17 @@ func (c *Charges) decode(record []byte) *Charge {
 		// While the map is full or this fails, such charges go on coming as samples.
 		_ = c.collection.Maps[chargesMapCacheCallers].Put(caller, uint8(1))
 	}
-	var comm [len(raw.Comm)]byte
-	for i, char := range raw.Comm {
-		comm[i] = byte(char)
+	name := func(chars [len(raw.Comm)]int8) string {
+		var comm [len(chars)]byte
+		for i, char := range chars {
+			comm[i] = byte(char)
+		}
+		return unix.ByteSliceToString(comm[:])
 	}
 	return &Charge{
+		ID: raw.Id, Space: raw.Mm, Address: raw.Address, InMallocHeap: raw.InMallocHeap != 0,
 		Slots: raw.Slots, Bytes: raw.Pages * uint64(os.Getpagesize()), Purpose: purpose, Huge: raw.Huge != 0,
-		PIDs: raw.Pids, Started: time.Duration(raw.StartNs), StackStart: raw.StackStart, Comm: unix.ByteSliceToString(comm[:]),
+		PIDs: raw.Pids, Started: time.Duration(raw.StartNs), StackStart: raw.StackStart, Comm: name(raw.Comm), ThreadComm: name(raw.ThreadComm),
 		TID: raw.Tid, Faults: raw.Faults, Frames: slices.Clone(untilZero(raw.UserFrames[:])),
 		Link: linkOf(runtime.GOARCH, raw.Link, raw.BeforeLink, raw.StackPointer),
 	}

@@ -22,6 +22,10 @@ const (
 	ChargeSlots = 8
 	// samplesPerSecond is a slot's allowance. Above it, fewer charges are sampled and each stands for more.
 	samplesPerSecond = 64
+	// unwoundPerSecond takes its place under an unwinder, whose walks cost the workload several times as much.
+	unwoundPerSecond = 32
+	// watchedChunks bounds the sampled pages whose release is noticed. The kernel's map sets some entries aside for each CPU.
+	watchedChunks, spareChunksPerCPU = 8192, 128
 )
 
 // Charges is the program that samples the stacks on which armed cgroups are charged for memory.
@@ -31,16 +35,21 @@ type Charges struct {
 	Way Attach
 
 	collection *ebpf.Collection
-	hook       func(*ebpf.Program) (link.Link, error)
-	purposes   *purposes
+	// hooks has a way to attach each program that is loaded.
+	hooks    map[string]func(*ebpf.Program) (link.Link, error)
+	purposes *purposes
 
 	// These are nil while it is not attached.
-	link    link.Link
+	links   []link.Link
 	samples *ringBuffer
+	// seesReleases says that the hooks on unmapping and moving work. lostReleases is the program's count when it was last read.
+	seesReleases bool
+	lostReleases uint64
 
-	armed     [ChargeSlots]uint64
-	allowed   [ChargeSlots]uint64
-	allowedAt time.Time
+	armed      [ChargeSlots]uint64
+	allowed    [ChargeSlots]uint64
+	allowedAt  time.Time
+	handedOver bool
 }
 
 // Charges loads the program, and attaches it for a moment to see that it can.
@@ -59,7 +68,7 @@ func (l *Loader) Charges(attach Attach) (*Charges, error) {
 		if err := c.load(l); err != nil {
 			return err
 		}
-		attached, err := c.hook(c.collection.Programs[chargesProgCharging])
+		attached, err := c.hook(chargesProgCharging)
 		if err != nil {
 			return withFix(err)
 		}
@@ -72,26 +81,61 @@ func (l *Loader) Charges(attach Attach) (*Charges, error) {
 	return c, nil
 }
 
-// load replaces the program and its maps.
+// load replaces the programs. It keeps the maps, which an unwinder may share.
 func (c *Charges) load(l *Loader) error {
-	spec, err := loadCharges()
+	if c.loadWith(l, chargesProgCharging, chargesProgUnmapping, chargesProgMoving) == nil {
+		return nil
+	}
+	// Profiles are then of what was touched, and say so.
+	return c.loadWith(l, chargesProgCharging)
+}
+
+func (c *Charges) loadWith(l *Loader, programs ...string) error {
+	spec, constants, err := l.chargesSpec(c.Way)
+	if err == nil && len(programs) > 1 {
+		err = l.findReleaseHooks(spec, constants, c.Way)
+	}
 	if err != nil {
 		return err
 	}
-	constants, err := l.chargeConstants(c.Way)
-	if err != nil {
-		return err
+	delete(spec.Maps, chargesMapUnwinder)
+	delete(spec.Maps, chargesMapSampleId)
+	hooks, kept := map[string]func(*ebpf.Program) (link.Link, error){}, map[string]*ebpf.Map{}
+	for _, name := range programs {
+		hooks[name] = hookFor(spec.Programs[name], c.Way)
 	}
-	c.hook = hookFor(spec.Programs[chargesProgCharging], c.Way)
-	collection, err := l.load(spec, []string{chargesProgCharging}, constants, nil)
+	if c.collection != nil {
+		for _, name := range sharedMaps {
+			kept[name] = c.collection.Maps[name]
+		}
+	}
+	collection, err := l.load(spec, programs, constants, kept)
 	if err != nil {
 		return withFix(err)
 	}
 	if c.collection != nil {
 		c.collection.Close()
 	}
-	c.collection, c.allowed = collection, [ChargeSlots]uint64{}
+	c.collection, c.hooks = collection, hooks
 	return nil
+}
+
+func (c *Charges) hook(program string) (link.Link, error) {
+	return c.hooks[program](c.collection.Programs[program])
+}
+
+func (l *Loader) chargesSpec(how Attach) (*ebpf.CollectionSpec, map[string]any, error) {
+	spec, err := loadCharges()
+	if err != nil {
+		return nil, nil, err
+	}
+	cpus, err := ebpf.PossibleCPU()
+	if err != nil {
+		return nil, nil, err
+	}
+	spec.Maps[chargesMapWatched].MaxEntries = uint32(watchedChunks + spareChunksPerCPU*cpus)
+	constants, err := l.chargeConstants(how)
+	return spec, constants, err
 }
 
 func (l *Loader) chargeConstants(how Attach) (map[string]any, error) {
@@ -117,7 +161,7 @@ func (l *Loader) chargeConstants(how Attach) (map[string]any, error) {
 
 // Attach hooks the kernel. Every slot must be free. Before Linux 5.13 it parses the kernel's BTF, which leaves several MiB of garbage.
 func (c *Charges) Attach() error {
-	attached, err := c.hook(c.collection.Programs[chargesProgCharging])
+	attached, err := c.hook(chargesProgCharging)
 	if c.Way == Fentry && errors.Is(err, unix.ENOENT) {
 		// Those kernels attach a loaded fentry program only once.
 		attached, err = c.attachAnew()
@@ -130,7 +174,8 @@ func (c *Charges) Attach() error {
 		return errors.Join(err, attached.Close())
 	}
 	samples.free(samples.produced())
-	c.link, c.samples, c.allowedAt = attached, samples, time.Now()
+	c.links, c.samples, c.allowedAt = []link.Link{attached}, samples, time.Now()
+	c.seesReleases = c.hookReleases()
 	return nil
 }
 
@@ -142,15 +187,15 @@ func (c *Charges) attachAnew() (link.Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.hook(c.collection.Programs[chargesProgCharging])
+	return c.hook(chargesProgCharging)
 }
 
 // Detach unhooks the kernel, if it is hooked.
 func (c *Charges) Detach() {
-	if c.link != nil {
-		_ = c.link.Close()
+	if c.links != nil {
+		closeLinks(c.links)
 		c.samples.close()
-		c.link, c.samples = nil, nil
+		c.links, c.samples = nil, nil
 	}
 }
 
@@ -190,20 +235,27 @@ func (c *Charges) counters(name string) (counts [ChargeSlots]uint64) {
 	return counts
 }
 
-// Drain yields the samples since the last call. Call it a few times a second while attached: without it, ever fewer are taken.
-func (c *Charges) Drain(yield func(*Charge)) {
+// Drain yields the samples and the releases since the last call, in their order. Call it a few times
+// a second while attached: without it, ever fewer are taken.
+func (c *Charges) Drain(yield func(*Charge), released func(Release)) {
 	for end := c.samples.produced(); c.samples.freed() < end; {
 		record, next, ok := c.samples.read(c.samples.freed())
 		c.samples.free(next)
 		if !ok {
 			break
 		}
-		if charge := c.decode(record); charge != nil {
+		if release, ok := decodeRelease(record); ok {
+			released(release)
+		} else if charge := c.decode(record); charge != nil {
 			yield(charge)
 		}
 	}
-	earned := uint64(time.Since(c.allowedAt).Seconds() * samplesPerSecond)
-	c.allowedAt = c.allowedAt.Add(time.Duration(earned) * time.Second / samplesPerSecond)
+	interval := time.Second / samplesPerSecond
+	if c.handedOver {
+		interval = time.Second / unwoundPerSecond
+	}
+	earned := uint64(time.Since(c.allowedAt) / interval)
+	c.allowedAt = c.allowedAt.Add(time.Duration(earned) * interval)
 	for slot, taken := range c.counters(chargesVarTaken) {
 		c.allowed[slot] = min(c.allowed[slot]+earned, taken)
 	}

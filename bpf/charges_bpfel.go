@@ -15,7 +15,10 @@ import (
 
 type chargesCharge struct {
 	_            structs.HostLayout
+	Id           uint64
 	Pages        uint64
+	Mm           uint64
+	Address      uint64
 	Faults       uint64
 	StartNs      uint64
 	StackStart   uint64
@@ -25,33 +28,59 @@ type chargesCharge struct {
 	Pids         [4]uint32
 	Tid          uint32
 	Slots        uint16
-	Huge         uint16
+	Huge         uint8
+	InMallocHeap uint8
 	Comm         [16]int8
+	ThreadComm   [16]int8
 	KernelFrames [12]uint64
 	UserFrames   [64]uint64
+}
+
+type chargesChunk struct {
+	_      structs.HostLayout
+	Mm     uint64
+	Number uint64
 }
 
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
-	chargesMapArmed           = "armed"
-	chargesMapCacheCallers    = "cache_callers"
-	chargesMapSamples         = "samples"
-	chargesProgCharging       = "charging"
-	chargesVarAllowed         = "allowed"
-	chargesVarCachePages      = "cache_pages"
-	chargesVarCounterArgument = "counter_argument"
-	chargesVarIpWord          = "ip_word"
-	chargesVarIsKprobe        = "is_kprobe"
-	chargesVarLinkWord        = "link_word"
-	chargesVarMatches         = "matches"
-	chargesVarPagesArgument   = "pages_argument"
-	chargesVarRegistersOffset = "registers_offset"
-	chargesVarSalt            = "salt"
-	chargesVarSpWord          = "sp_word"
-	chargesVarTaken           = "taken"
-	chargesVarUnusedCharge    = "unused_charge"
+	chargesMapArmed               = "armed"
+	chargesMapCacheCallers        = "cache_callers"
+	chargesMapSampleId            = "sample_id"
+	chargesMapSamples             = "samples"
+	chargesMapUnwinder            = "unwinder"
+	chargesMapWatched             = "watched"
+	chargesProgCharging           = "charging"
+	chargesProgMoving             = "moving"
+	chargesProgUnmapping          = "unmapping"
+	chargesProgUnwinding          = "unwinding"
+	chargesVarAllowed             = "allowed"
+	chargesVarCachePages          = "cache_pages"
+	chargesVarCounterArgument     = "counter_argument"
+	chargesVarHandedOver          = "handed_over"
+	chargesVarIpWord              = "ip_word"
+	chargesVarIsKprobe            = "is_kprobe"
+	chargesVarLinkWord            = "link_word"
+	chargesVarLostReleases        = "lost_releases"
+	chargesVarMatches             = "matches"
+	chargesVarMoveLenArgument     = "move_len_argument"
+	chargesVarMoveNewAddrArgument = "move_new_addr_argument"
+	chargesVarMoveOldAddrArgument = "move_old_addr_argument"
+	chargesVarMovePmcArgument     = "move_pmc_argument"
+	chargesVarMoveVmaArgument     = "move_vma_argument"
+	chargesVarPagesArgument       = "pages_argument"
+	chargesVarRegistersOffset     = "registers_offset"
+	chargesVarSalt                = "salt"
+	chargesVarSawUnmapping        = "saw_unmapping"
+	chargesVarSpWord              = "sp_word"
+	chargesVarTaken               = "taken"
+	chargesVarUnmapEndArgument    = "unmap_end_argument"
+	chargesVarUnmapStartArgument  = "unmap_start_argument"
+	chargesVarUnmapVmaArgument    = "unmap_vma_argument"
+	chargesVarUnusedCharge        = "unused_charge"
+	chargesVarUnwinderPid         = "unwinder_pid"
 )
 
 // loadCharges returns the embedded CollectionSpec for charges.
@@ -96,7 +125,10 @@ type chargesSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type chargesProgramSpecs struct {
-	Charging *ebpf.ProgramSpec `ebpf:"charging"`
+	Charging  *ebpf.ProgramSpec `ebpf:"charging"`
+	Moving    *ebpf.ProgramSpec `ebpf:"moving"`
+	Unmapping *ebpf.ProgramSpec `ebpf:"unmapping"`
+	Unwinding *ebpf.ProgramSpec `ebpf:"unwinding"`
 }
 
 // chargesMapSpecs contains maps before they are loaded into the kernel.
@@ -105,26 +137,41 @@ type chargesProgramSpecs struct {
 type chargesMapSpecs struct {
 	Armed        *ebpf.MapSpec `ebpf:"armed"`
 	CacheCallers *ebpf.MapSpec `ebpf:"cache_callers"`
+	SampleId     *ebpf.MapSpec `ebpf:"sample_id"`
 	Samples      *ebpf.MapSpec `ebpf:"samples"`
+	Unwinder     *ebpf.MapSpec `ebpf:"unwinder"`
+	Watched      *ebpf.MapSpec `ebpf:"watched"`
 }
 
 // chargesVariableSpecs contains global variables before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type chargesVariableSpecs struct {
-	Allowed         *ebpf.VariableSpec `ebpf:"allowed"`
-	CachePages      *ebpf.VariableSpec `ebpf:"cache_pages"`
-	CounterArgument *ebpf.VariableSpec `ebpf:"counter_argument"`
-	IpWord          *ebpf.VariableSpec `ebpf:"ip_word"`
-	IsKprobe        *ebpf.VariableSpec `ebpf:"is_kprobe"`
-	LinkWord        *ebpf.VariableSpec `ebpf:"link_word"`
-	Matches         *ebpf.VariableSpec `ebpf:"matches"`
-	PagesArgument   *ebpf.VariableSpec `ebpf:"pages_argument"`
-	RegistersOffset *ebpf.VariableSpec `ebpf:"registers_offset"`
-	Salt            *ebpf.VariableSpec `ebpf:"salt"`
-	SpWord          *ebpf.VariableSpec `ebpf:"sp_word"`
-	Taken           *ebpf.VariableSpec `ebpf:"taken"`
-	UnusedCharge    *ebpf.VariableSpec `ebpf:"unused_charge"`
+	Allowed             *ebpf.VariableSpec `ebpf:"allowed"`
+	CachePages          *ebpf.VariableSpec `ebpf:"cache_pages"`
+	CounterArgument     *ebpf.VariableSpec `ebpf:"counter_argument"`
+	HandedOver          *ebpf.VariableSpec `ebpf:"handed_over"`
+	IpWord              *ebpf.VariableSpec `ebpf:"ip_word"`
+	IsKprobe            *ebpf.VariableSpec `ebpf:"is_kprobe"`
+	LinkWord            *ebpf.VariableSpec `ebpf:"link_word"`
+	LostReleases        *ebpf.VariableSpec `ebpf:"lost_releases"`
+	Matches             *ebpf.VariableSpec `ebpf:"matches"`
+	MoveLenArgument     *ebpf.VariableSpec `ebpf:"move_len_argument"`
+	MoveNewAddrArgument *ebpf.VariableSpec `ebpf:"move_new_addr_argument"`
+	MoveOldAddrArgument *ebpf.VariableSpec `ebpf:"move_old_addr_argument"`
+	MovePmcArgument     *ebpf.VariableSpec `ebpf:"move_pmc_argument"`
+	MoveVmaArgument     *ebpf.VariableSpec `ebpf:"move_vma_argument"`
+	PagesArgument       *ebpf.VariableSpec `ebpf:"pages_argument"`
+	RegistersOffset     *ebpf.VariableSpec `ebpf:"registers_offset"`
+	Salt                *ebpf.VariableSpec `ebpf:"salt"`
+	SawUnmapping        *ebpf.VariableSpec `ebpf:"saw_unmapping"`
+	SpWord              *ebpf.VariableSpec `ebpf:"sp_word"`
+	Taken               *ebpf.VariableSpec `ebpf:"taken"`
+	UnmapEndArgument    *ebpf.VariableSpec `ebpf:"unmap_end_argument"`
+	UnmapStartArgument  *ebpf.VariableSpec `ebpf:"unmap_start_argument"`
+	UnmapVmaArgument    *ebpf.VariableSpec `ebpf:"unmap_vma_argument"`
+	UnusedCharge        *ebpf.VariableSpec `ebpf:"unused_charge"`
+	UnwinderPid         *ebpf.VariableSpec `ebpf:"unwinder_pid"`
 }
 
 // chargesObjects contains all objects after they have been loaded into the kernel.
@@ -149,14 +196,20 @@ func (o *chargesObjects) Close() error {
 type chargesMaps struct {
 	Armed        *ebpf.Map `ebpf:"armed"`
 	CacheCallers *ebpf.Map `ebpf:"cache_callers"`
+	SampleId     *ebpf.Map `ebpf:"sample_id"`
 	Samples      *ebpf.Map `ebpf:"samples"`
+	Unwinder     *ebpf.Map `ebpf:"unwinder"`
+	Watched      *ebpf.Map `ebpf:"watched"`
 }
 
 func (m *chargesMaps) Close() error {
 	return _ChargesClose(
 		m.Armed,
 		m.CacheCallers,
+		m.SampleId,
 		m.Samples,
+		m.Unwinder,
+		m.Watched,
 	)
 }
 
@@ -164,31 +217,49 @@ func (m *chargesMaps) Close() error {
 //
 // It can be passed to loadChargesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type chargesVariables struct {
-	Allowed         *ebpf.Variable `ebpf:"allowed"`
-	CachePages      *ebpf.Variable `ebpf:"cache_pages"`
-	CounterArgument *ebpf.Variable `ebpf:"counter_argument"`
-	IpWord          *ebpf.Variable `ebpf:"ip_word"`
-	IsKprobe        *ebpf.Variable `ebpf:"is_kprobe"`
-	LinkWord        *ebpf.Variable `ebpf:"link_word"`
-	Matches         *ebpf.Variable `ebpf:"matches"`
-	PagesArgument   *ebpf.Variable `ebpf:"pages_argument"`
-	RegistersOffset *ebpf.Variable `ebpf:"registers_offset"`
-	Salt            *ebpf.Variable `ebpf:"salt"`
-	SpWord          *ebpf.Variable `ebpf:"sp_word"`
-	Taken           *ebpf.Variable `ebpf:"taken"`
-	UnusedCharge    *ebpf.Variable `ebpf:"unused_charge"`
+	Allowed             *ebpf.Variable `ebpf:"allowed"`
+	CachePages          *ebpf.Variable `ebpf:"cache_pages"`
+	CounterArgument     *ebpf.Variable `ebpf:"counter_argument"`
+	HandedOver          *ebpf.Variable `ebpf:"handed_over"`
+	IpWord              *ebpf.Variable `ebpf:"ip_word"`
+	IsKprobe            *ebpf.Variable `ebpf:"is_kprobe"`
+	LinkWord            *ebpf.Variable `ebpf:"link_word"`
+	LostReleases        *ebpf.Variable `ebpf:"lost_releases"`
+	Matches             *ebpf.Variable `ebpf:"matches"`
+	MoveLenArgument     *ebpf.Variable `ebpf:"move_len_argument"`
+	MoveNewAddrArgument *ebpf.Variable `ebpf:"move_new_addr_argument"`
+	MoveOldAddrArgument *ebpf.Variable `ebpf:"move_old_addr_argument"`
+	MovePmcArgument     *ebpf.Variable `ebpf:"move_pmc_argument"`
+	MoveVmaArgument     *ebpf.Variable `ebpf:"move_vma_argument"`
+	PagesArgument       *ebpf.Variable `ebpf:"pages_argument"`
+	RegistersOffset     *ebpf.Variable `ebpf:"registers_offset"`
+	Salt                *ebpf.Variable `ebpf:"salt"`
+	SawUnmapping        *ebpf.Variable `ebpf:"saw_unmapping"`
+	SpWord              *ebpf.Variable `ebpf:"sp_word"`
+	Taken               *ebpf.Variable `ebpf:"taken"`
+	UnmapEndArgument    *ebpf.Variable `ebpf:"unmap_end_argument"`
+	UnmapStartArgument  *ebpf.Variable `ebpf:"unmap_start_argument"`
+	UnmapVmaArgument    *ebpf.Variable `ebpf:"unmap_vma_argument"`
+	UnusedCharge        *ebpf.Variable `ebpf:"unused_charge"`
+	UnwinderPid         *ebpf.Variable `ebpf:"unwinder_pid"`
 }
 
 // chargesPrograms contains all programs after they have been loaded into the kernel.
 //
 // It can be passed to loadChargesObjects or ebpf.CollectionSpec.LoadAndAssign.
 type chargesPrograms struct {
-	Charging *ebpf.Program `ebpf:"charging"`
+	Charging  *ebpf.Program `ebpf:"charging"`
+	Moving    *ebpf.Program `ebpf:"moving"`
+	Unmapping *ebpf.Program `ebpf:"unmapping"`
+	Unwinding *ebpf.Program `ebpf:"unwinding"`
 }
 
 func (p *chargesPrograms) Close() error {
 	return _ChargesClose(
 		p.Charging,
+		p.Moving,
+		p.Unmapping,
+		p.Unwinding,
 	)
 }
 

@@ -20,8 +20,10 @@ type Purpose uint8
 const (
 	// ForHeap is a process's own memory.
 	ForHeap Purpose = iota
-	// ForKernel is page tables, slab, pipes and sockets.
+	// ForKernel is page tables, slab and pipes.
 	ForKernel
+	// ForSocket is the buffers of TCP and UDP sockets.
+	ForSocket
 	// ForShared is tmpfs and other shared memory.
 	ForShared
 	// ForSwapIn is memory that comes back from swap.
@@ -47,8 +49,10 @@ func purposeOf(function string) Purpose {
 		return ForSwapIn
 	case is("shmem_add_to_page_cache", "shmem_alloc_and_add_folio", "shmem_getpage_gfp", "shmem_get_folio_gfp"):
 		return ForShared
-	case is("obj_cgroup_charge", "memcg_kmem_charge", "memcg_slab_post_alloc", "mem_cgroup_charge_skmem", "mem_cgroup_sk_charge"):
+	case is("obj_cgroup_charge", "memcg_kmem_charge", "memcg_slab_post_alloc"):
 		return ForKernel
+	case is("mem_cgroup_charge_skmem", "mem_cgroup_sk_charge"):
+		return ForSocket
 	}
 	return ForHeap
 }

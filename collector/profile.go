@@ -11,6 +11,7 @@ import (
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/profiles"
 	"github.com/oomwhy/oomwhy/collector/source"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 // profiler is the parts that take profiles. Without a sampler, cause says why there are none.
@@ -28,7 +29,7 @@ func (c *Collector) startProfiler(ctx context.Context, sources Sources) (wait fu
 		c.profiler.cause = cmp.Or(sources.NoCharges, errors.New("they were not asked for"))
 		return running.Wait
 	}
-	sampler := profiles.NewSampler(sources.Charges, c.options.Procfs, c.Wake)
+	sampler := profiles.NewSampler(sources.Charges, c.options.Procfs, profiles.UnwinderOptions{Socket: sources.Unwinder, Absent: sources.NoUnwinder}, c.Wake)
 	c.profiler = profiler{sampler: sampler, armer: profiles.NewArmer(c.cgroups, sampler), detail: string(sources.Charges.Way)}
 	go sampler.CheckNames(ctx)
 	running.Go(func() { sampler.Run(ctx) })
@@ -50,7 +51,7 @@ func (p *profiler) status() *event.ProfileStatus {
 		return &event.ProfileStatus{Cause: source.OneLine(p.cause)}
 	}
 	on, cause := p.sampler.Cause()
-	return &event.ProfileStatus{On: on, Detail: p.detail, Cause: source.OneLine(cause), Armed: p.armer.Armed()}
+	return &event.ProfileStatus{On: on, Detail: p.detail, Cause: source.OneLine(cause), Armed: p.armer.Armed(), Unwinder: p.sampler.Unwinder()}
 }
 
 // Profile samples the live workload at a cgroup for that long, and returns an event that is in no stream. It fails until
@@ -82,7 +83,13 @@ func (c *Collector) Profile(ctx context.Context, cgroup string, duration time.Du
 		Schema: event.Schema, Node: c.options.Node, BootID: c.options.BootID,
 		Kind: event.KindProfile, Source: event.SourceEBPF, Workload: workload, Profile: &event.Profile{},
 	}
-	if err := c.profiler.sampler.Take(ctx, id, duration, e); err != nil {
+	held := func() (split mem.Split) {
+		if read, err := ask(ctx, c, func() *mem.Split { return new(c.profiler.armer.SplitOf(id)) }); err == nil {
+			split = *read
+		}
+		return split
+	}
+	if err := c.profiler.sampler.Take(ctx, id, duration, e, held); err != nil {
 		return nil, err
 	}
 	return e, nil

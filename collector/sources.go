@@ -23,6 +23,9 @@ type Sources struct {
 	// Charges, if set, gives profiles. Otherwise NoCharges may say why there are none.
 	Charges   *bpf.Charges
 	NoCharges error
+	// Unwinder is the socket of oomwhy-unwinder, and NoUnwinder is what to say while there is none.
+	Unwinder   string
+	NoUnwinder error
 }
 
 // sourceList is the sources, and what they do between them.

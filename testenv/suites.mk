@@ -15,6 +15,7 @@ group.node = node-runtimes node-kubelet node-cluster node-chart node-deaths node
 # $(call on_host,COMMAND)
 suite.unit      = $(call on_host,testenv/setup.sh gcc libc6-dev && CGO_ENABLED=1 go test -race ./... $(call tests,)) \
                   $(call on_host,go test ./exporter $(call tests,-run TestAScrapeAllocates)) \
+                  $(call on_host,go test -C unwinder ./... $(call tests,)) \
                   $(call on_host,go test -C testenv/otlpdecode ./... $(call tests,)) \
                   $(call on_host,go test -C deploy/image/roots . $(call tests,))
 suite.fuzz      = $(call on_host,testenv/fuzz.sh '$(or $(value RUN),.)' $(FUZZTIME))
@@ -39,9 +40,9 @@ suite.warning      = $(call in_guest,6.1-v2,./testenv/e2e/warning,-skip TestScal
 suite.scale        = $(call in_guest,6.1-v2,./testenv/e2e/warning,-run TestScale,-memory 3072,-v)
 suite.mglru        = $(call in_guest,6.12-v2,./testenv/e2e/warning,-run NodeThrashing)
 suite.harm         = $(call in_guest,6.1-v2,./testenv/e2e/harm)
-suite.one-profile  = $(call in_guest,6.1-v2,./testenv/e2e/profile,-run TestKills/stripped_Go,$(with_leaks))
-suite.profile      = $(call in_guest,6.1-v2,./testenv/e2e/profile,,$(with_leaks))
-suite.leaks        = $(call in_guest,6.12-v2,./testenv/e2e/leaks,,$(with_leaks) -runtimes -memory 1024 -limit 15m,-v)
+suite.one-profile  = $(call in_guest,6.1-v2,./testenv/e2e/profile,-run TestTheUnwinder,$(with_leaks) $(with_unwinder))
+suite.profile      = $(call in_guest,6.1-v2,./testenv/e2e/profile,,$(with_leaks) $(with_unwinder))
+suite.leaks        = $(call in_guest,6.12-v2,./testenv/e2e/leaks,,$(with_leaks) $(with_unwinder) -file java-leak=$(JAVA_LEAK) -runtimes -memory 1536 -limit 20m,-v)
 suite.symbols      = $(call in_guest,5.10-v2,./internal/symbols,-run ^TestGuest)
 suite.hooks        = $(call in_guest,6.1-v1,./bpf ./cgroupfs ./collector/source/notify,-run ^TestGuest)
 suite.receivers    = $(call in_guest,6.1-v2,./testenv/e2e/receivers,-skip Slack,$(with_decoder))
@@ -69,11 +70,11 @@ suite.arm64        = $(call in_guest,6.12-arm64-16k-v2,./testenv/e2e,-run TestVe
 suite.node-runtimes = $(call in_node,-skip 'TestKubelet|TestCluster|TestChart|TestProfile|TestFreeze|TestDeaths|$(package_tests)')
 suite.node-kubelet  = $(call in_node,-run TestKubelet,$(call with_kube,kubelet))
 suite.node-cluster  = $(call in_node,-run TestCluster,-memory 2560 $(call with_kube,kubelet kube-apiserver etcd))
-suite.node-chart    = $(call in_node,-run TestChart,-memory 3072 -limit 25m -file bin/helm=$(HELM) \
+suite.node-chart    = $(call in_node,-run TestChart,-memory 3072 -limit 25m -file bin/helm=$(HELM) -file leaks=$(LEAKS) \
                           -file bin/kubectl-oomwhy=$(abspath $(BIN))/kubectl-oomwhy \
                           $(call with_kube,kubelet kubectl kube-apiserver kube-controller-manager kube-scheduler etcd))
 suite.node-deaths   = $(call in_node,-run TestDeaths,-memory 2048 -file incidents=$(abspath testenv/incidents) -file classes=$(CLASSES))
-suite.node-leaks    = $(call in_node,-run TestProfile,-file leaks=$(LEAKS))
+suite.node-leaks    = $(call in_node,-run TestProfile,-memory 2048 -file leaks=$(LEAKS) -file java-leak=$(JAVA_LEAK))
 suite.node-packages = $(call in_node,-run '$(package_tests)')
 suite.node-freeze   = $(call in_node,-run TestFreeze,-memory 1024 -limit 25m)
 # Only on cgroup v1 does the daemon write to a cgroup, which the unit's sandbox must allow.
@@ -87,7 +88,8 @@ suite.bench-errors  = $(call in_guest,6.12-v2,./bpf,-run NONE,,-bench Hooks -ben
 suite.bench-outputs = $(call on_host,testenv/setup.sh ca-certificates) \
                       $(call in_guest,6.1-v2,./testenv/e2e/receivers,-run NONE,-file authorities=/etc/ssl/certs/ca-certificates.crt,-bench RSS -benchtime 7x)
 suite.bench-profile = $(call in_guest,6.12-v2,./testenv/e2e/profile,-run NONE,$(with_leaks),-bench Cost -benchtime 7x) \
-                      $(call in_guest,6.12-v2,./testenv/e2e/profile,-run NONE,$(with_leaks),-bench Resident -benchtime 2x)
+                      $(call in_guest,6.12-v2,./testenv/e2e/profile,-run NONE,$(with_leaks),-bench Resident -benchtime 2x) \
+                      $(call in_guest,6.12-v2,./testenv/e2e/profile,-run NONE,$(with_leaks) $(with_unwinder) -runtimes -memory 1024,-bench Unwinder -benchtime 5x)
 suite.bench-history = $(call on_host,go test ./collector/history -run NONE -bench ThousandIdle) \
                       $(call on_host,go test ./collector/history -run NONE -bench ThousandResident) \
                       $(call on_host,go test ./cmd/oomwhy -run NONE -bench 'Report|LargeJournal' -benchtime 3x)
@@ -95,6 +97,7 @@ suite.bench-history = $(call on_host,go test ./collector/history -run NONE -benc
 package_tests      = TestService|TestDeb|TestRPM|TestTarball
 with_incidents     = -runtimes -memory 1024 -file incidents=$(abspath testenv/incidents)
 with_leaks         = -single-thread -file leaks=$(LEAKS)
+with_unwinder      = -file bin/oomwhy-unwinder=$(UNWINDER)
 with_decoder       = -file bin/otlpdecode=$(OTLPDECODE) -file secret-command-lines.tsv=$(abspath collector/cmdline/testdata/secret-command-lines.tsv)
 with_first_release = -file bin/oomwhy-released=$(firstword $(RELEASED_BINARIES))
 with_kube          = $(foreach program,$(1),-file bin/$(program)=$(KUBE_BIN)/$(program))

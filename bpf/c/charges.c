@@ -7,6 +7,7 @@
 #include "cgroup.h"
 
 #define BPF_F_USER_STACK (1 << 8)
+#define BPF_MAP_TYPE_PROG_ARRAY 3
 #define SMALLEST_BATCH 32
 #define LARGEST_BATCH 64
 // A slot's sampling rate halves for each this many samples that it is over its allowance.
@@ -20,6 +21,9 @@ const volatile u32 is_kprobe, counter_argument, pages_argument;
 // Where a task's user registers are, from the bottom of its kernel stack, and three of them by their word.
 // An architecture without a link register has 0 for it.
 const volatile u32 registers_offset, ip_word, sp_word, link_word;
+
+// The unwinder's own pid. It has no use for its own stacks.
+const volatile u32 unwinder_pid;
 
 // The slots of each armed cgroup, as bits.
 struct {
@@ -42,10 +46,29 @@ struct {
 	__uint(max_entries, 1 << 18);
 } samples SEC(".maps");
 
+// Only the unwinder has these two: its library's way in, and the word that the library passes on with the stack.
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, u32);
+} unwinder SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, u64);
+} sample_id SEC(".maps");
+
+#include "charges.release.h"
+
 // matches remembers the slots of each page counter, so that a neighbour pays for one comparison. An entry is
 // the counter's address mixed with the salt, above a byte of slots. Userspace changes the salt to void them all.
 u64 matches[1 << MATCH_BITS];
 u64 salt __attribute__((aligned(64)));
+// While this is set, the unwinder's program takes the samples in place of the daemon's.
+u64 handed_over;
 
 // Userspace writes allowed, and the program the rest. Neighbours read none of their cache lines.
 u64 allowed[SLOTS] __attribute__((aligned(64)));
@@ -138,6 +161,7 @@ static __always_inline void describe_process(struct charge *charge, struct task_
 	struct mm_struct___charges *mm = (void *)BPF_CORE_READ(task, mm);
 	charge->stack_start = BPF_CORE_READ(mm, start_stack);
 	bpf_core_read(charge->comm, sizeof(charge->comm), &leader->comm);
+	bpf_get_current_comm(charge->thread_comm, sizeof(charge->thread_comm));
 }
 
 // A walk by frame pointers skips the caller of a function that makes no frame, such as memset. That caller
@@ -159,8 +183,8 @@ static __always_inline void copy_link(struct charge *charge, struct task_struct 
 	bpf_probe_read_user(&charge->before_link, 8, (void *)(charge->link - 8));
 }
 
-SEC("fentry/page_counter_try_charge")
-int charging(void *ctx)
+// sample returns the id of the sample that it took, or 0.
+static __always_inline u64 sample(void *ctx)
 {
 	u64 arguments[2];
 	if (is_kprobe) {
@@ -205,7 +229,33 @@ int charging(void *ctx)
 	bpf_get_stack(ctx, charge->user_frames, sizeof(charge->user_frames), BPF_F_USER_STACK);
 	describe_process(charge, task);
 	copy_link(charge, task);
+	locate(charge, ctx, task);
+	u64 id = charge->id = bpf_ktime_get_ns() ^ (u64)charge->tid << 40;
 	// The reader comes by a few times a second: waking it would cost the workload.
 	bpf_ringbuf_submit(charge, BPF_RB_NO_WAKEUP);
+	return id;
+}
+
+SEC("fentry/page_counter_try_charge")
+int charging(void *ctx)
+{
+	if (!handed_over)
+		sample(ctx);
+	return 0;
+}
+
+// The unwinder loads this one with the daemon's maps. Only a kprobe can call its library's programs.
+SEC("kprobe/page_counter_try_charge")
+int unwinding(void *ctx)
+{
+	u64 id = handed_over ? sample(ctx) : 0;
+	if (!id || bpf_get_current_pid_tgid() >> 32 == unwinder_pid)
+		return 0;
+	u32 first = 0;
+	u64 *passed = bpf_map_lookup_elem(&sample_id, &first);
+	if (passed) {
+		*passed = id;
+		bpf_tail_call(ctx, &unwinder, 0);
+	}
 	return 0;
 }

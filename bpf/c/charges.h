@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
-// The record of one sampled charge, and the kernel's fields that only charges.c reads.
+// The records of a sampled charge and of its release, and the kernel's fields that only charges.c reads.
 #pragma once
 #include "kernel.h"
 
@@ -9,7 +9,11 @@
 #define PID_LEVELS 4
 
 struct charge {
+	// The unwinder gives this back with the stack.
+	u64 id;
 	u64 pages;
+	// The address space, and the page whose fault was charged, or 0.
+	u64 mm, address;
 	// The thread's minor faults so far.
 	u64 faults;
 	// With its pids, these two tell a process from one that reuses the pid, and from what it was before an exec.
@@ -21,17 +25,27 @@ struct charge {
 	u32 tid;
 	// A bit for each slot whose cgroup is the charged one or above it.
 	u16 slots;
-	u16 huge;
-	char comm[16];
+	u8 huge, in_malloc_heap;
+	char comm[16], thread_comm[16];
 	u64 kernel_frames[KERNEL_FRAMES];
 	u64 user_frames[USER_FRAMES];
+};
+
+// A range of an address space was unmapped or, with moved_to, moved. Its size tells this record from a charge.
+struct release {
+	u64 mm, start, end, moved_to;
+	u64 exited;
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct page_counter___charges { struct page_counter *parent; };
 struct cgroup___charges { struct cgroup_subsys_state *subsys[1]; };
-struct mm_struct___charges { unsigned long start_stack; };
+struct mm_struct___charges { atomic_t mm_users; unsigned long start_brk, brk, start_stack; };
+struct vm_area_struct { unsigned long vm_start, vm_end; struct mm_struct *vm_mm; };
+struct vm_fault { struct vm_area_struct *vma; unsigned long address; };
+// From Linux 6.15.
+struct pagetable_move_control { struct vm_area_struct *old; unsigned long old_addr, old_end, new_addr; };
 struct task_struct___charges { void *stack; unsigned long min_flt; };
 
 #pragma clang attribute pop

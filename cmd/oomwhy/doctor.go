@@ -7,6 +7,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/cmd/internal/cli"
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/daemon"
+	"github.com/oomwhy/oomwhy/exporter/api"
 	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
@@ -19,7 +20,9 @@ func newDoctorCommand() *cobra.Command {
 		Long:  "Show what this host supports, why not, and the fix. It leaves nothing changed, and exits 0 if kills can be seen.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			report, out := daemon.Examine(cgroupfs, procfs), cmd.OutOrStdout()
+			// Only a running daemon knows how its unwinder has fared, and there need be none.
+			status, _ := api.NewClient(defaultSocket).Status(cmd.Context())
+			report, out := daemon.Examine(cgroupfs, procfs, status), cmd.OutOrStdout()
 			if asJSON {
 				err = cli.PrintJSON(out, report)
 			} else {

@@ -33,7 +33,8 @@ func newProfileCommand() *cobra.Command {
 		Use:   "profile NAME",
 		Short: "Show which code in a live workload is taking new memory",
 		Long: "Sample the live workload NAME, and show which of its code first touched new\n" +
-			"memory. That need not be the code that keeps it. Only root may ask.",
+			"memory that was not given back. That need not be the code that keeps it. Only\n" +
+			"root may ask.",
 		Example: "  oomwhy profile shop/api-0\n  oomwhy profile build.service --seconds 30 --output build.pprof",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
@@ -68,9 +69,10 @@ func (o *profileOptions) run(cmd *cobra.Command, name string) error {
 	if err != nil {
 		return err
 	}
-	if render.Terminal(cmd.ErrOrStderr()) != nil {
-		cli.Say(cmd.ErrOrStderr(), fmt.Sprintf("sampling %s for %g s", target.DisplayName(), duration.Seconds()))
+	if err := o.startUnwinder(cmd, status, target.Cgroup); err != nil {
+		return err
 	}
+	progress(cmd, fmt.Sprintf("sampling %s for %g s", target.DisplayName(), duration.Seconds()))
 	e, err := o.client().Profile(cmd.Context(), target.Cgroup, duration)
 	switch {
 	case err != nil:
@@ -89,6 +91,36 @@ func (o *profileOptions) run(cmd *cobra.Command, name string) error {
 	}
 	var file bytes.Buffer
 	return errors.Join(err, explain.WritePprof(&file, e), os.WriteFile(o.output, file.Bytes(), 0o666))
+}
+
+func progress(cmd *cobra.Command, text string) {
+	if render.Terminal(cmd.ErrOrStderr()) != nil {
+		cli.Say(cmd.ErrOrStderr(), text)
+	}
+}
+
+// startUnwinder has the daemon start it, by a profile of a moment. A request waits for it only briefly, and a slow node takes longer.
+func (o *profileOptions) startUnwinder(cmd *cobra.Command, status *event.Status, cgroup string) error {
+	state := func() event.UnwinderState {
+		if status.Profiles == nil || status.Profiles.Unwinder == nil {
+			return event.UnwinderAbsent
+		}
+		return status.Profiles.Unwinder.State
+	}
+	if state() != event.UnwinderIdle && state() != event.UnwinderStarting {
+		return nil
+	}
+	progress(cmd, "waiting for the unwinder to start")
+	// The daemon gives up on an unwinder that does not start, which ends this.
+	for {
+		_, err := o.client().Profile(cmd.Context(), cgroup, time.Millisecond)
+		if err == nil {
+			status, err = o.client().Status(cmd.Context())
+		}
+		if err != nil || state() != event.UnwinderStarting {
+			return err
+		}
+	}
 }
 
 func samplingTime(text string) (time.Duration, error) {

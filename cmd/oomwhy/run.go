@@ -16,6 +16,7 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/daemon"
 	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/journal"
+	"github.com/oomwhy/oomwhy/internal/unwind"
 )
 
 var (
@@ -67,6 +68,7 @@ func (f *runFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.Pressure, "pressure", true, "count memory pressure and report its episodes")
 	flags.Var(cli.NewDuration(&f.WarnBefore, 10*time.Minute), "warn-before", "warn when growing memory will reach its limit within this long; 0 for no warnings")
 	flags.BoolVar(&f.Profile, "profile", true, "sample the stacks of workloads that grow towards a limit, to say which code took the memory")
+	flags.StringVar(&f.Unwinder, "profile.unwinder", unwind.Socket, "where oomwhy-unwinder listens, which names the code of scripts and of programs without frame pointers")
 
 	flags.StringVar(&f.Socket, "socket", defaultSocket, "where status and events are served")
 	flags.StringVar(&f.SocketGroup, "socket-group", "", "a group that may use the socket (default root only)")

@@ -89,6 +89,9 @@ func profiles(s *event.Status, style Style) []string {
 	if len(armed) > 0 {
 		text += " Sampling now: " + strings.Join(armed, ", ") + "."
 	}
+	if p.Unwinder != nil && p.Unwinder.Cause != "" {
+		return append(note(text, color, style), note("No unwinder, so stacks need frame pointers and lack scripts' functions: "+p.Unwinder.Cause+".", "", style)...)
+	}
 	return note(text, color, style)
 }
 

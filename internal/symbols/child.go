@@ -68,10 +68,10 @@ func lookUp(file *io.SectionReader, q question) (a answer) {
 		a.Names, a.BuildID, err = elfNames(file, q.Addresses)
 	}
 	if err != nil {
-		a.Problem = printable(err.Error(), MaxName)
+		a.Problem = Printable(err.Error(), MaxName)
 	}
 	for i, name := range a.Names {
-		a.Names[i] = printable(name, MaxName)
+		a.Names[i] = Printable(name, MaxName)
 	}
 	return a
 }

@@ -48,7 +48,7 @@ func (r resolver) start(ctx context.Context, files []*os.File) (*child, error) {
 	}
 	hello, err := c.ask(ctx, nil)
 	if err == nil && hello.Problem != "" {
-		err = errors.New(printable(hello.Problem, MaxName))
+		err = errors.New(Printable(hello.Problem, MaxName))
 	}
 	if err != nil {
 		c.stop()

@@ -128,7 +128,7 @@ func (r resolver) resolve(ctx context.Context, files []File) ([]Result, error) {
 func (f File) result(a answer) Result {
 	r := Result{Frames: make([]Frame, len(f.Addresses))}
 	if a.Problem != "" {
-		r.Err = errors.New(printable(a.Problem, MaxName))
+		r.Err = errors.New(Printable(a.Problem, MaxName))
 	}
 	shownPath, buildID := f.Path, ""
 	if f.PerfMap {
@@ -139,7 +139,7 @@ func (f File) result(a answer) Result {
 	}
 	for i, address := range f.Addresses {
 		if i < len(a.Names) && strings.TrimSpace(a.Names[i]) != "" {
-			r.Frames[i] = Frame{Name: printable(a.Names[i], MaxName), Resolved: true}
+			r.Frames[i] = Frame{Name: Printable(a.Names[i], MaxName), Resolved: true}
 		} else {
 			r.Frames[i].Name = Unresolved(shownPath, address).Name + buildID
 		}
@@ -152,11 +152,11 @@ func Unresolved(filePath string, address uint64) Frame {
 	if filePath == "" {
 		return Frame{Name: fmt.Sprintf("%#x", address)}
 	}
-	return Frame{Name: fmt.Sprintf("%s+%#x", printable(path.Base(filePath), MaxName/2), address)}
+	return Frame{Name: fmt.Sprintf("%s+%#x", Printable(path.Base(filePath), MaxName/2), address)}
 }
 
-// printable replaces what a terminal would act on with U+FFFD, and cuts the text to limit bytes.
-func printable(text string, limit int) string {
+// Printable replaces what a terminal would act on with U+FFFD, and cuts the text to limit bytes.
+func Printable(text string, limit int) string {
 	text = strings.Map(func(r rune) rune {
 		if unicode.IsGraphic(r) {
 			return r

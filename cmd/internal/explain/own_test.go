@@ -45,24 +45,11 @@ func TestALongFixAndANamelessProfileLeaveTheSplit(t *testing.T) {
 	e.Workload.Owner, e.Workload.OwnerKind = "api", "Deployment"
 	fix := strings.Repeat("Do this thing. ", 19) + "Then do that."
 	e.Diagnosis = &event.Diagnosis{Message: strings.Repeat("It held much. ", 16), Fix: fix, Changes: []event.Change{event.SizeChange(event.SettingLimit, 96<<20)}}
-	profile.Profile.Notes = []string{forCallers, forNames}
+	profile.Profile.Notes = []string{strings.Repeat("Do this for names. ", 8)}
 	for i := range profile.Profile.Stacks {
 		profile.Profile.Stacks[i].Frames = []string{"python3.13+0x23eb67"}
 	}
 	expect(t, withProfile(e, profile, 80), []string{fix, "--limits=memory=96Mi", "Killed", "Split anon"}, nil)
-}
-
-func TestOnlyTheAdviceForTheLanguageIsGiven(t *testing.T) {
-	for comm, texts := range map[string][2][]string{
-		"java": {{"PreserveFramePointer", "jcmd"}, {"Node", "Rust", "-fno-omit"}},
-		"node": {{"--perf-basic-prof"}, {"Java", "Rust", "-fno-omit"}},
-		"api":  {{"-fno-omit-frame-pointer"}, {"PreserveFramePointer"}},
-	} {
-		e := screentest.Profile()
-		e.Profile.Stacks[0].Comm, e.Profile.Notes = comm, []string{"Cut short. " + forCallers, "No names. " + forNames}
-		expect(t, withProfile(screentest.Leak(), e, 80), texts[0], texts[1])
-		expect(t, report(e, 80), texts[0], texts[1])
-	}
 }
 
 func TestPoolsThreadsAndHeaps(t *testing.T) {

@@ -42,7 +42,14 @@ func WritePprof(w io.Writer, e *event.Event) error {
 	if rest > 0 {
 		p.add(profileSample, message{}.number(sampleLocation, p.location("[smaller stacks]")).number(sampleValue, rest))
 	}
-	for _, comment := range append([]string{"This is who first touched new memory, not who keeps it."}, e.Profile.Notes...) {
+	comments := []string{"This is who first touched new memory, not who keeps it."}
+	if e.Profile.Measure == event.MeasureKept {
+		comments = append(comments, "Memory that was given back is left out.")
+	}
+	if e.Profile.Doubt != "" {
+		comments = append(comments, e.Profile.Doubt)
+	}
+	for _, comment := range append(comments, e.Profile.Notes...) {
 		index := p.text(comment)
 		p.out = p.out.number(profileComment, index)
 	}

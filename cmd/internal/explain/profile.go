@@ -18,6 +18,8 @@ const (
 	// leastShare keeps out the paths that a sample or two fell on.
 	leastShare = 0.02
 	cutShort   = "[cut short]"
+	// A kill's report has only one line for a profile that has fewer samples, or a smaller share with names.
+	leastSamples, leastNamed = 10, 0.2
 )
 
 // WhyNoProfile is the error for an event whose profile was asked for and not found.
@@ -42,30 +44,58 @@ func (p page) code(kill, e *event.Event) []row {
 	if len(paths) == 0 {
 		return ranked(useful, p.sentence("Code", render.Text(e.Profile.Message)))
 	}
+	if lack := tooLittle(e.Profile); lack != "" {
+		return ranked(useful, p.sentence("Code", fmt.Sprintf("Its profile has %s: see oomwhy explain %d.", lack, e.Seq)))
+	}
 	var where string
 	if e.Workload != nil && (kill.Workload == nil || kill.Workload.Cgroup != e.Workload.Cgroup) {
 		where = " of " + render.Elide(render.Name(e.Workload), narrowest)
 	}
 	// The process goes without saying if it is the one that was killed.
 	named := slices.ContainsFunc(paths, func(path *codePath) bool { return len(kill.Victims) == 0 || path.comm != kill.Victims[0].Comm })
-	heading := p.sentence("Code", fmt.Sprintf("Who first touched %s%s in %s, not who keeps it (event %d):",
-		event.FormatBytes(e.Profile.TotalBytes), where, sampled(e.Profile), e.Seq))
-	// Bare addresses say less than the split does, and less than any figure of a shared domain.
-	first, rest := essential, major
-	if !slices.ContainsFunc(paths, (*codePath).hasNames) {
-		first = major
-		if p.sharesDomain(kill) {
-			first, rest = spare, spare
-		}
+	heading := p.sentence("Code", fmt.Sprintf("%s (event %d):", question(e.Profile, where), e.Seq))
+	// The collector's line says nothing alone.
+	leading := 1
+	if paths[0].isCollector() {
+		leading = min(2, len(paths))
 	}
-	rows := ranked(first, append(heading, p.pathLine(e.Profile, paths[0], named)))
-	for _, path := range paths[1:] {
-		rows = append(rows, ranked(rest, []string{p.pathLine(e.Profile, path, named)})...)
+	var lines []string
+	for _, path := range paths {
+		lines = append(lines, p.pathLine(e.Profile, path, named))
 	}
-	for _, note := range notesOf(e.Profile, notesInKill) {
-		rows = append(rows, ranked(rest, p.sentence("", render.Text(note)))...)
+	rows := append(ranked(essential, append(heading, lines[:leading]...)), table(lines[leading:], 0, major, major)...)
+	// The heading has the doubt in short, so that it is never cut from under a name.
+	rows = append(rows, ranked(essential, p.sentence("", render.Text(e.Profile.Doubt)))...)
+	for _, note := range e.Profile.Notes[:min(len(e.Profile.Notes), notesInKill)] {
+		rows = append(rows, ranked(major, p.sentence("", render.Text(note)))...)
 	}
 	return rows
+}
+
+// question says what the shares are of, and claims no more than the profile shows.
+func question(profile *event.Profile, where string) string {
+	bytes := event.FormatBytes(profile.TotalBytes) + where
+	if profile.Measure == event.MeasureKept && profile.Doubt == "" {
+		return fmt.Sprintf("Who took %s in %s that was not given back", bytes, sampled(profile))
+	}
+	return fmt.Sprintf("Who first touched %s in %s, not who keeps it", bytes, sampled(profile))
+}
+
+// tooLittle says what keeps a profile from being worth the room on a kill's report, if anything does.
+func tooLittle(profile *event.Profile) string {
+	var named, listed uint64
+	for _, path := range codePaths(profile) {
+		if listed += path.bytes; path.hasNames() {
+			named += path.bytes
+		}
+	}
+	switch {
+	case float64(named) < leastNamed*float64(listed):
+		return "no names"
+	case profile.Samples > 0 && profile.Samples < leastSamples:
+		return "too few samples"
+	}
+	return ""
 }
 
 // pathLine gives a path's share, its innermost function, and as many callers as there is room for.
@@ -114,7 +144,7 @@ func (p page) profile(e *event.Event) []string {
 	if len(paths) == 0 {
 		lines = append(lines, p.prose("", render.Text(profile.Message))...)
 	} else {
-		lines = append(lines, p.prose("", fmt.Sprintf("Who first touched %s of new memory in %s, not who keeps it:", event.FormatBytes(profile.TotalBytes), sampled(profile)))...)
+		lines = append(lines, p.prose("", question(profile, " of new memory")+":")...)
 	}
 	rest := profile.TotalBytes
 	for _, path := range paths {
@@ -125,8 +155,12 @@ func (p page) profile(e *event.Event) []string {
 	if len(paths) > 0 && share(profile, rest) >= leastShare {
 		after = p.prose("", fmt.Sprintf("Smaller stacks took the other %s.", strings.TrimSpace(percent(profile, rest))))
 	}
+	after = append(after, p.prose("", render.Text(profile.Doubt))...)
+	if len(paths) > 0 {
+		after = append(after, p.prose("", notable("Another %s was taken and given back, and is left out.", &profile.GivenBackBytes))...)
+	}
 	after = append(after, p.prose("", notable("Page cache took %s besides, which is in no stack.", &profile.CacheBytes))...)
-	for _, note := range notesOf(profile, notesInProfile) {
+	for _, note := range profile.Notes[:min(len(profile.Notes), notesInProfile)] {
 		after = append(after, p.prose("", render.Text(note))...)
 	}
 	if len(after) == 0 {

@@ -33,6 +33,7 @@ func TestGoldenProfiles(t *testing.T) {
 	screentest.Golden(t, "profiles", strings.Join([]string{
 		withProfile(screentest.Leak(), screentest.Profile(), 0), report(screentest.Profile(), 0),
 		withProfile(screentest.Leak(), cutProfile(), 0), report(cutProfile(), 0), report(idle, 0),
+		withProfile(screentest.Leak(), scriptProfile(), 0), report(scriptProfile(), 0),
 	}, "-----\n"))
 }
 
@@ -43,6 +44,58 @@ func TestAFullScreenKeepsItsStacksAndTheirNote(t *testing.T) {
 			if !strings.Contains(got, want) || strings.Count(got, "\n") > screenLines {
 				t.Errorf("want %q on one screen:\n%s", want, got)
 			}
+		}
+	}
+}
+
+// scriptProfile is of a JVM, whose collector moved most of what was kept.
+func scriptProfile() *event.Event {
+	e := screentest.Profile()
+	p := e.Profile
+	p.Measure, p.Samples, p.GivenBackBytes = event.MeasureKept, 200, 30<<20
+	p.Doubt = "These may be innocent, since a leak and garbage look the same here. To tell, dump the heap: jcmd PID GC.heap_dump /tmp/heap.hprof"
+	p.Stacks[0].Frames = []string{event.CollectorFrame}
+	p.Stacks[1].Frames, p.Stacks[1].OwnFrame = []string{"Arrays.copyOf (Arrays.java:3481)", "Carts.add (Carts.java:8)", "Shop.main (Shop.java:20)"}, 1
+	p.Stacks[2].Frames = []string{"Carts.add (Carts.java:8)", "Shop.main (Shop.java:21)"}
+	return e
+}
+
+func TestANameIsNeverShownWithoutItsDoubt(t *testing.T) {
+	for _, kill := range []*event.Event{screentest.Leak(), workers(), fullSwap(), screentest.Neighbour()} {
+		got := withProfile(kill, scriptProfile(), 0)
+		expect(t, got, []string{"not who keeps it", "[garbage collector]", "35%", "Carts.add (Carts.java:8) < Shop.main", "jcmd PID", "Killed", "Fix"}, []string{"copyOf"})
+		if strings.Count(got, "\n") > screenLines {
+			t.Errorf("more than a screen:\n%s", got)
+		}
+	}
+	sure := scriptProfile()
+	sure.Profile.Doubt = ""
+	expect(t, withProfile(screentest.Leak(), sure, 0), []string{"Who took 48 MiB in 12 s that was not given back"}, []string{"keeps"})
+	sure.Profile.Measure = event.MeasureTouched
+	expect(t, withProfile(screentest.Leak(), sure, 0), []string{"not who keeps it"}, []string{"given back"})
+}
+
+func TestAProfileThatSaysLittleTakesOneLine(t *testing.T) {
+	nameless := func(stacks ...int) func(*event.Profile) {
+		return func(p *event.Profile) {
+			for _, i := range stacks {
+				p.Stacks[i].Frames = []string{"libc.so.6+0xa1e34"}
+			}
+		}
+	}
+	for want, change := range map[string]func(*event.Profile){
+		"Its profile has no names: see oomwhy explain 2.": nameless(0, 1),
+		"Its profile has too few samples":                 func(p *event.Profile) { p.Samples = leastSamples - 1 },
+		"23%  api: main.keepSession":                      nameless(0),
+		"75%  api: main.cacheImage":                       func(p *event.Profile) { p.Samples = leastSamples },
+	} {
+		e := screentest.Profile()
+		e.Profile.Notes = []string{"Install the unwinder."}
+		change(e.Profile)
+		got := withProfile(screentest.Bare(), e, 80)
+		added := strings.Count(got, "\n") - strings.Count(withProfile(screentest.Bare(), nil, 80), "\n")
+		if !strings.Contains(got, want) || (added == 1) != strings.HasPrefix(want, "Its") || !strings.Contains(report(e, 80), "Install the unwinder.") {
+			t.Errorf("want %q, got %d more lines in:\n%s", want, added, got)
 		}
 	}
 }
@@ -60,7 +113,10 @@ func TestHostileProfilesStayText(t *testing.T) {
 		for _, width := range []int{20, 40, 61, 80} {
 			e := screentest.HostileProfile(name)
 			screentest.Safe(t, withProfile(screentest.Leak(), e, width)+report(e, width), width)
+			e.Profile.Doubt, e.Profile.Stacks[1].Frames[1], e.Profile.Stacks[1].OwnFrame = name, name+" ("+name+":1)", 1
+			screentest.Safe(t, withProfile(screentest.Leak(), e, width)+report(e, width), width)
 			// Saved events can hold any figures.
+			e.Profile.Stacks[0].OwnFrame, e.Profile.Stacks[2].OwnFrame = 7, -1
 			e.Profile.TotalBytes, e.Profile.Stacks[0].Frames = 0, nil
 			got := withProfile(screentest.Bare(), e, width) + report(e, width)
 			screentest.Safe(t, got, width)
@@ -80,6 +136,9 @@ func TestOwnCalls(t *testing.T) {
 		"[shared memory]|memcpy|py::fill:/a.py":                                                     "[shared memory]|fill@/a.py",
 		"[kernel memory]|libc.so.6+0x10|open_all|main":                                              "[kernel memory]|open_all|main",
 		"syscall.Syscall|golang.org/x/sys/unix.Madvise|main.grow|runtime.main":                      "main.grow",
+		"_int_malloc|malloc|__strdup|remember|main":                                                 "remember|main",
+		"grow|Cache.add (my (old) app.py:8)|<module> (app.py:?)":                                    "Cache.add@my (old) app.py:8|<module>@app.py:?",
+		"call (int)|api+0x10 (build id 51)|main":                                                    "call (int)|api+0x10 (build id 51)|main",
 		"malloc_pool_grow|main":                                                                     "malloc_pool_grow|main",
 		"libz.so.1+0x2f1c|main":                                                                     "libz.so.1+0x2f1c|main",
 		"v8::internal::Factory::New|JS:*load /app/my a.js:3:1|Builtins_Call|JS:~ node:timers:5:1|x": "load@/app/my a.js:3:1|(anonymous)@node:timers:5:1",

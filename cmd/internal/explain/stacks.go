@@ -18,7 +18,7 @@ type codePath struct {
 	cutShort bool
 }
 
-// call is a function and, in a script, where it is defined.
+// call is a function and, in a script, its file and line.
 type call struct{ function, source string }
 
 // hasNames says whether any call is more than an address, or a file and an offset.
@@ -28,13 +28,21 @@ func (p *codePath) hasNames() bool {
 	})
 }
 
+func (p *codePath) isCollector() bool {
+	return len(p.calls) == 1 && p.calls[0].function == event.CollectorFrame
+}
+
 // codePaths returns a profile's paths, largest first. The workers of a pool count together.
 func codePaths(profile *event.Profile) []*codePath {
 	var paths []*codePath
 	byKey := map[string]*codePath{}
 	for _, stack := range profile.Stacks {
-		calls, key := ownCalls(stack.Frames), []string{stack.Comm}
-		for _, c := range calls {
+		calls, key := ownCalls(fromOwnFrame(stack)), []string{stack.Comm}
+		for i, c := range calls {
+			// A caller that calls from two lines is still one caller.
+			if i > 0 {
+				c.source, _, _ = strings.Cut(c.source, ":")
+			}
 			key = append(key, c.function, c.source)
 		}
 		path := byKey[strings.Join(key, "\x00")]
@@ -50,6 +58,18 @@ func codePaths(profile *event.Profile) []*codePath {
 	}
 	slices.SortStableFunc(paths, func(a, b *codePath) int { return cmp.Compare(b.bytes, a.bytes) })
 	return paths
+}
+
+// fromOwnFrame leaves out the library code that a script called.
+func fromOwnFrame(stack event.Stack) []string {
+	frames, own := stack.Frames, stack.OwnFrame
+	switch {
+	case own <= 0 || own >= len(frames):
+		return frames
+	case slices.Contains(memoryKinds, frames[0]):
+		return slices.Concat(frames[:1], frames[own:])
+	}
+	return frames[own:]
 }
 
 // ownCalls returns the calls that are worth showing of a stack.
@@ -76,6 +96,10 @@ func programCalls(frames []string) (calls []call) {
 	})
 	if first >= 0 {
 		frames = frames[first:]
+		// A walk by frame pointers goes astray behind this.
+		if start := slices.Index(frames, "__libc_start_call_main"); start > 0 {
+			frames = frames[:start]
+		}
 		for len(frames) > 1 && (slices.Contains(entryPoints, frames[len(frames)-1]) || hasAnyPrefix(frames[len(frames)-1], unnamedLibc)) {
 			frames = frames[:len(frames)-1]
 		}
@@ -90,7 +114,7 @@ var (
 	// memoryKinds are what the daemon puts innermost in a stack that took something other than the process's own memory.
 	memoryKinds = []string{"[kernel memory]", "[shared memory]"}
 	allocators  = []string{
-		"malloc", "calloc", "realloc", "posix_memalign", "aligned_alloc", "memset", "memcpy", "memmove",
+		"malloc", "calloc", "realloc", "posix_memalign", "aligned_alloc", "memset", "memcpy", "memmove", "strdup", "strndup", "__strdup", "__strndup",
 		"sysmalloc", "_int_malloc", "_int_realloc", "operator new", "operator new[]", "__rust_alloc", "__rust_realloc", "__rust_alloc_zeroed",
 	}
 	// unnamedLibc starts the frames of a stripped C library, such as its memset for this CPU.
@@ -103,7 +127,7 @@ var (
 	}, unnamedLibc...)
 	// entryPoints are below every main function, thread or goroutine.
 	entryPoints = []string{
-		"runtime.goexit", "runtime.main", "_start", "__libc_start_main", "__libc_start_call_main", "start_thread", "clone", "clone3", "__clone", "__clone3",
+		"runtime.goexit", "runtime.main", "_start", "__libc_start_main", "__libc_start_main_impl", "__libc_start_call_main", "start_thread", "clone", "clone3", "__clone", "__clone3",
 	}
 )
 
@@ -111,9 +135,15 @@ func hasAnyPrefix(text string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
 }
 
-// scriptCall reads the names that Python and Node give a function in their perf maps:
-// "py::load:/app/main.py" and "JS:*load /app/main.js:12:3".
+// scriptCall reads the unwinder's "load (main.py:8)", and the names that Python and Node give
+// a function in their perf maps: "py::load:/app/main.py" and "JS:*load /app/main.js:12:3".
 func scriptCall(frame string) (call, bool) {
+	if function, rest, ok := strings.Cut(frame, " ("); ok {
+		source, closed := strings.CutSuffix(rest, ")")
+		if file := strings.TrimRight(source, "0123456789?"); closed && file != source && strings.HasSuffix(file, ":") {
+			return call{function, source}, true
+		}
+	}
 	if rest, ok := strings.CutPrefix(frame, "py::"); ok {
 		// A C++ namespace can be called py too, and has no file after a single colon.
 		function, source, ok := strings.Cut(rest, ":")

@@ -25,10 +25,14 @@ const (
 	removedHold = 15 * time.Second
 )
 
-// Recorder is the part of a Sampler that an Armer drives. Neither method blocks.
+// Recorder is the part of a Sampler that an Armer drives. No method blocks.
 type Recorder interface {
 	// Arm names all the cgroups to sample. It returns false if it must be told again.
 	Arm(cgroupIDs []uint64) bool
+	// Prepare says that a workload may soon be armed, so that what starts slowly is started.
+	Prepare()
+	// Holds gives the split of an armed cgroup, each second.
+	Holds(cgroupID uint64, split mem.Split)
 	// Report has an event completed with a cgroup's recent stacks, and then forgets those of the dead.
 	Report(cgroupID uint64, e *event.Event, dead []event.Victim)
 }
@@ -40,6 +44,7 @@ type Armer struct {
 	armed    map[*registry.Cgroup]approach
 	// untold says that the recorder does not know of the last change to armed.
 	untold bool
+	killed killedBefore
 }
 
 // approach is a workload's way to its limit.
@@ -63,6 +68,7 @@ func (w *Armer) Tick() {
 			w.disarm(c)
 		}
 	}
+	prepare := false
 	for c := range w.cgroups.Changing() {
 		if !c.IsWorkload() || !w.cgroups.JustSampled(c) {
 			continue
@@ -75,9 +81,15 @@ func (w *Armer) Tick() {
 		if risen == 0 {
 			continue
 		}
-		if left, near := w.timeLeft(c, float64(risen)/took.Seconds()); near {
+		rate := float64(risen) / took.Seconds()
+		if left, near := w.timeLeft(c, rate, armingHorizons); near {
 			w.arm(c, approach{left, now + min(max(3*took, leastHold), longestHold)})
+		} else {
+			prepare = prepare || w.mayBeArmedSoon(c, rate)
 		}
+	}
+	if prepare {
+		w.recorder.Prepare()
 	}
 	if w.untold {
 		var ids []uint64
@@ -85,6 +97,9 @@ func (w *Armer) Tick() {
 			ids = append(ids, c.ID)
 		}
 		w.untold = !w.recorder.Arm(ids)
+	}
+	for c := range w.armed {
+		w.recorder.Holds(c.ID, w.SplitOf(c.ID))
 	}
 }
 
@@ -128,6 +143,7 @@ func (w *Armer) Stored(e *event.Event) {
 	if e.Diagnosis != nil && e.Diagnosis.Culprit != nil {
 		blamed = e.Diagnosis.Culprit
 	}
+	w.killed.add(blamed, w.cgroups.Now())
 	c := w.armedAt(blamed.Cgroup, e.Kind == event.KindEviction)
 	if c == nil {
 		return
@@ -137,7 +153,7 @@ func (w *Armer) Stored(e *event.Event) {
 		workload = w.cgroups.Describe(c).Workload
 	}
 	profile := &event.Event{Time: e.Time, Kind: event.KindProfile, Source: event.SourceEBPF, Workload: &workload, Profile: &event.Profile{KillSeq: e.Seq}}
-	w.recorder.Report(c.ID, profile, e.Victims)
+	w.recorder.Report(c.ID, profile, e.Dead())
 }
 
 // armedAt returns the armed cgroup at a path, or else, in a pod, its largest armed member.
@@ -152,6 +168,16 @@ func (w *Armer) armedAt(path string, orWithin bool) (largest *registry.Cgroup) {
 		}
 	}
 	return largest
+}
+
+// SplitOf reads what a cgroup holds now. All of it is unknown if the cgroup is gone.
+func (w *Armer) SplitOf(cgroupID uint64) mem.Split {
+	if c := w.cgroups.ByID(cgroupID); c != nil && !c.Removed() {
+		if stat, err := c.Files.FullStat(); err == nil {
+			return stat.Split
+		}
+	}
+	return mem.Split{}
 }
 
 // Armed returns the paths of the live workloads that are armed, in order.

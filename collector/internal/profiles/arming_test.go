@@ -5,10 +5,12 @@ import (
 	"slices"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/hosttest"
 	"github.com/oomwhy/oomwhy/collector/internal/registry"
+	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
 const mib = hosttest.MiB
@@ -19,9 +21,14 @@ type node struct {
 	watcher  *Armer
 	armed    []uint64
 	reported []*event.Event
+	prepared bool
 }
 
 func (n *node) Arm(ids []uint64) bool { n.armed = ids; return true }
+
+func (n *node) Prepare() { n.prepared = true }
+
+func (*node) Holds(uint64, mem.Split) {}
 
 func (n *node) Report(_ uint64, e *event.Event, _ []event.Victim) { n.reported = append(n.reported, e) }
 
@@ -181,5 +188,48 @@ func TestWhoseProfileFollowsAKill(t *testing.T) {
 				t.Errorf("the removed cgroup is still known: %v", n.armed)
 			}
 		})
+	}
+}
+
+func TestTheUnwinderIsStartedBeforeArming(t *testing.T) {
+	for name, test := range map[string]struct {
+		holding uint64
+		killed  string
+		want    bool
+	}{
+		"a third full, with three minutes left": {holding: 110, want: true},
+		"nearly empty":                          {holding: 10},
+		"nearly empty, and killed before":       {holding: 10, killed: "a.service", want: true},
+		"nearly empty, and another was killed":  {holding: 10, killed: "b.service"},
+	} {
+		onNode(t, name, func(t *testing.T, n *node) {
+			c := n.Make("/a.service").WithLimit(300).Holding(test.holding)
+			if test.killed != "" {
+				n.watcher.Stored(&event.Event{Kind: event.KindOOMKill, Workload: &event.Workload{Cgroup: "/" + test.killed, Unit: test.killed}})
+			}
+			if n.Pass(10); n.prepared {
+				t.Error("prepared for a workload that stands still")
+			}
+			if armed := n.armedSeconds(c, 25, func(uint64) { c.Anon += mib }); armed > 0 || n.prepared != test.want {
+				t.Errorf("armed for %d s, prepared %t", armed, n.prepared)
+			}
+		})
+	}
+}
+
+func TestKillsAreRememberedByOwnerForAWhile(t *testing.T) {
+	replica := func(pod string) *event.Workload {
+		return &event.Workload{Namespace: "shop", Pod: pod, Owner: "api", Name: "app"}
+	}
+	var killed killedBefore
+	killed.add(replica("api-1"), 0)
+	if !killed.has(replica("api-2"), time.Hour) || killed.has(replica("api-1"), killedTime) {
+		t.Errorf("got %v", killed)
+	}
+	for i := range 2 * maxKilled {
+		killed.add(&event.Workload{Name: fmt.Sprint(i / 2)}, 0)
+	}
+	if len(killed) != maxKilled || killed.has(replica("api-1"), 0) {
+		t.Errorf("%d are kept, the first being %v", len(killed), killed[0])
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
-	"strings"
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
@@ -23,16 +23,20 @@ const (
 	maxNotes  = 4
 	// With fewer samples than this, a share can be off by more than ten points.
 	roughSamples = 50
+	// handful is too few samples to narrow a profile to.
+	handful = 10
 )
 
-const cutShortNote = "Stacks are cut short by code without frame pointers. Build it with -fno-omit-frame-pointer, " +
-	"or for Rust -C force-frame-pointers=yes; run Java with -XX:+PreserveFramePointer."
-
 // purposeFrames stand innermost in the stacks that took something other than the process's own memory.
-var purposeFrames = map[bpf.Purpose]string{bpf.ForKernel: "[kernel memory]", bpf.ForShared: "[shared memory]"}
+var purposeFrames = map[bpf.Purpose]string{bpf.ForKernel: "[kernel memory]", bpf.ForSocket: "[kernel memory]", bpf.ForShared: "[shared memory]"}
 
 // outermost are the functions that a whole stack ends in.
 var outermost = []string{"main", "_start", "__libc_start_main", "__libc_start_call_main", "start_thread", "runtime.goexit", "runtime.mstart"}
+
+// cLibraries are the starts of the files that hold malloc and memcpy.
+var cLibraries = []string{"libc.so", "libc-2.", "ld-musl-", "libstdc++"}
+
+const noScriptNote = "Some stacks have no function of a script. They ran outside it, or in a runtime or a version that the unwinder does not know."
 
 // lacks holds the bytes that each note applies to.
 type lacks map[string]uint64
@@ -43,30 +47,61 @@ func (l lacks) notes(totalBytes uint64) []string {
 	return notes[:min(len(notes), maxNotes)]
 }
 
+// namesScript says that the stack has a function of a script, from the unwinder or from a perf map.
+func (s *namedStack) namesScript() bool {
+	return slices.ContainsFunc(s.frames, func(f frame) bool { return f.script && f.Resolved })
+}
+
+// walked returns the frames that can be believed, and whether their callers are missing.
+func (s *namedStack) walked() (frames []frame, short bool) {
+	frames = s.frames
+	switch {
+	case s.unwound && s.namesScript():
+		// The ways through the runtime to its allocator would make many stacks of one.
+		return slices.DeleteFunc(slices.Clone(frames), func(f frame) bool {
+			return !f.script && (!f.Resolved || s.heap.runtime.has(f) || hasAnyPrefix(path.Base(f.path), cLibraries))
+		}), false
+	case s.unwound:
+		short = !s.whole
+	default:
+		// Without frame pointers the walk goes on through whatever the register held.
+		astray := slices.IndexFunc(frames, func(f frame) bool { return !f.mapped && !f.Resolved })
+		if astray >= 0 && s.err == nil {
+			frames = frames[:max(astray, 1)]
+		}
+		short = len(frames) == 1 || astray >= 0 && len(frames) < leastWholeStack
+		if s.linkIsCaller() {
+			frames = slices.Concat(frames[:1], []frame{s.linkFrame}, frames[1:])
+		}
+	}
+	return frames, short && s.err == nil && !slices.ContainsFunc(frames, func(f frame) bool { return slices.Contains(outermost, f.Name) })
+}
+
 // listed returns the stack as an event has it, and adds what it lacks.
-func (s *namedStack) listed(lacking lacks) event.Stack {
-	frames, notes := s.frames, map[string]bool{}
-	// Without frame pointers the walk goes on through whatever the register held.
-	astray := slices.IndexFunc(frames, func(f frame) bool { return !f.mapped && !f.Resolved })
-	if astray >= 0 && s.err == nil {
-		frames = frames[:max(astray, 1)]
+func (s *namedStack) listed(lacking lacks, whyNotUnwound string) event.Stack {
+	named, notes := event.Stack{Bytes: s.bytes, PID: s.pid, Comm: s.comm, Frames: []string{}}, map[string]bool{}
+	if s.isCollector() {
+		named.Frames = []string{event.CollectorFrame}
+		return named
 	}
-	short := len(frames) == 1 || astray >= 0 && len(frames) < leastWholeStack
-	if s.linkIsCaller() {
-		frames = slices.Concat(frames[:1], []frame{s.linkFrame}, frames[1:])
-	}
-	named := event.Stack{Bytes: s.bytes, PID: s.pid, Comm: s.comm, Frames: []string{}}
 	if innermost, has := purposeFrames[s.purpose]; has {
 		named.Frames = append(named.Frames, innermost)
 	}
+	frames, short := s.walked()
+	if own := slices.IndexFunc(frames, func(f frame) bool { return f.script && !f.standard }); own > 0 && s.unwound {
+		named.OwnFrame = len(named.Frames) + own
+	}
 	for _, f := range frames {
 		named.Frames = append(named.Frames, f.Name)
-		short = short && !slices.Contains(outermost, f.Name)
 		notes[f.lack] = true
 	}
-	named.CutShort = short && s.err == nil
-	notes[pythonNote] = lacksPython(frames, named.CutShort)
-	notes[cutShortNote] = named.CutShort && !notes[pythonNote]
+	named.CutShort = short
+	switch unnamed := slices.ContainsFunc(frames, func(f frame) bool { return f.script && !f.Resolved }); {
+	case s.unwound && s.whole:
+		notes[noScriptNote] = s.heap.runtime != nil && !s.namesScript()
+	case short || unnamed || s.heap.runtime != nil && !s.namesScript():
+		notes[whyNotUnwound] = true
+	}
 	if errors.Is(s.err, fs.ErrPermission) {
 		notes["Frames have no names, because the daemon may not read the process's mappings. Grant it CAP_SYS_PTRACE, and allow that in any AppArmor or SELinux policy."] = true
 	} else if s.err != nil {
@@ -90,6 +125,5 @@ func (s *namedStack) linkIsCaller() bool {
 		return s.linkFrame.Resolved && s.frames[0].Resolved
 	}
 	// Go does not align its stack as C does.
-	isGo := slices.ContainsFunc(s.frames, func(f frame) bool { return strings.HasPrefix(f.Name, "runtime.") })
-	return s.nearCallee || s.link.AtEntry && !isGo
+	return s.nearCallee || s.link.AtEntry && !s.isGo()
 }

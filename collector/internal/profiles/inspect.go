@@ -43,6 +43,8 @@ type inspection struct {
 	// procPID is the pid in that mount of proc, which is not the host's where the node is a container.
 	procPID  uint32
 	mappings mappings
+	// heap is what those say of the way that it manages memory.
+	heap heap
 	// versions has the files that were looked for. The zero fileID stands for the perf map.
 	versions map[fileID]fileVersion
 	err      error
@@ -64,7 +66,7 @@ func inspect(procfs string, id identity, addresses []uint64) (inspection, map[fi
 	if err != nil || len(all) == 0 {
 		return inspection{err: errGone}, nil
 	}
-	found, files := inspection{procPID: pid, mappings: all, versions: map[fileID]fileVersion{}}, map[fileID]*os.File{}
+	found, files := inspection{procPID: pid, mappings: all, heap: heapOf(all), versions: map[fileID]fileVersion{}}, map[fileID]*os.File{}
 	for _, address := range addresses {
 		m := all.at(address)
 		if m == nil || !m.hasFile() || len(files) == maxOpenFiles {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"os"
 	"path"
+	"strings"
 	"time"
 
 	"github.com/oomwhy/oomwhy/internal/symbols"
@@ -17,11 +18,7 @@ const (
 	compiledNameTime = time.Minute
 )
 
-const (
-	perfMapNote = "Code that was compiled at run time has no names without a perf map. Run Node with --perf-basic-prof " +
-		"--interpreted-frames-native-stack; for Java, run jcmd PID Compiler.perfmap."
-	tooLateNote = "Some frames have no names, because their process ended, or the node ran short of memory, before they were looked up."
-)
+const tooLateNote = "Some frames have no names, because their process ended, or the node ran short of memory, before they were looked up."
 
 // table is a file that names code. Processes that map the same file share its names, and a perf map belongs to one process.
 type table struct {
@@ -55,6 +52,8 @@ type frame struct {
 	// mapped says that the address is known to be code, in the file at path.
 	mapped     bool
 	path, lack string
+	// script says that the code was interpreted, or compiled at run time. standard marks its runtime's own library.
+	script, standard bool
 }
 
 // note has an address that was sampled looked up, unless its name is known.
@@ -88,19 +87,23 @@ func (n names) frameAt(p *process, address uint64) frame {
 		return frame{Frame: symbols.Unresolved("", address)}
 	}
 	at := p.placeOf(m, address)
-	f := frame{Frame: symbols.Unresolved(at.path, at.offset), mapped: true, path: at.path}
+	f := frame{Frame: symbols.Unresolved(at.path, at.offset), mapped: true, path: at.path, script: m.compiled()}
 	switch known := n[at]; {
 	case known != nil:
 		f.Frame, f.lack = known.Frame, known.lack
 	case !m.hasFile():
 	case !p.unopened(m):
 		f.lack = tooLateNote
-	case m.compiled():
-		f.lack = perfMapNote
-	default:
+	case !m.compiled():
 		f.lack = fmt.Sprintf("%q has no names, because it could not be opened while the process lived.", path.Base(at.path))
 	}
 	return f
+}
+
+// isGo says that a walk by frame pointers ended where a goroutine or a thread of Go's begins, so that no unwinder could add to it.
+func (n names) isGo(p *process, addresses []uint64) bool {
+	last := len(addresses) - 1
+	return last >= 0 && strings.HasPrefix(n.frameAt(p, callSite(last, addresses[last])).Name, "runtime.")
 }
 
 // lookup is the places of one process that lack names, by their files.

@@ -22,6 +22,8 @@ const (
 	exitPause = 50 * time.Millisecond
 	// Lookups may take namingBurst at once, and after that one part in namingShare of the time.
 	namingBurst, namingShare = 10 * time.Second, 10
+	// A workload's first lookups do not wait for what other workloads have used up. They give most of its names.
+	firstLookups = 4
 )
 
 // resolver looks up names in a child process, which tests replace.
@@ -39,7 +41,9 @@ func (s *Sampler) CheckNames(ctx context.Context) {
 }
 
 // mayName says that lookups are within their share of the time. One that is asked for does not wait.
-func (s *Sampler) mayName(t *target) bool { return t.asked || s.now() >= s.namingAfter }
+func (s *Sampler) mayName(t *target) bool {
+	return t.asked || t.lookups < firstLookups || s.now() >= s.namingAfter
+}
 
 func (s *Sampler) startInspections(t *target) {
 	for _, p := range t.processes {
@@ -60,6 +64,9 @@ func (s *Sampler) nameAddresses(t *target, p *process, addresses []uint64) {
 		alive, putOff = p.learn(found), !s.mayName(t)
 		if alive {
 			l = t.names.lookupOf(p, addresses, files, s.now())
+		}
+		if len(l.files) > 0 {
+			t.lookups++
 		}
 	})
 	var results []symbols.Result

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/oomwhy/oomwhy/collector/event"
 )
 
 const (
@@ -33,6 +35,10 @@ type process struct {
 
 // pid is as other events give it.
 func (p *process) pid() int { return int(cmp.Or(p.procPID, p.pids[0])) }
+
+func (p *process) isAmong(dead []event.Victim) bool {
+	return slices.ContainsFunc(dead, func(v event.Victim) bool { return v.PID == p.pid() })
+}
 
 // placeOf returns where an address is in the file that its mapping names.
 func (p *process) placeOf(m *mapping, address uint64) place {

@@ -28,7 +28,7 @@ func (s *Sampler) report(cgroupID uint64, e *event.Event, dead []event.Victim) {
 	if start >= end || len(t.after(start)) == 0 {
 		return
 	}
-	t.complete(e, start, end)
+	t.complete(e, start, ending{end, dead, s.whyNotUnwound(start)})
 	if !offer(s.finished, e) {
 		s.drops.Add(1)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/mem"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
@@ -16,15 +17,21 @@ const maxAsked = bpf.ChargeSlots - maxArmed
 
 var errStopping = errors.New("the daemon is stopping")
 
-// Take samples a cgroup for a time, and completes the event with its profile.
-func (s *Sampler) Take(ctx context.Context, cgroupID uint64, duration time.Duration, e *event.Event) error {
+// Take samples a cgroup for a time, and completes the event with its profile. At both ends of that time it calls held for the cgroup's split.
+func (s *Sampler) Take(ctx context.Context, cgroupID uint64, duration time.Duration, e *event.Event, held func() mem.Split) error {
 	if !offer(s.asked, struct{}{}) {
 		return fmt.Errorf("%w: wait for one of the %d to end", event.ErrProfilerBusy, maxAsked)
 	}
 	defer func() { <-s.asked }()
+	s.awaitUnwinder(ctx)
 	var slot int
 	var err error
-	if !s.do(func() { slot, err = s.occupy(cgroupID, true) }) {
+	split := held()
+	if !s.do(func() {
+		if slot, err = s.occupy(cgroupID, true); err == nil {
+			s.targets[slot].noteHolding(s.targets[slot].since, split)
+		}
+	}) {
 		return errStopping
 	}
 	if err != nil {
@@ -37,17 +44,19 @@ func (s *Sampler) Take(ctx context.Context, cgroupID uint64, duration time.Durat
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	split = held()
 	var t *target
 	var end time.Duration
 	if !s.do(func() {
 		s.drain()
 		t, end, e.Time = s.targets[slot], s.now(), time.Now().UTC()
 		t.ended = true
+		t.noteHolding(end, split)
 	}) {
 		return errStopping
 	}
 	s.awaitNames(ctx, t)
-	if !s.do(func() { t.complete(e, t.since, end) }) {
+	if !s.do(func() { t.complete(e, t.since, ending{at: end, whyNotUnwound: s.whyNotUnwound(t.since)}) }) {
 		return errStopping
 	}
 	return nil

@@ -21,8 +21,11 @@ type chargeSource interface {
 	Attach() error
 	Detach()
 	Arm(slot int, cgroupID uint64) error
-	Drain(yield func(*bpf.Charge))
+	Drain(yield func(*bpf.Charge), released func(bpf.Release))
+	MissedReleases() bool
 	CacheBytes(slot int) uint64
+	Maps() []int
+	HandOver(handed bool)
 }
 
 // Sampler keeps the stacks of the armed cgroups. Run's goroutine owns its state, and its methods are safe for concurrent use.
@@ -52,20 +55,21 @@ type Sampler struct {
 	inspections int
 	// namingAfter is when lookups are within their share of the time again.
 	namingAfter time.Duration
+	unwinder    unwinder
 }
 
 // NewSampler returns a Sampler that does nothing until it is run.
-func NewSampler(charges chargeSource, procfs string, wake func()) *Sampler {
+func NewSampler(charges chargeSource, procfs string, options UnwinderOptions, wake func()) *Sampler {
 	return &Sampler{
 		charges: charges, resolve: symbols.Resolve, procfs: procfs, epoch: time.Now(), wake: wake, namingAfter: -namingBurst * namingShare,
 		commands: make(chan func(), 64), stopped: make(chan struct{}), finished: make(chan *event.Event, maxFinished),
-		asked: make(chan struct{}, maxAsked), naming: make(chan struct{}, 1),
+		asked: make(chan struct{}, maxAsked), naming: make(chan struct{}, 1), unwinder: unwinder{UnwinderOptions: options, dial: dialUnwinder},
 	}
 }
 
 func (s *Sampler) now() time.Duration { return time.Since(s.epoch) }
 
-// Run samples until ctx ends. With nothing armed, it has no hook in the kernel and no timer.
+// Run samples until ctx ends. With nothing armed and no unwinder, it has no hook in the kernel and no timer.
 func (s *Sampler) Run(ctx context.Context) {
 	defer close(s.stopped)
 	s.ctx = ctx
@@ -78,6 +82,7 @@ func (s *Sampler) Run(ctx context.Context) {
 			for slot := range s.targets {
 				s.free(slot)
 			}
+			s.hangUp()
 			s.charges.Detach()
 			return
 		case command := <-s.commands:
@@ -90,6 +95,8 @@ func (s *Sampler) Run(ctx context.Context) {
 		switch {
 		case s.attached && (due == nil || !draining):
 			due = time.After(drainPause)
+		case due == nil && s.unwinder.conn != nil:
+			due = time.After(idlePause)
 		case due == nil && len(s.wanted) > 0:
 			due = time.After(attachPause)
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/internal/mem"
 	"github.com/oomwhy/oomwhy/internal/symbols"
 )
 
@@ -23,8 +24,10 @@ type kernel struct {
 	refusal  error
 	attached bool
 	armed    [bpf.ChargeSlots]uint64
-	ring     []*bpf.Charge
-	faults   uint64
+	// ring holds charges and releases.
+	ring               []any
+	faults             uint64
+	missed, handedOver bool
 }
 
 func (k *kernel) locked(do func()) {
@@ -45,14 +48,27 @@ func (k *kernel) Arm(slot int, id uint64) error {
 	return nil
 }
 
-func (k *kernel) Drain(yield func(*bpf.Charge)) {
+func (k *kernel) Drain(yield func(*bpf.Charge), released func(bpf.Release)) {
 	k.locked(func() {
-		for _, charge := range k.ring {
-			yield(charge)
+		for _, record := range k.ring {
+			if charge, ok := record.(*bpf.Charge); ok {
+				yield(charge)
+			} else {
+				released(record.(bpf.Release))
+			}
 		}
 		k.ring = nil
 	})
 }
+
+func (k *kernel) MissedReleases() (missed bool) {
+	k.locked(func() { missed, k.missed = k.missed, false })
+	return missed
+}
+
+func (*kernel) Maps() []int { return nil }
+
+func (k *kernel) HandOver(handed bool) { k.locked(func() { k.handedOver = handed }) }
 
 func (*kernel) CacheBytes(int) uint64 { return 0 }
 
@@ -62,8 +78,8 @@ func (k *kernel) isAttached() (attached bool) {
 	return attached
 }
 
-// charge has the made-up process take batches in cgroup 1, and lets a second pass.
-func (k *kernel) charge(batches int, charge bpf.Charge) {
+// charge has the made-up process take batches in cgroup 1, and lets a second pass. It returns the samples' ids.
+func (k *kernel) charge(batches int, charge bpf.Charge) (ids []uint64) {
 	synctest.Wait()
 	k.locked(func() {
 		charge.PIDs, charge.Started, charge.StackStart, charge.Bytes = madeUp.pids, madeUp.started, madeUp.stackStart, batch
@@ -74,11 +90,12 @@ func (k *kernel) charge(batches int, charge bpf.Charge) {
 		}
 		for range batches {
 			k.faults += 64
-			charge.Faults = k.faults
-			k.ring = append(k.ring, new(charge))
+			charge.Faults, charge.ID = k.faults, k.faults
+			k.ring, ids = append(k.ring, new(charge)), append(ids, charge.ID)
 		}
 	})
 	time.Sleep(time.Second)
+	return ids
 }
 
 // The made-up program has a function in each 64 KiB.
@@ -113,7 +130,7 @@ func withSampler(t *testing.T, test func(*testing.T, *Sampler, *kernel)) {
 	procfs, _ := madeUpProc(t)
 	synctest.Test(t, func(t *testing.T) {
 		k := &kernel{}
-		s := NewSampler(k, procfs, func() {})
+		s := NewSampler(k, procfs, UnwinderOptions{Socket: procfs + "/unwinder", Absent: errors.New("install it")}, func() {})
 		s.resolve = resolveMadeUp
 		go s.Run(t.Context())
 		test(t, s, k)
@@ -123,6 +140,8 @@ func withSampler(t *testing.T, test func(*testing.T, *Sampler, *kernel)) {
 func newProfile() *event.Event {
 	return &event.Event{Time: time.Now(), Workload: &event.Workload{Cgroup: "/app"}, Profile: &event.Profile{}}
 }
+
+func unknownSplit() mem.Split { return mem.Split{} }
 
 func profileOfKill(s *Sampler) *event.Event {
 	s.Report(1, newProfile(), []event.Victim{{Process: event.Process{PID: 812}}})
@@ -176,7 +195,7 @@ func TestStacks(t *testing.T) {
 		charge     bpf.Charge
 		want, note string
 	}{
-		"no frame pointers":      {bpf.Charge{Frames: []uint64{in("cache"), garbage, in("handle")}}, "[cache] true", "-fno-omit-frame-pointer"},
+		"no frame pointers":      {bpf.Charge{Frames: []uint64{in("cache"), garbage, in("handle")}}, "[cache] true", "without the unwinder: install it."},
 		"a leak in main":         {bpf.Charge{Frames: []uint64{in("main"), garbage}}, "[main] false", ""},
 		"garbage far down":       {bpf.Charge{Frames: append(through("cache", "handle", "cache", "handle").Frames, garbage)}, "[cache handle cache handle] false", ""},
 		"a leaf in a library":    {linked(through("memset", "handle"), bpf.Link{Address: in("cache"), AtEntry: true}), "[memset cache handle] false", ""},
@@ -184,7 +203,7 @@ func TestStacks(t *testing.T) {
 		"a stale word in Go":     {linked(through("cache", "runtime.goexit"), bpf.Link{Address: in("session"), AtEntry: true}), "[cache runtime.goexit] false", ""},
 		"a stale word in C":      {linked(through("cache", "main"), bpf.Link{Address: in("session")}), "[cache main] false", ""},
 		"a stale link register":  {linked(through("cache", "main"), bpf.Link{Address: in("cache") + 8, InRegister: true}), "[cache main] false", ""},
-		"compiled code":          {bpf.Charge{Frames: []uint64{compiledAt, in("main")}}, "[0x10000000 main] false", "--perf-basic-prof"},
+		"compiled code":          {bpf.Charge{Frames: []uint64{compiledAt, in("main")}}, "[0x10000000 main] false", "without the unwinder"},
 		"shared memory":          {bpf.Charge{Purpose: bpf.ForShared, Frames: []uint64{in("main")}}, "[[shared memory] main] false", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -208,10 +227,10 @@ func TestRequestsAreBoundedAndLeaveKillsTheirSlots(t *testing.T) {
 		cancelled, cancel := context.WithCancel(t.Context())
 		var requests sync.WaitGroup
 		var errs [2]error
-		requests.Go(func() { errs[0] = s.Take(t.Context(), 1, time.Minute, answered) })
-		requests.Go(func() { errs[1] = s.Take(cancelled, 9, time.Minute, newProfile()) })
+		requests.Go(func() { errs[0] = s.Take(t.Context(), 1, time.Minute, answered, unknownSplit) })
+		requests.Go(func() { errs[1] = s.Take(cancelled, 9, time.Minute, newProfile(), unknownSplit) })
 		k.charge(60, through("cache", "main"))
-		if err := s.Take(t.Context(), 1, time.Second, newProfile()); !errors.Is(err, event.ErrProfilerBusy) {
+		if err := s.Take(t.Context(), 1, time.Second, newProfile(), unknownSplit); !errors.Is(err, event.ErrProfilerBusy) {
 			t.Errorf("a third request got %v", err)
 		}
 		ofKill := profileOfKill(s)
@@ -234,7 +253,7 @@ func TestAHookThatFailsIsNamedAndTriedAgain(t *testing.T) {
 		refusal := errors.New("no memory")
 		k.locked(func() { k.refusal = refusal })
 		s.Arm([]uint64{1})
-		if err := s.Take(t.Context(), 1, time.Second, newProfile()); !errors.Is(err, event.ErrNoProfiles) {
+		if err := s.Take(t.Context(), 1, time.Second, newProfile(), unknownSplit); !errors.Is(err, event.ErrNoProfiles) {
 			t.Errorf("a request got %v", err)
 		}
 		if on, cause := s.Cause(); on || !errors.Is(cause, refusal) {
@@ -254,7 +273,7 @@ func TestARequestIsDrainedAfterAFailedAttach(t *testing.T) {
 		s.Arm([]uint64{2})
 		synctest.Wait()
 		k.locked(func() { k.refusal = nil })
-		go func() { _ = s.Take(t.Context(), 1, 10*time.Second, newProfile()) }()
+		go func() { _ = s.Take(t.Context(), 1, 10*time.Second, newProfile(), unknownSplit) }()
 		k.charge(60, through("main"))
 		k.locked(func() {
 			if len(k.ring) > 0 {

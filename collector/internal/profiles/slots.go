@@ -34,6 +34,10 @@ func (s *Sampler) follow() {
 		s.attached = false
 		debug.FreeOSMemory()
 	}
+	if s.attached {
+		s.needUnwinder()
+	}
+	s.checkUnwinder()
 }
 
 // occupy starts to sample a cgroup in a free slot. The bounds on what is armed and asked for leave one.
@@ -72,21 +76,35 @@ func (s *Sampler) drain() {
 	if !s.attached {
 		return
 	}
-	now := s.now()
+	// Each of these stacks left the kernel after its sample, so the ring has that by now.
+	now, stacks := s.now(), s.unwinder.takeStacks()
 	s.charges.Drain(func(charge *bpf.Charge) {
 		for slot, t := range s.targets {
 			// Memory that comes back from swap is not new.
 			if t != nil && !t.ended && charge.Slots>>slot&1 != 0 && charge.Purpose != bpf.ForCache && charge.Purpose != bpf.ForSwapIn {
-				t.record(charge, now)
+				t.record(charge, now, s.unwinder.running)
+			}
+		}
+	}, func(release bpf.Release) {
+		for _, t := range s.targets {
+			if t != nil && !t.ended {
+				t.noteRelease(release)
 			}
 		}
 	})
+	missed := s.charges.MissedReleases()
 	for slot, t := range s.targets {
 		if t == nil {
 			continue
 		}
 		if !t.ended {
 			t.noteCache(now, s.charges.CacheBytes(slot))
+			if missed {
+				t.missedAt = now
+			}
+		}
+		for _, stack := range stacks {
+			t.takeUnwound(stack, now)
 		}
 		t.expire(now)
 		s.startInspections(t)

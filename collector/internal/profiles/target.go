@@ -23,17 +23,21 @@ type target struct {
 	window
 	processes map[identity]*process
 	names     names
+	lookups   int
+	// missedAt is the last time that a release may have gone unseen.
+	missedAt time.Duration
 }
 
 func newTarget(cgroupID uint64, asked bool, now time.Duration) *target {
-	t := &target{cgroupID: cgroupID, asked: asked, window: window{since: now, most: maxRecentSamples}, processes: map[identity]*process{}, names: names{}}
+	t := &target{cgroupID: cgroupID, asked: asked, window: window{since: now, most: maxRecentSamples}, processes: map[identity]*process{}, names: names{}, missedAt: -1}
 	if asked {
 		t.most = maxAskedSamples
 	}
 	return t
 }
 
-func (t *target) record(charge *bpf.Charge, now time.Duration) {
+// record takes a sample. With unwinding, a better stack may follow it.
+func (t *target) record(charge *bpf.Charge, now time.Duration, unwinding bool) {
 	id := identity{charge.PIDs, charge.Started, charge.StackStart}
 	p := t.processes[id]
 	if p == nil {
@@ -54,7 +58,18 @@ func (t *target) record(charge *bpf.Charge, now time.Duration) {
 	if charge.Link.Address != 0 {
 		t.names.note(p, callSite(1, charge.Link.Address), now)
 	}
-	t.add(sample{stack{p, charge.Purpose, packFrames(charge.Frames), charge.Link}, now, charge.Bytes, charge.Faults, charge.TID, charge.Huge})
+	s := sample{
+		stack: stack{process: p, purpose: charge.Purpose, frames: packFrames(charge.Frames), link: charge.Link, inMallocHeap: charge.InMallocHeap},
+		at:    now, bytes: charge.Bytes, faults: charge.Faults, thread: charge.TID, huge: charge.Huge,
+	}
+	s.onCollectorThread = hasAnyPrefix(charge.ThreadComm, javaCollectorThreads)
+	if charge.Purpose == bpf.ForHeap {
+		s.page = page{space: charge.Space, address: charge.Address}
+	}
+	if unwinding && !t.names.isGo(p, charge.Frames) {
+		s.id = charge.ID
+	}
+	t.add(s)
 }
 
 func (t *target) release(p *process) {
@@ -78,7 +93,7 @@ func (t *target) expire(now time.Duration) {
 		return
 	}
 	until := now - longestWindow
-	if len(t.after(now-2*shortestWindow)) >= 2*enoughSamples {
+	if count, _ := t.countAfter(now - 2*shortestWindow); count >= 2*enoughSamples {
 		until = now - 2*shortestWindow
 	}
 	t.forgetUntil(until)
@@ -92,12 +107,9 @@ func (t *target) expire(now time.Duration) {
 
 // forgetDead keeps a victim's stacks out of the profile of the next kill.
 func (t *target) forgetDead(dead []event.Victim) {
-	isDead := func(p *process) bool {
-		return slices.ContainsFunc(dead, func(v event.Victim) bool { return v.PID == p.pid() })
-	}
-	t.samples = slices.DeleteFunc(t.samples, func(s sample) bool { return isDead(s.process) })
+	t.samples = slices.DeleteFunc(t.samples, func(s sample) bool { return s.process.isAmong(dead) })
 	for _, p := range t.processes {
-		if isDead(p) {
+		if p.isAmong(dead) {
 			t.release(p)
 		}
 	}

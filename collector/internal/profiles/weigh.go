@@ -9,28 +9,32 @@ import (
 // A batch has at most largestBatch pages, and page tables can take batchSlack of them without a fault.
 const largestBatch, batchSlack = 64, 2
 
-// weigh adds up the samples of each stack.
+// weigh returns the bytes that each sample stands for.
 //
 // A sample stands for a whole batch, but the kernel takes back the rest of a batch when another cgroup
 // uses the CPU. On a busy node, a thread's first page after each sleep therefore draws a new batch, however
 // little follows. The thread's count of page faults shows where that happened, and how much was really taken.
-func weigh(samples []sample) map[stack]uint64 {
+func weigh(samples []sample) []uint64 {
 	type thread struct {
 		process *process
 		id      uint32
 	}
-	weights, threads := map[stack]uint64{}, map[thread][]sample{}
-	for _, s := range samples {
+	weights, threads := make([]uint64, len(samples)), map[thread][]int{}
+	for i, s := range samples {
 		if s.purpose == bpf.ForHeap && !s.huge {
-			threads[thread{s.process, s.thread}] = append(threads[thread{s.process, s.thread}], s)
+			threads[thread{s.process, s.thread}] = append(threads[thread{s.process, s.thread}], i)
 		} else {
-			weights[s.stack] += s.bytes
+			weights[i] = s.bytes
 		}
 	}
 	page := uint64(os.Getpagesize())
-	for _, own := range threads {
+	for _, indexes := range threads {
+		own := make([]sample, len(indexes))
+		for i, index := range indexes {
+			own[i] = samples[index]
+		}
 		for i, bytes := range weighThread(own, page) {
-			weights[own[i].stack] += max(uint64(bytes+0.5), page)
+			weights[indexes[i]] = max(uint64(bytes+0.5), page)
 		}
 	}
 	return weights

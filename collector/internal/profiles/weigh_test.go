@@ -17,7 +17,7 @@ func TestAThreadIsChargedNoMoreThanItsFaults(t *testing.T) {
 			sample{stack: napper, bytes: 64 * page, faults: 2 * i},
 			sample{stack: huge, bytes: 512 * page, faults: i, huge: true})
 	}
-	if got := weigh(samples); got[leak] != 640*page || got[napper] != 20*page || got[huge] != 5120*page {
+	if got := weighStacks(samples); got[leak] != 640*page || got[napper] != 20*page || got[huge] != 5120*page {
 		t.Errorf("%d, %d and %d pages, want 640, 20 and 5120", got[leak]/page, got[napper]/page, got[huge]/page)
 	}
 }
@@ -57,11 +57,19 @@ func TestSharesOnABusyNode(t *testing.T) {
 				}
 			}
 		}
-		weights := weigh(samples)
+		weights := weighStacks(samples)
 		for function, pages := range truth {
 			if got := float64(weights[in(function)] / page); math.Abs(got-pages) > 0.05*float64(faults) {
 				t.Errorf("%s: function %d has %.0f of %d pages, want %.0f", name, function, got, faults, pages)
 			}
 		}
 	}
+}
+
+func weighStacks(samples []sample) map[stack]uint64 {
+	weights := map[stack]uint64{}
+	for i, bytes := range weigh(samples) {
+		weights[samples[i].stack] += bytes
+	}
+	return weights
 }

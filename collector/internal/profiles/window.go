@@ -26,6 +26,11 @@ type stack struct {
 	// frames is eight bytes for each address, kept once for all the samples that share them.
 	frames unique.Handle[string]
 	link   bpf.Link
+	// unwound takes the place of those two, if the unwinder followed the stack.
+	unwound      unique.Handle[unwoundStack]
+	inMallocHeap bool
+	// onCollectorThread goes by the thread's name alone.
+	onCollectorThread bool
 }
 
 func packFrames(addresses []uint64) unique.Handle[string] {
@@ -49,6 +54,9 @@ type sample struct {
 	bytes, faults uint64
 	thread        uint32
 	huge          bool
+	// id is what the unwinder knows it by, and is 0 once that has given a stack, or if it was not asked.
+	id uint64
+	page
 }
 
 // cacheReading is the kernel's running count of page cache.
@@ -60,17 +68,20 @@ type cacheReading struct {
 // window holds one cgroup's samples, oldest first.
 type window struct {
 	// since is when the time that has no sample missing begins.
-	since   time.Duration
-	most    int
-	samples []sample
-	cache   []cacheReading
+	since    time.Duration
+	most     int
+	samples  []sample
+	cache    []cacheReading
+	holdings []holding
+	// taken counts the samples that were ever added.
+	taken uint64
 }
 
 func (w *window) add(s sample) {
 	if len(w.samples) == w.most {
 		w.forgetUntil(w.samples[w.most/8].at)
 	}
-	w.samples = append(w.samples, s)
+	w.samples, w.taken = append(w.samples, s), w.taken+1
 }
 
 func (w *window) noteCache(now time.Duration, bytes uint64) {
@@ -85,6 +96,9 @@ func (w *window) forgetUntil(until time.Duration) {
 	w.samples = slices.Delete(w.samples, 0, len(w.samples)-len(w.after(until)))
 	if later := slices.IndexFunc(w.cache, func(r cacheReading) bool { return r.at > until }); later > 1 {
 		w.cache = slices.Delete(w.cache, 0, later-1)
+	}
+	if later := slices.IndexFunc(w.holdings, func(h holding) bool { return h.at > until }); later > 1 {
+		w.holdings = slices.Delete(w.holdings, 0, later-1)
 	}
 }
 
@@ -102,13 +116,28 @@ func bytesOf(samples []sample) (bytes uint64) {
 	return bytes
 }
 
+// mayCount says that a sample will probably be in a profile. Sockets' buffers rarely are, and a victim's exit releases all of its pages.
+func (w *window) mayCount(s sample) bool {
+	return s.purpose != bpf.ForSocket && (s.releasedAfter == 0 || s.releasedAfter == w.taken || s.exited)
+}
+
+// countAfter adds up those samples.
+func (w *window) countAfter(moment time.Duration) (count int, bytes uint64) {
+	for _, s := range w.after(moment) {
+		if w.mayCount(s) {
+			count, bytes = count+1, bytes+s.bytes
+		}
+	}
+	return count, bytes
+}
+
 // recentStart returns where the profile of a kill begins.
 func (w *window) recentStart(end time.Duration) time.Duration {
 	span := shortestWindow
 	for ; span < longestWindow && end-span > w.since; span *= 2 {
-		recent := w.after(end - span)
-		earlier := bytesOf(w.after(end-2*span)) - bytesOf(recent)
-		if len(recent) >= enoughSamples || len(recent) > 0 && earlier > burstRatio*bytesOf(recent) {
+		count, recent := w.countAfter(end - span)
+		_, twice := w.countAfter(end - 2*span)
+		if count >= enoughSamples || count > 0 && twice-recent > burstRatio*recent {
 			break
 		}
 	}

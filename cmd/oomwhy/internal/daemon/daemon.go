@@ -39,6 +39,7 @@ type Config struct {
 	Cmdlines   cmdline.Mode
 	WarnBefore time.Duration
 	Profile    bool
+	Unwinder   string
 
 	Socket, SocketGroup string
 	Journal             journal.Options
@@ -135,6 +136,7 @@ func (d *daemon) run(ctx context.Context, hierarchy *cgroupfs.Hierarchy, stored 
 		return err
 	}
 	defer sources.close()
+	sources.Unwinder, sources.NoUnwinder = d.config.Unwinder, whyNoUnwinder(d.config.Unwinder)
 	// The kernel's BTF is most of the heap by now, and is garbage.
 	debug.FreeOSMemory()
 	if err := proc.LockInRAM(); err != nil {

@@ -42,8 +42,8 @@ func (r *Checkup) add(name, detail string, problem error) bool {
 	return problem == nil
 }
 
-// Examine runs the checks. Each hook is attached for a moment.
-func Examine(cgroupfsDir, procfs string) *Checkup {
+// Examine runs the checks. Each hook is attached for a moment. The status is the running daemon's, or nil.
+func Examine(cgroupfsDir, procfs string, status *event.Status) *Checkup {
 	r := &Checkup{}
 	r.checkKernel()
 	hasCgroups := r.checkCgroups(cgroupfsDir, procfs)
@@ -56,6 +56,9 @@ func Examine(cgroupfsDir, procfs string) *Checkup {
 	r.add("lockdown", "does not bar eBPF", bpf.CheckLockdown())
 	r.add("BTF", "/sys/kernel/btf/vmlinux", bpf.CheckBTF())
 	hooked := r.checkHooks()
+	if hooked {
+		r.checkUnwinder(status)
+	}
 	r.add("PSI", "on", notify.CheckPSI(procfs))
 	r.add("kernel log", "readable", notify.CheckKernelLog())
 
