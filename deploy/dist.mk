@@ -20,8 +20,8 @@ GO_FOR_THIS_HOST = CGO_ENABLED=0 GOOS= GOARCH= go
 # The rules for files below BIN depend on `go`, so they always run, and Go decides what is out of date.
 .PHONY: install dist image $(DIST_ARCHES:%=dist-%) $(DIST_ARCHES:%=image-%)
 
-install: $(BIN)/$(GOARCH)/oomwhy $(GENERATED) ## Install below DESTDIR and PREFIX; SUDO=sudo builds as you and copies as root
-	$(SUDO) deploy/packaging/install.sh $(BIN)/$(GOARCH)/oomwhy $(GENERATED) '$(PREFIX)' '$(DESTDIR)$(PREFIX)'
+install: $(BIN)/$(GOARCH)/oomwhy $(BIN)/$(GOARCH)/oomwhy-unwinder $(GENERATED) ## Install below DESTDIR and PREFIX; SUDO=sudo builds as you and copies as root
+	$(SUDO) deploy/packaging/install.sh $(BIN)/$(GOARCH) $(GENERATED) '$(PREFIX)' '$(DESTDIR)$(PREFIX)'
 	[ ! -f '$(DESTDIR)/etc/default/oomwhy' ] || $(SUDO) chmod go-rwx '$(DESTDIR)/etc/default/oomwhy' || \
 		echo "others may be able to read the tokens in $(DESTDIR)/etc/default/oomwhy; run chmod 600 on it as root" >&2
 
@@ -31,7 +31,7 @@ dist: $(DIST_ARCHES:%=dist-%) ## Write tarballs, .deb and .rpm packages, the plu
 image: $(DIST_ARCHES:%=image-%) ## Write oomwhy:latest into dist/, as an OCI archive for each architecture and one for both
 	deploy/image/build.sh $(BIN) '$(VERSION)' '$(REVISION)' $(DIST)/oomwhy-image.tar $(DIST_ARCHES)
 
-$(DIST_ARCHES:%=image-%): image-%: $(BIN)/%/oomwhy $(BIN)/ca-certificates.crt
+$(DIST_ARCHES:%=image-%): image-%: $(BIN)/%/oomwhy $(BIN)/%/oomwhy-unwinder $(BIN)/ca-certificates.crt $(BIN)/unwinder-licenses
 	mkdir -p $(DIST)
 	deploy/image/build.sh $(BIN) '$(VERSION)' '$(REVISION)' $(DIST)/oomwhy-image-$*.tar $*
 
@@ -39,13 +39,13 @@ $(BIN)/ca-certificates.crt: go
 	mkdir -p $(BIN)
 	$(GO_FOR_THIS_HOST) run -C deploy/image/roots . >$@
 
-$(DIST_ARCHES:%=dist-%): dist-%: $(BIN)/%/oomwhy $(GENERATED) $(NFPM)
+$(DIST_ARCHES:%=dist-%): dist-%: $(BIN)/%/oomwhy $(BIN)/%/oomwhy-unwinder $(GENERATED) $(NFPM)
 	rm -rf $(BIN)/$*/tarball $(BIN)/$*/package $(DIST)/oomwhy_*_$*.*
 	mkdir -p $(DIST)
-	deploy/packaging/install.sh $(BIN)/$*/oomwhy $(GENERATED) /usr/local $(BIN)/$*/tarball/oomwhy
+	deploy/packaging/install.sh $(BIN)/$* $(GENERATED) /usr/local $(BIN)/$*/tarball/oomwhy
 	tar --sort=name --owner=0 --group=0 --numeric-owner --mtime=@$(SOURCE_DATE_EPOCH) \
 		-czf $(DIST)/oomwhy_$(PACKAGE_VERSION)_$*.tar.gz -C $(BIN)/$*/tarball oomwhy
-	deploy/packaging/install.sh $(BIN)/$*/oomwhy $(GENERATED) /usr $(BIN)/$*/package
+	deploy/packaging/install.sh $(BIN)/$* $(GENERATED) /usr $(BIN)/$*/package
 	for format in deb rpm; do \
 		ARCH=$* VERSION=$(PACKAGE_VERSION) TREE=$(BIN)/$*/package $(NFPM) package --config deploy/packaging/nfpm.yaml \
 			--packager $$format --target $(DIST)/oomwhy_$(PACKAGE_VERSION)_$*.$$format || exit; \
@@ -54,8 +54,15 @@ $(DIST_ARCHES:%=dist-%): dist-%: $(BIN)/%/oomwhy $(GENERATED) $(NFPM)
 $(DIST_ARCHES:%=$(BIN)/%/oomwhy): $(BIN)/%/oomwhy: go
 	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -ldflags '$(LDFLAGS)' -o $@ ./cmd/oomwhy
 
-$(GENERATED): go
+$(DIST_ARCHES:%=$(BIN)/%/oomwhy-unwinder): $(BIN)/%/oomwhy-unwinder: go
+	CGO_ENABLED=0 GOOS=linux GOARCH=$* go build -C unwinder -ldflags '$(LDFLAGS)' -o $(abspath $@)
+
+$(BIN)/unwinder-licenses: go
+	rm -rf $@ && deploy/packaging/unwinder-licenses.sh $@
+
+$(GENERATED): go $(BIN)/unwinder-licenses
 	rm -rf $(GENERATED) && mkdir -p $(GENERATED)/man
+	cp -R $(BIN)/unwinder-licenses $(GENERATED)
 	$(GO_FOR_THIS_HOST) run -ldflags '$(LDFLAGS)' -tags manpages ./cmd/oomwhy $(GENERATED)/man
 	gzip -9n $(GENERATED)/man/*
 	for shell in bash zsh fish; do $(GO_FOR_THIS_HOST) run ./cmd/oomwhy completion $$shell >$(GENERATED)/$$shell || exit; done

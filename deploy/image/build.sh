@@ -1,5 +1,6 @@
 #!/bin/sh
-# Writes oomwhy:latest, one layer on scratch, as an OCI archive, from BIN/ca-certificates.crt and each BIN/ARCH/oomwhy.
+# Writes oomwhy:latest, one layer on scratch, as an OCI archive, from BIN/ca-certificates.crt, BIN/unwinder-licenses
+# and the two programs in each BIN/ARCH.
 # An archive of one architecture also has the manifest.json that `docker load` reads.
 # The same input gives the same bytes.
 #
@@ -26,13 +27,14 @@ index() { echo "{\"schemaVersion\": 2, \"mediaType\": \"application/vnd.oci.imag
 
 install -D -m 644 -t "$work/root/licenses" LICENSE
 install -D -m 644 -t "$work/root/licenses/bpf" bpf/c/LICENSE*
+cp -R "$bin/unwinder-licenses" "$work/root/licenses/unwinder"
 install -D -m 644 deploy/image/roots/NOTICE "$work/root/licenses/ca-certificates/NOTICE"
 install -D -m 644 "$bin/ca-certificates.crt" "$work/root/etc/ssl/certs/ca-certificates.crt"
 
 images=
 for arch; do
-	install -m 755 "$bin/$arch/oomwhy" "$work/root/oomwhy"
-	pack -f "$work/layer" -C "$work/root" etc licenses oomwhy
+	install -m 755 -t "$work/root" "$bin/$arch/oomwhy" "$bin/$arch/oomwhy-unwinder"
+	pack -f "$work/layer" -C "$work/root" etc licenses oomwhy oomwhy-unwinder
 	gzip -fnk "$work/layer"
 	cat >"$work/config" <<JSON
 {"architecture": "$arch", "os": "linux", "created": "$(date -u -d "@$SOURCE_DATE_EPOCH" +%FT%TZ)",

@@ -48,7 +48,7 @@ func TestValues(t *testing.T) {
 		{"the defaults", "",
 			parts{daemon: {`"image":"oomwhy:latest","imagePullPolicy":"IfNotPresent"`, `"SYS_PTRACE"`, `"namespace":"ops"`},
 				"ResourceQuota/oomwhy": {`["system-node-critical"]`}, "Role/oomwhy": {`"resourceNames":["privileged"]`}, unpin: nil, wait: {"=ops/oomwhy-unpin"}},
-			parts{daemon: {"SYS_ADMIN", "privileged", "hostNetwork", "webhook", "otlp.", "annotations"},
+			parts{daemon: {"SYS_ADMIN", "privileged", "hostNetwork", "hostPID", "unwinder", "webhook", "otlp.", "annotations"},
 				"PodMonitor/oomwhy": nil, "PrometheusRule/oomwhy": nil, "ConfigMap/oomwhy": nil, "Secret/oomwhy-webhook-url": nil}},
 		{"latest in a registry is pulled again by each upgrade", `image: {repository: "registry.test:5000/oomwhy"}`,
 			parts{daemon: {`"imagePullPolicy":"Always"`, `"oomwhy/release-revision":"1"`}}, nil},
@@ -60,6 +60,9 @@ func TestValues(t *testing.T) {
   image: {architectures: [arm64]}, hostNetwork: true}`, parts{daemon: placed, unpin: placed, wait: placed}, nil},
 		{"the platforms' settings", "{sysAdmin: true, rootMountPropagation: None}",
 			parts{daemon: {`"SYS_ADMIN"`, `"mountPropagation":"None"`}}, parts{unpin: {"SYS_ADMIN"}}},
+		{"the unwinder has its privileges to itself", "profile: {unwinder: true}",
+			parts{daemon: {`"hostPID":true`, `"command":["/oomwhy-unwinder"]`, `"kubectl.kubernetes.io/default-container":"oomwhy"`,
+				`"add":["BPF","DAC_READ_SEARCH","PERFMON","SYS_RESOURCE","SYSLOG","SYS_PTRACE"]`}}, parts{unpin: {"hostPID"}}},
 		{"privileged", "privileged: true", parts{daemon: {`"privileged":true`}}, parts{daemon: {"allowPrivilegeEscalation"}}},
 		{"what is turned off takes its rights with it", `{profile: {enabled: false}, kubernetes: {requests: false, events: false},
   securityContextConstraints: "", priorityClassName: high, unpin: {enabled: false}}`,
@@ -115,6 +118,7 @@ func TestMistakesAreRefusedByName(t *testing.T) {
 		"otlp: {headersSecret: {name: otel}}":  "set the endpoint",
 		"maxUnavailable: 0":                    "maxUnavailable",
 
+		"profile: {enabled: false, unwinder: true}":                     "set both or neither",
 		"webhook: {url: https://chat.test/T0KEN, secret: {name: chat}}": "keep one",
 	} {
 		if out, err := Template(t, dir, values); err == nil || !strings.Contains(out, want) || strings.Contains(out, "T0KEN") {

@@ -31,6 +31,9 @@ kubernetes:
 profile:
   # Record which code was taking memory before a kill. Adds CAP_SYS_PTRACE.
   enabled: true
+  # Name the code of Python, Node, PHP, Java and programs without frame pointers. Adds hostPID,
+  # and a container with CAP_SYS_ADMIN that takes up to 256Mi while it works.
+  unwinder: false
 
 webhook:
   # A Secret in the release's namespace that holds the URL.

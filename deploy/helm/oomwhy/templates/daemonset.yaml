@@ -8,6 +8,12 @@
 {{- if include "oomwhy.imageMoves" . }}
 {{- $_ := set $annotations "oomwhy/release-revision" .Release.Revision }}
 {{- end }}
+{{- if .Values.profile.unwinder }}
+{{- if not .Values.profile.enabled }}
+{{- fail "profile.unwinder is set without profile.enabled, so it would never be used; set both or neither" }}
+{{- end }}
+{{- $_ := set $annotations "kubectl.kubernetes.io/default-container" "oomwhy" }}
+{{- end }}
 {{- if and .Values.otlp.headersSecret.name (not .Values.otlp.endpoint) }}
 {{- fail "otlp.headersSecret.name is set without otlp.endpoint, so nothing would be sent; set the endpoint too" }}
 {{- end -}}
@@ -40,6 +46,10 @@ spec:
       priorityClassName: {{ . }}
       {{- end }}
       {{- include "oomwhy.placement" . | nindent 6 }}
+      {{- if .Values.profile.unwinder }}
+      # The unwinder reads a process's memory by the pid that the kernel gives it.
+      hostPID: true
+      {{- end }}
       containers:
         - name: oomwhy
           {{- include "oomwhy.image" . | nindent 10 }}
@@ -153,6 +163,33 @@ spec:
             {{- with .Values.extraVolumeMounts }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
+        {{- if .Values.profile.unwinder }}
+        - name: unwinder
+          {{- include "oomwhy.image" . | replace "[/oomwhy]" "[/oomwhy-unwinder]" | nindent 10 }}
+          args: [--listen=/run/oomwhy/unwinder.sock]
+          resources:
+            requests: {cpu: 1m, memory: 16Mi}
+            limits: {memory: 256Mi}
+          securityContext:
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+            seccompProfile: {type: RuntimeDefault}
+            seLinuxOptions: {type: spc_t}
+            capabilities:
+              drop: [ALL]
+              add:
+                - BPF # load programs, and fill their maps
+                - CHECKPOINT_RESTORE # open the files that a process has mapped
+                - DAC_READ_SEARCH # whoever owns them
+                - SYS_PTRACE # read a runtime's memory, for the names of its functions
+                # It gives these up once it has attached, before it reads any workload's file.
+                - PERFMON # attach the programs
+                - SYS_ADMIN # attach a kprobe on Debian and Ubuntu
+                - SYS_RESOURCE # lift the limit on locked memory, as its library demands
+                - SYSLOG # read the kernel's symbols
+          volumeMounts:
+            - {name: socket, mountPath: /run/oomwhy}
+        {{- end }}
       # /sys/kernel/btf needs no volume: it is in the container's own /sys, and
       # a volume would keep the pod from starting on a kernel without BTF.
       volumes:
