@@ -4,6 +4,8 @@ GUEST       := $(abspath $(BIN))/guest
 ARM64_GUEST := $(abspath $(BIN))/arm64/guest
 NODE        := $(abspath $(BIN))/node
 LEAKS       := $(abspath $(BIN))/leaks
+JAVA_LEAK   := $(abspath $(BIN))/java-leak
+UNWINDER    := $(abspath $(BIN))/oomwhy-unwinder
 CLASSES     := $(abspath $(BIN))/classes
 OTLPDECODE  := $(abspath $(BIN))/otlpdecode
 KUBE_BIN    := $(abspath $(CACHE))/kube/bin
@@ -13,7 +15,7 @@ RELEASED    := $(abspath $(CACHE))/released
 RELEASES := 766928e85c6586d5480318b47e7b06a25812cf73 ebbfcd12a8cb217f205dccf79fab43e16dcdbb16
 RELEASED_BINARIES := $(RELEASES:%=$(RELEASED)/%/oomwhy)
 
-INPUTS = $(GUEST) $(NODE) $(LEAKS) $(CLASSES) $(OTLPDECODE) $(KUBE_BIN) $(RELEASED_BINARIES) $(HELM) $(LINT)
+INPUTS = $(GUEST) $(NODE) $(LEAKS) $(JAVA_LEAK) $(UNWINDER) $(CLASSES) $(OTLPDECODE) $(KUBE_BIN) $(RELEASED_BINARIES) $(HELM) $(LINT)
 
 $(GUEST): build
 	@testenv/setup.sh qemu-system-x86 e2fsprogs debian-archive-keyring xz-utils
@@ -34,9 +36,18 @@ $(LEAKS): go
 	gcc $(LEAK_CFLAGS) -fno-omit-frame-pointer -static -o $@/leak-c testenv/leaks/c/leak.c
 	gcc $(LEAK_CFLAGS) -fno-omit-frame-pointer -fPIE -pie -o $@/leak-c-dynamic testenv/leaks/c/leak.c
 	gcc $(LEAK_CFLAGS) -fomit-frame-pointer -static -o $@/leak-c-frameless testenv/leaks/c/leak.c
-	cp testenv/leaks/node/leak.js testenv/leaks/python/leak.py $@
+	gcc -O2 -Wall -Werror -o $@/ingest testenv/leaks/c/ingest.c
+	gcc -O2 -Wall -Werror -static -o $@/ingest-static testenv/leaks/c/ingest.c
+	cp testenv/leaks/node/* testenv/leaks/python/* testenv/leaks/php/* $@
+
+$(UNWINDER): go
+	go build -C unwinder -ldflags '$(LDFLAGS)' -o $@
 
 # A compiler takes minutes under emulation.
+$(JAVA_LEAK): testenv/leaks/java/Sessions.java
+	@testenv/setup.sh default-jdk-headless
+	javac --release 17 -d $@ $< && touch $@
+
 $(CLASSES): testenv/incidents/App.java
 	@testenv/setup.sh default-jdk-headless
 	javac --release 17 -d $@ $< && touch $@

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
@@ -36,7 +37,10 @@ func expectInstalled(t *testing.T, prefix string) {
 	scene.Shell(t, "cd "+prefix+`/share; systemctl is-enabled oomwhy
 		zgrep -q pin-dir man/man1/oomwhy-run.1.gz
 		ls bash-completion/completions/oomwhy zsh/site-functions/_oomwhy fish/vendor_completions.d/oomwhy.fish
-		ls doc/oomwhy/LICENSE doc/oomwhy/bpf/LICENSE* doc/oomwhy/docs/alerts.md oomwhy/alerts.yml`)
+		ls doc/oomwhy/LICENSE doc/oomwhy/bpf/LICENSE* doc/oomwhy/docs/alerts.md oomwhy/alerts.yml
+		grep -q "GNU GENERAL" doc/oomwhy/unwinder/go.opentelemetry.io/ebpf-profiler/ebpf/LICENSE
+		systemctl cat oomwhy-unwinder | grep -x ExecStart=`+prefix+`/bin/oomwhy-unwinder; test -x ../bin/oomwhy-unwinder`)
+	daemonStatus(t).Expect(t, scene.Want{"profiles.unwinder.cause": nil})
 	if binary, err := os.Readlink("/proc/" + serviceProperty(t, "MainPID") + "/exe"); binary != prefix+"/bin/oomwhy" {
 		t.Errorf("the service runs %q (%v)", binary, err)
 	}
@@ -64,7 +68,7 @@ func TestDebUpgradeAndPurge(t *testing.T) {
 	finalEvents(t, 0, scene.Want{"kind": "gap"})
 
 	scene.Shell(t, "systemctl start oomwhy; ls "+daemonPins+"/*; dpkg --purge oomwhy")
-	expectAbsent(t, daemonPins, daemonSocket, "/var/lib/oomwhy", optionsFile, "/usr/bin/oomwhy",
+	expectAbsent(t, daemonPins, daemonSocket, "/var/lib/oomwhy", optionsFile, "/usr/bin/oomwhy", "/usr/bin/oomwhy-unwinder", unwinderSocket, "/usr/share/doc/oomwhy",
 		"/etc/systemd/system/multi-user.target.wants/oomwhy.service")
 }
 
@@ -77,14 +81,18 @@ func upgradeAmidKills(t *testing.T, version string) {
 
 	cgroup := scene.NewCgroup(t, "/upgrade-"+version, scene.Limits{Limit: 4})
 	upgrade := scene.Start(t, exec.Command("dpkg", "-i", dir+"/next.deb"))
-	kills := 0
+	kills, longest := 0, time.Duration(0)
 	for ; upgrade.Running(); kills++ {
 		cgroup.Start("exec " + scene.Hog(16)).WaitKilled()
+		// Whoever is reading the victim's files in /proc holds its memory. The next shell joins unkillable, and would be refused its own.
+		ended := time.Now()
+		scene.Eventually(t, "the victim's memory to be freed", func() bool { return cgroup.Usage() < 2*scene.MiB })
+		longest = max(longest, time.Since(ended))
 	}
 	if upgrade.Wait() != 0 || serviceProperty(t, "ActiveState") != "active" || serviceProperty(t, "MainPID") == before {
 		t.Fatalf("the upgrade left no new daemon running:\n%s%s", upgrade.Stdout(), upgrade.Stderr())
 	}
-	t.Logf("%d kills during the upgrade to %s", kills, version)
+	t.Logf("%d kills during the upgrade to %s, whose memory was freed within %s", kills, version, longest)
 	want := scene.Want{"kind": "oom_kill", "workload.cgroup": cgroup.Path}
 	awaitEvents(t, kills, want)
 	finalEvents(t, kills, want)
@@ -103,12 +111,12 @@ func TestRPM(t *testing.T) {
 	scene.Shell(t, "echo '# edited' >>"+optionsFile+"; chmod 644 "+optionsFile+"; rpm -U --replacepkgs --nodeps "+rpmFile)
 	expectPrivate(t, optionsFile)
 	scene.Shell(t, "rpm -e oomwhy; ! systemctl is-active oomwhy")
-	expectAbsent(t, daemonPins, "/usr/bin/oomwhy", "/usr/share/oomwhy", "/etc/systemd/system/multi-user.target.wants/oomwhy.service")
+	expectAbsent(t, daemonPins, unwinderSocket, "/usr/bin/oomwhy", "/usr/share/oomwhy", "/etc/systemd/system/multi-user.target.wants/oomwhy.service")
 }
 
 func TestTarball(t *testing.T) {
 	t.Cleanup(func() {
-		scene.Shell(t, `systemctl disable --now oomwhy; oomwhy unpin; rm -r /var/lib/oomwhy /usr/local/lib/systemd/system/oomwhy.service
+		scene.Shell(t, `systemctl disable --now oomwhy; systemctl stop oomwhy-unwinder.socket; oomwhy unpin; rm -r /var/lib/oomwhy /usr/local/lib/systemd/system/oomwhy*
 			ln -sf /payload/bin/oomwhy /usr/local/bin; systemctl daemon-reload`)
 	})
 	showJournalOnFailure(t, "oomwhy")

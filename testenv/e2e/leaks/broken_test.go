@@ -49,7 +49,7 @@ func TestBrokenBinaries(t *testing.T) {
 	// The shell is the container's first process, so the rest end with it.
 	got := leak(t, d, 96, "cd "+writeBroken(t)+"; ./truncated 1.5 & ./oversized 1.5 & ./escapes 1.5 & exec "+programs+"leak-go 2.5")
 	for _, frame := range []string{"main.cacheImage", "[2Jbad", "truncated+0x", "oversized+0x"} {
-		if share(got.profile, frame) == 0 {
+		if scene.Share(got.profile, frame) == 0 {
 			t.Errorf("no stack has %q", frame)
 		}
 	}
@@ -76,7 +76,7 @@ func TestBrokenPerfMaps(t *testing.T) {
 	} {
 		scene.Shell(t, "rm -f "+file+"; "+m.script)
 		profile := scene.ParseJSON(t, d.Client("profile", id, "--seconds", "3", "--json"))
-		if share(profile, m.want) == 0 {
+		if scene.Share(profile, m.want) == 0 {
 			t.Errorf("%s: no stack has %q in %.4000s", m.name, m.want, profile)
 		}
 		for _, stack := range profile.List("profile.stacks") {

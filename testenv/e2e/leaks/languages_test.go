@@ -3,14 +3,15 @@
 package leaks
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
 
-// The screens that this logs are those of docs/profiles.md.
-func TestLanguages(t *testing.T) {
+// This is what a node gives that has no unwinder.
+func TestWithoutTheUnwinder(t *testing.T) {
 	d := scene.StartDaemon(t)
 	t.Run("go", func(t *testing.T) {
 		// Go's heap is in huge pages, each of which is one sample, so it needs more memory for as many.
@@ -32,10 +33,7 @@ func TestLanguages(t *testing.T) {
 	t.Run("c without frame pointers", func(t *testing.T) {
 		got := leak(t, d, 64, "exec "+programs+"leak-c-frameless 4")
 		got.expectThreeToOne(t, "cache_image", "keep_session")
-		got.expectShown(t, "[cut short]", "-fno-omit-frame-pointer")
-		if strings.Contains(got.screen, "Java") {
-			t.Error("a C program is given advice for Java")
-		}
+		got.expectShown(t, "[cut short]", "install oomwhy-unwinder", "that was not given back")
 	})
 	t.Run("node", func(t *testing.T) {
 		prepareRuntimes(t, "node -e 0")
@@ -45,6 +43,9 @@ func TestLanguages(t *testing.T) {
 	})
 	t.Run("python", func(t *testing.T) {
 		prepareRuntimes(t, "python3 -c 'import time'")
-		leak(t, d, 64, inRuntimes+"python3 -X perf /app/leak.py 4").expectShown(t, "[cut short]", "run with -X perf and built with frame pointers")
+		got := leak(t, d, 64, inRuntimes+"python3 /app/leak.py 4")
+		got.expectShown(t, "Code Its profile has no names")
+		got.screen = d.Client("explain", fmt.Sprint(got.profile.Int("seq")))
+		got.expectShown(t, "[cut short]", "install oomwhy-unwinder")
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
@@ -29,7 +30,7 @@ func prepareRuntimes(t *testing.T, command string) {
 	t.Helper()
 	scene.Shell(t, `[ -e /data/proc/self ] || {
 			for dir in proc sys dev; do mount --rbind /$dir /data/$dir; done
-			mkdir /data/app; cp `+programs+`leak.* `+programs+`leak-c-dynamic /data/app
+			mkdir /data/app; cp `+programs+`* /payload/java-leak/* /data/app
 		}
 		rm -rf /data/tmp/perf-*.map
 		`+inRuntimes+command)
@@ -44,11 +45,32 @@ type incident struct {
 // leak runs a script in a container until it is killed at a limit in MiB.
 func leak(t *testing.T, d *scene.Daemon, limit int, script string) incident {
 	t.Helper()
-	d = d.In(t)
+	return startLeak(t, limit, script).await(t, d)
+}
+
+// running is a leak on its way to its limit.
+type running struct {
+	*scene.Process
+	cgroup *scene.Cgroup
+	id     string
+}
+
+func startLeak(t *testing.T, limit int, script string) running {
 	c, id := scene.NewContainer(t, scene.Limits{Limit: limit})
-	c.Start(script).WaitKilled()
-	c.Remove()
-	profile := d.WaitEvent(scene.Want{"kind": "profile", "workload.container_id": id})
+	return running{c.Start(script), c, id}
+}
+
+func (r running) await(t *testing.T, d *scene.Daemon) incident {
+	t.Helper()
+	d = d.In(t)
+	for began := time.Now(); r.Running(); time.Sleep(100 * time.Millisecond) {
+		if time.Since(began) > 3*time.Minute {
+			t.Fatalf("the leak has not ended:\n%s", scene.Shell(t, "cd "+r.cgroup.Dir+"; cat memory.current memory.events memory.stat"))
+		}
+	}
+	r.WaitKilled()
+	r.cgroup.Remove()
+	profile := d.WaitEvent(scene.Want{"kind": "profile", "workload.container_id": r.id})
 	screen := d.Client("explain", fmt.Sprint(profile.Int("profile.kill_seq")))
 	t.Logf("\n%s", screen)
 	t.Cleanup(func() {
@@ -59,21 +81,11 @@ func leak(t *testing.T, d *scene.Daemon, limit int, script string) incident {
 	return incident{profile, screen}
 }
 
-// share is the percentage of a profile's bytes whose stack has a frame that contains the text.
-func share(profile scene.JSON, text string) (percent float64) {
-	for _, stack := range profile.List("profile.stacks") {
-		if strings.Contains(fmt.Sprint(stack.Get("frames")), text) {
-			percent += 100 * float64(stack.Int("bytes")) / float64(profile.Int("profile.total_bytes"))
-		}
-	}
-	return percent
-}
-
 // expectThreeToOne checks that both functions have their shares within ten points, and are on the screen.
 func (i incident) expectThreeToOne(t *testing.T, larger, smaller string) {
 	t.Helper()
 	for function, want := range map[string]float64{larger: 75, smaller: 25} {
-		if got := share(i.profile, function); got < want-10 || got > want+10 {
+		if got := scene.Share(i.profile, function); got < want-10 || got > want+10 {
 			t.Errorf("%s has %.0f%%, want %.0f%%", function, got, want)
 		}
 		i.expectShown(t, "%  "+function)

@@ -33,7 +33,8 @@ func TestRequests(t *testing.T) {
 	c.WaitUsage(2)
 
 	e := scene.ParseJSON(t, d.Client("profile", "roomy.service", "--seconds=4", "--json"))
-	leak.Stop(syscall.SIGKILL)
+	// SIGKILL would be an event of its own.
+	leak.Signal(syscall.SIGSTOP)
 	expectThreeToOne(t, e, "cache_image", "keep_session")
 	e.Expect(t, want{
 		"profile.kill_seq": nil, "profile.stacks.0.pid": leak.PID, "profile.stacks.0.cut_short": nil,
