@@ -48,9 +48,9 @@ $(JAVA_LEAK): testenv/leaks/java/Sessions.java
 	@testenv/setup.sh default-jdk-headless
 	javac --release 17 -d $@ $< && touch $@
 
-$(CLASSES): testenv/incidents/App.java
+$(CLASSES): $(wildcard testenv/incidents/*.java)
 	@testenv/setup.sh default-jdk-headless
-	javac --release 17 -d $@ $< && touch $@
+	javac --release 17 -d $@ $^ && touch $@
 
 $(OTLPDECODE): go
 	go build -C testenv/otlpdecode -o $@

@@ -136,6 +136,9 @@ func (w *Armer) Forget(c *registry.Cgroup) {
 
 // Stored takes an event that has its seq. If it is a kill and the workload to blame is armed, a profile follows.
 func (w *Armer) Stored(e *event.Event) {
+	if w != nil && e.Warning != nil && e.Warning.Limit != "" && e.Workload != nil {
+		w.armForHeap(e)
+	}
 	if w == nil || !e.IsKill() || e.Workload == nil {
 		return
 	}
@@ -154,6 +157,14 @@ func (w *Armer) Stored(e *event.Event) {
 	}
 	profile := &event.Event{Time: e.Time, Kind: event.KindProfile, Source: event.SourceEBPF, Workload: &workload, Profile: &event.Profile{KillSeq: e.Seq}}
 	w.recorder.Report(c.ID, profile, e.Dead())
+}
+
+// armForHeap is for a runtime's heap that is filling, however much room its cgroup has.
+func (w *Armer) armForHeap(e *event.Event) {
+	if c := w.cgroups.Find(e.Workload.Cgroup, 0); c != nil && c.IsWorkload() && !c.Removed() {
+		left := time.Duration(e.Warning.SecondsLeft * float64(time.Second))
+		w.arm(c, approach{left, w.cgroups.Now() + min(max(3*left, leastHold), longestHold)})
+	}
 }
 
 // armedAt returns the armed cgroup at a path, or else, in a pod, its largest armed member.

@@ -20,7 +20,7 @@ const (
 	// A JVM is busy for a while after each collection, and is then read after busyPause, or after closePause if
 	// its heap is filling. The idle ones take turns, one after each idlePause, so that their number costs nothing.
 	busyTime                         = 30 * time.Second
-	closePause, busyPause, idlePause = 900 * time.Millisecond, 5 * time.Second, 10 * time.Second
+	closePause, busyPause, idlePause = 900 * time.Millisecond, 5 * time.Second, 15 * time.Second
 	// Where the kernel does not announce JVMs, /proc is searched this often.
 	searchPause = time.Minute
 )

@@ -268,12 +268,13 @@ func TestErrorsAreForeseen(t *testing.T) {
 			failure{
 				name: name, command: "java -XX:+Use" + collector + "GC -Xmx64m -cp /app Errors leak on", livesOn: true, says: "only delay a leak",
 				fields: want{"oom_error.limit": "java_heap", "diagnosis.cause": "heap", "diagnosis.trend": "steady_growth"},
-			}.run(newTrial(t, name, settings{"limit": "256Mi"}), d)
+			}.run(newTrial(t, name, settings{"limit": "900Mi"}), d)
 			unit := strings.ReplaceAll(name, " ", "-") + ".service"
 			warnings, failed := d.Events(want{"kind": "warning", "workload.unit": unit}), d.WaitEvent(want{"kind": "oom_error", "workload.unit": unit})
 			if len(warnings) != 1 || warnings[0].Int("seq") > failed.Int("seq") || warnings[0].Text("warning.limit") != "java_heap" {
 				t.Fatalf("the warnings before it are %v", warnings)
 			}
+			d.WaitEvent(want{"kind": "profile", "profile.kill_seq": failed.Int("seq")})
 			t.Logf("it ran out at %s, after\n%s", failed.Text("time"), d.Client("explain", fmt.Sprint(warnings[0].Int("seq"))))
 		})
 		t.Run(collector+" with garbage", func(t *testing.T) {
