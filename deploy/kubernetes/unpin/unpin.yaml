@@ -14,7 +14,7 @@ rules:
   - apiGroups: [apps]
     resources: [daemonsets]
     resourceNames: [oomwhy-unpin]
-    verbs: [get]
+    verbs: [get, delete]
   # OpenShift admits the pods only with this. Elsewhere it grants nothing.
   - apiGroups: [security.openshift.io]
     resources: [securitycontextconstraints]
