@@ -45,7 +45,7 @@ test: go $(suite_inputs) ## Run the tests that CI runs, or SUITES='…' MACHINES
 	@$(run_suites)
 
 BENCH = peers
-bench: ## Measure oomwhy beside its peers in a full node, or BENCH=exec, history, outputs or profile
+bench: ## Measure oomwhy beside its peers in a full node, or BENCH=errors, exec, history, outputs or profile
 	@$(MAKE) --no-print-directory test SUITES='$(addprefix bench-,$(BENCH))'
 
 lint: go $(LINT) ## Run gofmt, go vet and golangci-lint

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cilium/ebpf/asm"
 	"golang.org/x/sys/unix"
 )
 
@@ -43,20 +44,28 @@ func BenchmarkHooks(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
+	// Go handles this signal, and does nothing.
+	signal := func() { _ = unix.Tgkill(os.Getpid(), unix.Gettid(), unix.SIGWINCH) }
 	for _, c := range []struct {
 		name, program string
 		work          func()
+		// An empty program shows what the kernel takes for the hook itself.
+		empty bool
 	}{
-		{"map", killsProgMemoryMapped, mapAndUnmap(0)},
-		{"map-and-fill", killsProgMemoryMapped, mapAndUnmap(64 << 10)},
-		// Go handles this signal, and does nothing.
-		{"signal", killsProgSignalSent, func() { _ = unix.Tgkill(os.Getpid(), unix.Gettid(), unix.SIGWINCH) }},
+		{"map", killsProgMemoryMapped, mapAndUnmap(0), false},
+		{"map-empty-program", killsProgMemoryMapped, mapAndUnmap(0), true},
+		{"map-and-fill", killsProgMemoryMapped, mapAndUnmap(64 << 10), false},
+		{"signal", killsProgSignalSent, signal, false},
+		{"signal-empty-program", killsProgSignalSent, signal, true},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			runtime.LockOSThread()
 			spec, err := loadKills()
 			if err != nil {
 				b.Fatal(err)
+			}
+			if c.empty {
+				spec.Programs[c.program].Instructions = asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}
 			}
 			attach := hookFor(spec.Programs[c.program], Fentry)
 			collection, err := loader.load(spec, []string{c.program}, nil, nil)

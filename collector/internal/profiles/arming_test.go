@@ -118,6 +118,24 @@ func TestNearMissesDoNotArm(t *testing.T) {
 	}
 }
 
+func TestAFillingHeapArmsAWorkloadWithRoomToSpare(t *testing.T) {
+	for name, limit := range map[string]event.Limit{"a heap's warning": event.LimitJavaHeap, "a cgroup's warning": ""} {
+		onNode(t, name, func(t *testing.T, n *node) {
+			c := n.Make("/a.service").WithLimit(1000).Holding(100)
+			n.Pass(1)
+			n.watcher.Stored(&event.Event{
+				Kind: event.KindWarning, Workload: &event.Workload{Cgroup: c.Path}, Warning: &event.Warning{Limit: limit, SecondsLeft: 20},
+			})
+			if n.Pass(30); n.isArmed(c) != (limit != "") {
+				t.Errorf("armed %v", n.armed)
+			}
+			if n.Pass(31); len(n.armed) > 0 {
+				t.Error("still armed long after the error was due")
+			}
+		})
+	}
+}
+
 func TestAWorkloadWithSwapToSpareIsNotArmed(t *testing.T) {
 	onNode(t, "at its limit", func(t *testing.T, n *node) {
 		n.RAM.SwapTotal = hosttest.Size(8000)
