@@ -9,7 +9,7 @@ FUZZTIME   = 2000x
 
 # A group stands for its suites. Together, those of ci must take less than 25 minutes on two cores.
 group.ci   = unit fuzz rules chart e2e job group-kill diagnosis some-incidents warning harm one-profile report receivers upgrade v1 hooks symbols lockdown crashes
-group.more = newest refused scale profile slack churn mglru first-report operator
+group.more = newest refused scale profile huge-pages slack churn mglru first-report operator
 group.node = node-runtimes node-kubelet node-cluster node-chart node-deaths node-leaks node-packages node-freeze node-v1 apiserver
 
 # $(call on_host,COMMAND)
@@ -41,7 +41,8 @@ suite.scale        = $(call in_guest,6.1-v2,./testenv/e2e/warning,-run TestScale
 suite.mglru        = $(call in_guest,6.12-v2,./testenv/e2e/warning,-run NodeThrashing)
 suite.harm         = $(call in_guest,6.1-v2,./testenv/e2e/harm)
 suite.one-profile  = $(call in_guest,6.1-v2,./testenv/e2e/profile,-run TestTheUnwinder,$(with_leaks) $(with_unwinder))
-suite.profile      = $(call in_guest,6.1-v2,./testenv/e2e/profile,,$(with_leaks) $(with_unwinder))
+suite.profile      = $(call in_guest,6.1-v2,./testenv/e2e/profile,-skip MultiSize,$(with_leaks) $(with_unwinder))
+suite.huge-pages   = $(call in_guest,6.12-v2,./testenv/e2e/profile,-run MultiSize,$(with_leaks))
 suite.leaks        = $(call in_guest,6.12-v2,./testenv/e2e/leaks,,$(with_leaks) $(with_unwinder) -file java-leak=$(JAVA_LEAK) -runtimes -memory 1536 -limit 20m,-v)
 suite.symbols      = $(call in_guest,5.10-v2,./internal/symbols,-run ^TestGuest)
 suite.hooks        = $(call in_guest,6.1-v1,./bpf ./cgroupfs ./collector/source/notify,-run ^TestGuest)

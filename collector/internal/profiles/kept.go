@@ -102,7 +102,7 @@ type tally struct {
 
 // count leaves out what was given back, if that is known of nearly all of the samples.
 func (t *target) count(samples []sample, start time.Duration, end ending) tally {
-	weights := weigh(samples)
+	weights := weigh(samples, t.faultBytes)
 	var all, unknown uint64
 	byPurpose, growth := map[bpf.Purpose]uint64{}, map[bpf.Purpose]*uint64{}
 	for _, purpose := range []bpf.Purpose{bpf.ForKernel, bpf.ForSocket, bpf.ForShared} {

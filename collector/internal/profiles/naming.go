@@ -5,6 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -29,6 +32,11 @@ const (
 // resolver looks up names in a child process, which tests replace.
 type resolver func(context.Context, []symbols.File) ([]symbols.Result, error)
 
+// The runtimes' default AppArmor profiles let a container read only the processes under the same profile.
+// The node's init is under none, so it shows whether a policy overrides the capability.
+var errConfined = errors.New("a security policy keeps the daemon from reading some processes, whose frames will have no names and whose " +
+	"JVMs' errors can go unseen; under AppArmor, those are privileged pods and the node's own services, unless the daemon runs unconfined")
+
 // CheckNames finds out whether frames can be named, for Cause.
 func (s *Sampler) CheckNames(ctx context.Context) {
 	err := errors.New("the files of other processes cannot be opened; grant CAP_SYS_PTRACE")
@@ -37,6 +45,8 @@ func (s *Sampler) CheckNames(ctx context.Context) {
 	}
 	if err != nil {
 		s.namesErr.Store(new(fmt.Errorf("frames will have no names: %w", err)))
+	} else if _, err := os.ReadFile(filepath.Join(s.procfs, "1/maps")); errors.Is(err, fs.ErrPermission) {
+		s.namesErr.Store(&errConfined)
 	}
 }
 

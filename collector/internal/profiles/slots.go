@@ -1,6 +1,7 @@
 package profiles
 
 import (
+	"os"
 	"runtime/debug"
 	"slices"
 
@@ -59,6 +60,7 @@ func (s *Sampler) occupy(cgroupID uint64, asked bool) (slot int, err error) {
 	}
 	s.hookErr.Store(nil)
 	s.targets[slot] = newTarget(cgroupID, asked, s.now())
+	s.targets[slot].faultBytes = largestFault(os.DirFS(hugePageSettings), uint64(os.Getpagesize()))
 	s.targets[slot].noteCache(s.now(), s.charges.CacheBytes(slot))
 	return slot, nil
 }

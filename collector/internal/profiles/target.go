@@ -26,6 +26,8 @@ type target struct {
 	lookups   int
 	// missedAt is the last time that a release may have gone unseen.
 	missedAt time.Duration
+	// faultBytes is the largestFault at the time of arming.
+	faultBytes uint64
 }
 
 func newTarget(cgroupID uint64, asked bool, now time.Duration) *target {

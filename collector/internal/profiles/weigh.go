@@ -14,7 +14,8 @@ const largestBatch, batchSlack = 64, 2
 // A sample stands for a whole batch, but the kernel takes back the rest of a batch when another cgroup
 // uses the CPU. On a busy node, a thread's first page after each sleep therefore draws a new batch, however
 // little follows. The thread's count of page faults shows where that happened, and how much was really taken.
-func weigh(samples []sample) []uint64 {
+// Each fault counts as faultBytes, the most that it can have taken, or as a page if that is 0.
+func weigh(samples []sample, faultBytes uint64) []uint64 {
 	type thread struct {
 		process *process
 		id      uint32
@@ -33,7 +34,7 @@ func weigh(samples []sample) []uint64 {
 		for i, index := range indexes {
 			own[i] = samples[index]
 		}
-		for i, bytes := range weighThread(own, page) {
+		for i, bytes := range weighThread(own, page, max(faultBytes, page)) {
 			weights[indexes[i]] = max(uint64(bytes+0.5), page)
 		}
 	}
@@ -41,14 +42,14 @@ func weigh(samples []sample) []uint64 {
 }
 
 // weighThread returns the bytes that each of one thread's samples stands for.
-func weighThread(samples []sample, page uint64) []float64 {
+func weighThread(samples []sample, page, faultBytes uint64) []float64 {
 	// faulted is what the thread touched from each sample until the next. The last is taken to be like the one before.
 	faulted := make([]uint64, len(samples))
 	var allFaulted uint64
 	for i, s := range samples {
 		switch {
 		case i+1 < len(samples):
-			faulted[i] = (samples[i+1].faults - min(s.faults, samples[i+1].faults)) * page
+			faulted[i] = (samples[i+1].faults - min(s.faults, samples[i+1].faults)) * faultBytes
 		case i > 0:
 			faulted[i] = faulted[i-1]
 		default:

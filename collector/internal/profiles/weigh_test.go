@@ -22,6 +22,20 @@ func TestAThreadIsChargedNoMoreThanItsFaults(t *testing.T) {
 	}
 }
 
+func TestAFaultThatMapsManyPages(t *testing.T) {
+	page := uint64(os.Getpagesize())
+	leak := stack{process: &process{}}
+	var samples []sample
+	for i := range uint64(10) {
+		samples = append(samples, sample{stack: leak, bytes: 64 * page, faults: 4 * i})
+	}
+	for i, bytes := range weigh(samples, 16*page) {
+		if bytes != 64*page {
+			t.Errorf("sample %d has %d pages, want its whole batch", i, bytes/page)
+		}
+	}
+}
+
 func TestSharesOnABusyNode(t *testing.T) {
 	// A step takes pages in a function. The thread sleeps after each burst of steps, and loses its batch.
 	type step struct{ function, pages int }
@@ -68,7 +82,7 @@ func TestSharesOnABusyNode(t *testing.T) {
 
 func weighStacks(samples []sample) map[stack]uint64 {
 	weights := map[stack]uint64{}
-	for i, bytes := range weigh(samples) {
+	for i, bytes := range weigh(samples, 0) {
 		weights[samples[i].stack] += bytes
 	}
 	return weights
