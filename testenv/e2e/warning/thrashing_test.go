@@ -25,8 +25,9 @@ func TestNodeThrashing(t *testing.T) {
 	for _, d := range daemons {
 		d.WaitEvent(want{"pressure.phase": "end", "domain.cgroup": "/", "workload.cgroup": "/heap.service"})
 		expectNodeState(t, d, 0)
-		if events := d.Events(nil); len(events) != 2 {
-			t.Errorf("%d events, want a start and an end:\n%s", len(events), d.Client("tail", "--after=0"))
+		// The test ends its own services with SIGKILL, and those are events too.
+		if others := len(d.Events(nil)) - len(d.Events(want{"kind": "sigkill", "sender.pid": os.Getpid()})); others != 2 {
+			t.Errorf("%d events, want a start and an end:\n%s", others, d.Client("tail", "--after=0"))
 		}
 		scene.ValidateEvents(t, d.Stdout())
 	}
