@@ -86,7 +86,7 @@ func TestChart(t *testing.T) {
 	t.Run("it names the functions of another pod", func(t *testing.T) {
 		growing := scene.Want{"workload.pod": "cart", "workload.name": "app", "memory.usage_bytes": mebibytes(12, 64)}
 		c.awaitInOps(t, "the pod to grow", func() bool { return len(scene.Select(daemonStatus(t).List("workloads"), growing)) == 1 })
-		show(t, scene.Shell(t, "oomwhy profile shop/cart/app"), `balloon\.\(\*Balloon\)\.grow`)
+		show(t, scene.Shell(t, "oomwhy profile shop/cart/app"), `main\.\(\*balloon\)\.grow`)
 	})
 	var posted []scene.JSON
 	c.awaitInOps(t, "an Event on the killed pod", func() bool {
