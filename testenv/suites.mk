@@ -49,7 +49,7 @@ suite.hooks        = $(call in_guest,6.1-v1,./bpf ./cgroupfs ./collector/source/
 suite.receivers    = $(call in_guest,6.1-v2,./testenv/e2e/receivers,-skip Slack,$(with_decoder))
 suite.slack        = $(call in_guest,6.12-v2,./testenv/e2e/receivers,-run Slack,$(with_decoder) -single-thread)
 suite.upgrade      = $(foreach binary,$(RELEASED_BINARIES),$(call in_guest,6.1-v2,./testenv/e2e/upgrade,,-file bin/oomwhy-released=$(binary)))
-suite.report       = $(call in_guest,6.1-v2,./testenv/e2e/report,,-file bin/oomwhy-released=$(lastword $(RELEASED_BINARIES)))
+suite.report       = $(call in_guest,6.1-v2,./testenv/e2e/report,,$(with_last_release))
 suite.first-report = $(call in_guest,6.1-v2,./testenv/e2e/report,,$(with_first_release))
 suite.lockdown     = $(call in_guest,6.12-v2,./testenv/e2e/refused,-run Lockdown,-append lockdown=confidentiality)
 suite.refused      = $(call in_guest,6.1-hybrid 6.18-v2,./testenv/e2e/refused,-skip Lockdown,-append psi=0)
@@ -82,7 +82,7 @@ suite.node-freeze   = $(call in_node,-run TestFreeze,-memory 1024 -limit 25m)
 suite.node-v1       = $(call in_node,-run 'TestService/^(eBPF|fallback)$$',-v1)
 
 # `make bench` chooses from these.
-suite.bench-peers   = $(call on_host,$(call guest_test,$(NODE) -memory 6144 -limit 2h $(with_first_release)) ./testenv/bench -v $(call tests,) $(BENCH_FLAGS))
+suite.bench-peers   = $(call on_host,$(call guest_test,$(NODE) -memory 12288 -limit 2h $(with_last_release)) ./testenv/bench -v $(call tests,) $(BENCH_FLAGS))
 suite.bench-exec    = $(call in_guest,6.12-v2,./testenv/e2e/diagnosis,-run NONE,,-bench ForkAndExec -benchtime 5x)
 suite.bench-errors  = $(call in_guest,6.12-v2,./bpf,-run NONE,,-bench Hooks -benchtime 60x) \
                       $(call in_guest,6.12-v2,./testenv/e2e/incidents,-run NONE,$(with_incidents) -file classes=$(CLASSES) -memory 3072,-bench IdleJVMs -benchtime 2x)
@@ -101,6 +101,7 @@ with_leaks         = -single-thread -file leaks=$(LEAKS)
 with_unwinder      = -file bin/oomwhy-unwinder=$(UNWINDER)
 with_decoder       = -file bin/otlpdecode=$(OTLPDECODE) -file secret-command-lines.tsv=$(abspath collector/cmdline/testdata/secret-command-lines.tsv)
 with_first_release = -file bin/oomwhy-released=$(firstword $(RELEASED_BINARIES))
+with_last_release  = -file bin/oomwhy-released=$(lastword $(RELEASED_BINARIES))
 with_kube          = $(foreach program,$(1),-file bin/$(program)=$(KUBE_BIN)/$(program))
 
 # Each of these three makes shell commands that say what they run, and note a failure without stopping.

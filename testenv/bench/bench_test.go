@@ -37,6 +37,10 @@ func (f figures) median(name string) float64 { return quantile(f[name], 0.5) }
 
 // quantile is by nearest rank.
 func quantile(values []float64, q float64) float64 {
+	if len(values) == 0 {
+		// A pattern for -run has left this measurement out.
+		return math.NaN()
+	}
 	sorted := slices.Sorted(slices.Values(values))
 	return sorted[max(int(math.Ceil(q*float64(len(sorted))))-1, 0)]
 }
@@ -50,7 +54,7 @@ func (t *table) add(figure, ours, released, peers string) {
 
 func (t *table) target(name string, value, most float64) {
 	outcome := "met   "
-	if value > most {
+	if value > most || math.IsNaN(value) {
 		outcome = "missed"
 	}
 	t.targets = append(t.targets, fmt.Sprintf("%s  %s: %.3g, at most %g", outcome, name, value, most))
@@ -66,7 +70,7 @@ func TestBench(t *testing.T) {
 
 	fmt.Printf("\nLinux %s, medians of %d runs\n\n", scene.Read(t, "/proc/sys/kernel/osrelease"), *runs)
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 1, ' ', 0)
-	fmt.Fprintln(out, "| Figure\t| oomwhy\t| The first release\t| Peers\t|\n|---\t|---\t|---\t|---\t|\n"+strings.Join(results.rows, "\n"))
+	fmt.Fprintln(out, "| Figure\t| oomwhy\t| The last release\t| Peers\t|\n|---\t|---\t|---\t|---\t|\n"+strings.Join(results.rows, "\n"))
 	if err := out.Flush(); err != nil {
 		t.Fatal(err)
 	}

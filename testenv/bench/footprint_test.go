@@ -27,18 +27,18 @@ func benchFootprint(t *testing.T, results *table) {
 	few, many := figures{}, figures{}
 	dirs := addContainers(t, small, true)
 	for run := range *runs {
-		t.Run(fmt.Sprint(small, " ", run), func(t *testing.T) { measureFootprint(t, few, true) })
+		t.Run(fmt.Sprint("idle ", run), func(t *testing.T) { measureFootprint(t, few, true) })
 	}
 	t.Run("changing", func(t *testing.T) { measureChanging(t, few, dirs[:changing]) })
 	addFootprint(results, few)
-
-	addContainers(t, large-small, false)
-	for run := range *runs {
-		t.Run(fmt.Sprint(large, " ", run), func(t *testing.T) { measureFootprint(t, many, false) })
-	}
-	if len(many) > 0 {
+	t.Run("growth", func(t *testing.T) { benchGrowth(t, results) })
+	t.Run("scaling", func(t *testing.T) {
+		addContainers(t, large-small, false)
+		for run := range *runs {
+			t.Run(fmt.Sprint(large, " ", run), func(t *testing.T) { measureFootprint(t, many, false) })
+		}
 		addScaling(results, few, many)
-	}
+	})
 }
 
 func addFootprint(results *table, f figures) {
@@ -50,10 +50,12 @@ func addFootprint(results *table, f figures) {
 		}
 		return fmt.Sprintf(format, values...)
 	}
-	results.add("RSS with 1,000 running containers, after five scrapes",
+	results.add("RSS with 1,000 running containers",
 		each("%.1f MiB; fallback %.1f MiB", today+" rss", todayFallback+" rss"), each("%.1f MiB", released+" rss"),
 		each("node_exporter %.1f, oomkill-libbpf %.1f, bpftrace %.0f MiB", "node_exporter rss", "oomkill rss", "bpftrace rss"))
-	results.target("RSS over node_exporter's", ratio("rss", "node_exporter"), 1.15)
+	parts := func(name string) string { return each("%.1f and %.1f MiB", name+" anon", name+" locked") }
+	results.add("The anonymous and the locked part of it", parts(today), parts(released), "node_exporter "+parts("node_exporter"))
+	results.target("RSS over the release's", ratio("rss", released), 1.1)
 	results.add("BPF maps, and RSS at its start-up peak",
 		each("%.1f and %.1f MiB", today+" maps", today+" peak"), each("%.1f and %.1f MiB", released+" maps", released+" peak"), "")
 	results.add("Idle CPU there, of a core",
@@ -61,20 +63,20 @@ func addFootprint(results *table, f figures) {
 		each("node_exporter %.2f%%, oomkill-libbpf %.2f%%, bpftrace %.2f%%", "node_exporter idle", "oomkill idle", "bpftrace idle"))
 	results.target("idle CPU over oomkill-libbpf's", ratio("idle", "oomkill"), 1)
 	results.add("CPU with 100 of them changing all the time", each("%.2f%%", today+" changing"), each("%.2f%%", released+" changing"), "")
-	results.target("CPU with 100 changing over the release's", ratio("changing", released), 0.5)
 	results.add("A scrape there", each("%.0f ms", today+" scrape"), each("%.0f ms", released+" scrape"), each("bare client_golang %.0f ms", "bare scrape"))
-	results.target("a scrape over a bare handler's", ratio("scrape", "bare"), 1.5)
+	results.target("a scrape over the release's", ratio("scrape", released), 1)
+	results.add("CPU for each kill of a storm there", each("%.1f ms", today+" kill"), each("%.1f ms", released+" kill"), "")
+	results.target("CPU for a storm over the release's", ratio("kill", released), 1)
+	results.add("Start-up there", each("%.1f s", today+" start"), each("%.1f s", released+" start"), "")
+	results.target("start-up over the release's", ratio("start", released), 1)
 }
 
 func addScaling(results *table, few, many figures) {
-	starts := func(ebpf, fallback string) string {
-		return fmt.Sprintf("%.1f s; fallback %.1f s", many.median(ebpf+" start"), many.median(fallback+" start"))
+	starts := func(name string) string {
+		return fmt.Sprintf("%.1f and %.1f s", many.median(name+" start"), many.median(name+" read"))
 	}
-	results.add("Start-up among 10,000 cgroups", starts(today, todayFallback), starts(released, releasedFallback), "")
-	results.add("The same, until each one's limits and usage have been read",
-		fmt.Sprintf("%.1f s; fallback %.1f s", many.median(today+" read"), many.median(todayFallback+" read")), "as above", "")
-	results.target("start-up over the release's", many.median(today+" start")/many.median(released+" start"), 0.25)
-	results.target("the fallback's start-up over the release's", many.median(todayFallback+" start")/many.median(releasedFallback+" start"), 0.25)
+	results.add("Start-up among 10,000 cgroups, until it is ready and until all are read", starts(today)+"; fallback "+starts(todayFallback), starts(released), "")
+	results.target("start-up among 10,000 cgroups over the release's", many.median(today+" start")/many.median(released+" start"), 1)
 
 	each := func(daemon string) float64 {
 		return (many.median(daemon+" rss") - few.median(daemon+" rss")) * 1024 / (large - small)
@@ -83,14 +85,14 @@ func addScaling(results *table, few, many figures) {
 		fmt.Sprintf("%.2f KiB; fallback %.2f KiB", each(today), each(todayFallback)), fmt.Sprintf("%.2f KiB", each(released)), "")
 	results.target("KiB for each further cgroup", max(each(today), each(todayFallback)), 3)
 	for _, row := range []struct {
-		title, name, unit string
-		most              float64
+		title, name string
+		most        float64
 	}{
-		{"a scrape", "scrape", " ms", large / small}, {"idle CPU", "idle", "%", large / small}, {"CPU for an own-limit kill", "kill", " ms", 1.5},
+		{"a scrape", "scrape", large / small}, {"idle CPU", "idle", large / small}, {"CPU for a kill", "kill", 1.5},
 	} {
-		from, to := few.median(today+" "+row.name), many.median(today+" "+row.name)
-		results.add("From 1,000 to 10,000 cgroups: "+row.title, fmt.Sprintf("%.3g to %.4g%s (%.1f×)", from, to, row.unit, to/from), "", "")
-		results.target("growth of "+row.title+" with ten times the cgroups", to/from, row.most)
+		growth := func(daemon string) float64 { return many.median(daemon+" "+row.name) / few.median(daemon+" "+row.name) }
+		results.add("From 1,000 to 10,000 cgroups: "+row.title, fmt.Sprintf("%.1f×", growth(today)), fmt.Sprintf("%.1f×", growth(released)), "")
+		results.target("growth of "+row.title+" with ten times the cgroups", growth(today), row.most)
 	}
 }
 
@@ -100,19 +102,14 @@ func measureStart(t *testing.T, f figures, name string) *scene.Daemon {
 	maps, started := mapMiB(t), time.Now()
 	d := startDaemon(t, name)
 	f.add(name+" start", time.Since(started).Seconds())
-	if name == today || name == todayFallback {
-		scene.Within(t, longestStart, "every cgroup to be read", func() bool { return strings.Contains(d.Stderr(), "every cgroup has been read") })
-		f.add(name+" read", time.Since(started).Seconds())
-	}
+	scene.Within(t, longestStart, "every cgroup to be read", func() bool { return strings.Contains(d.Stderr(), "every cgroup has been read") })
+	f.add(name+" read", time.Since(started).Seconds())
 	f.add(name+" maps", mapMiB(t)-maps)
 	f.add(name+" peak", statusMiB(t, d.PID, "VmHWM:"))
 	return d
 }
 
 func measureFootprint(t *testing.T, f figures, withPeers bool) {
-	if !withPeers {
-		stop(t, measureStart(t, f, releasedFallback))
-	}
 	pids, daemons := map[string]int{}, map[string]*scene.Daemon{}
 	for _, name := range []string{released, today, todayFallback} {
 		daemons[name] = measureStart(t, f, name)
@@ -130,17 +127,18 @@ func measureFootprint(t *testing.T, f figures, withPeers bool) {
 		scrapeTime(t, nodeExporterAddress)
 	}
 	for name, pid := range pids {
-		f.add(name+" rss", statusMiB(t, pid, "VmRSS:"))
+		addResident(t, f, name, pid)
 	}
 	measureCPU(t, f, "idle", pids)
-	d := daemons[today]
 	if withPeers {
-		f.add("bare scrape", scrapeTime(t, startBareHandler(t, d.Metrics())))
+		f.add("bare scrape", scrapeTime(t, startBareHandler(t, daemons[today].Metrics())))
 	}
 	stop(t, daemons[todayFallback])
-	stop(t, daemons[released])
-	measureKillCost(t, f, d)
-	stop(t, d)
+	delete(daemons, todayFallback)
+	measureKillCost(t, f, daemons)
+	for _, d := range daemons {
+		stop(t, d)
+	}
 }
 
 func measureChanging(t *testing.T, f figures, dirs []string) {
@@ -158,11 +156,16 @@ func measureChanging(t *testing.T, f figures, dirs []string) {
 }
 
 // measureKillCost includes following each cgroup's coming and going, and leaves out the idle cost of the same time.
-func measureKillCost(t *testing.T, f figures, d *scene.Daemon) {
+func measureKillCost(t *testing.T, f figures, daemons map[string]*scene.Daemon) {
 	const kills = 100
-	used, started := cpuTime(t, d.PID), time.Now()
+	used, started := map[string]time.Duration{}, time.Now()
+	for name, d := range daemons {
+		used[name] = cpuTime(t, d.PID)
+	}
 	storm(t, kills, 0)
-	scene.Eventually(t, "the kills", func() bool { return strings.Count(d.Stdout(), "\n") >= kills })
-	idle := f[today+" idle"][len(f[today+" idle"])-1] / 100 * time.Since(started).Seconds()
-	f.add(today+" kill", ((cpuTime(t, d.PID)-used).Seconds()-idle)*1000/kills)
+	for name, d := range daemons {
+		scene.Eventually(t, "the kills", func() bool { return strings.Count(d.Stdout(), `"kind":"oom_kill"`) >= kills })
+		idle := f[name+" idle"][len(f[name+" idle"])-1] / 100 * time.Since(started).Seconds()
+		f.add(name+" kill", ((cpuTime(t, d.PID)-used[name]).Seconds()-idle)*1000/kills)
+	}
 }

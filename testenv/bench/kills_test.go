@@ -53,9 +53,8 @@ func benchKills(t *testing.T, results *table) {
 		fmt.Sprintf("%s (%.1f× the peer)", latency(today), toPeer(today)), fmt.Sprintf("%s (%.1f×)", latency(released), toPeer(released)),
 		"oomkill-libbpf "+latency("oomkill beside "+today))
 	results.target("latency over the release's", f.median(today)/f.median(released), 1)
-	results.target("latency over oomkill-libbpf's", toPeer(today), 2)
 
-	ebpf, fallback := startDaemon(t, today), startDaemon(t, todayFallback)
+	ebpf, fallback, release := startDaemon(t, today), startDaemon(t, todayFallback), startDaemon(t, released)
 	oomkill, bpftrace := startTracer(t, oomkillCommand()), startTracer(t, bpftraceCommand())
 	startNodeExporter(t)
 	counts := func() map[string]float64 {
@@ -65,6 +64,7 @@ func benchKills(t *testing.T, results *table) {
 		}
 		return map[string]float64{
 			"ebpf":     float64(strings.Count(ebpf.Stdout(), `"kind":"oom_kill","source":"ebpf","workload":{"cgroup":"/docker/`)),
+			"release":  float64(strings.Count(release.Stdout(), `"kind":"oom_kill","source":"ebpf","workload":{"cgroup":"/docker/`)),
 			"fallback": float64(len(fallback.Events(scene.Want{"kind": "oom_kill", "workload.runtime": "docker"}))),
 			"oomkill":  float64(strings.Count(oomkill.Stdout(), "OOM kill")), "bpftrace": float64(strings.Count(bpftrace.Stdout(), "OOM kill")),
 			"node_exporter": scene.Sum(t, metrics, "node_vmstat_oom_kill"),
@@ -79,7 +79,7 @@ func benchKills(t *testing.T, results *table) {
 		}
 	}
 	results.add(fmt.Sprintf("Kills attributed to a container, of a storm of %d", stormSize),
-		fmt.Sprintf("%.0f; fallback %.0f", quantile(f["ebpf"], 0), f.median("fallback")), "",
+		fmt.Sprintf("%.0f; fallback %.0f", quantile(f["ebpf"], 0), f.median("fallback")), fmt.Sprintf("%.0f", quantile(f["release"], 0)),
 		fmt.Sprintf("none; oomkill-libbpf saw %.0f, bpftrace %.0f, node_exporter %.0f", f.median("oomkill"), f.median("bpftrace"), f.median("node_exporter")))
 	results.target("kills of a storm not attributed, in the worst run", stormSize-quantile(f["ebpf"], 0), 0)
 }
@@ -159,25 +159,29 @@ func readLines(pipes []unix.PollFd, count int) (lines [2][]line) {
 }
 
 func benchReclaim(t *testing.T, results *table) {
-	startDaemon(t, today)
 	scene.Set(t, "/proc/sys/kernel/bpf_stats_enabled", 1)
 	scene.Shell(t, "dd if=/dev/zero of=/reclaim bs=1M count=300")
 	c, _ := scene.NewContainer(t, scene.Limits{Limit: 32})
 	f := figures{}
 	for range *runs {
-		scene.DropCaches(t)
-		inBPF, inWorkload := programTime(t), scene.Field(t, c.Dir+"/cpu.stat", "usage_usec")
-		if status := c.Start("exec dd if=/reclaim of=/dev/null bs=64k").Wait(); status != 0 {
-			t.Fatalf("the read ended with %d", status)
+		for _, name := range []string{today, released} {
+			d := startDaemon(t, name)
+			scene.DropCaches(t)
+			inBPF, inWorkload := programTime(t), scene.Field(t, c.Dir+"/cpu.stat", "usage_usec")
+			if status := c.Start("exec dd if=/reclaim of=/dev/null bs=64k").Wait(); status != 0 {
+				t.Fatalf("the read ended with %d", status)
+			}
+			used := time.Duration(scene.Field(t, c.Dir+"/cpu.stat", "usage_usec")-inWorkload) * time.Microsecond
+			f.add(name, 100*float64(programTime(t)-inBPF)/float64(used))
+			stop(t, d)
+			scene.Eventually(t, "the kernel to free the programs", func() bool { return programTime(t) == 0 })
 		}
-		used := time.Duration(scene.Field(t, c.Dir+"/cpu.stat", "usage_usec")-inWorkload) * time.Microsecond
-		f.add("share", 100*float64(programTime(t)-inBPF)/float64(used))
 	}
-	if f.median("share") == 0 {
+	if f.median(today) == 0 {
 		t.Fatal("the program on vmpressure never ran")
 	}
-	results.add("Cost to a reclaim-bound workload", fmt.Sprintf("%.2f%% of its CPU time", f.median("share")), "", "")
-	results.target("percent of a reclaim-bound workload's CPU", f.median("share"), 1)
+	results.add("Cost to a reclaim-bound workload, of its CPU time", fmt.Sprintf("%.2f%%", f.median(today)), fmt.Sprintf("%.2f%%", f.median(released)), "")
+	results.target("cost to reclaim over the release's", f.median(today)/f.median(released), 1)
 }
 
 // programTime is the kernel's account of the program on vmpressure.

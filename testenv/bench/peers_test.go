@@ -27,21 +27,20 @@ import (
 
 const nodeExporterAddress = "127.0.0.1:9100"
 
-// The daemons that are measured: today's or the first release's, on either source.
+// The daemons that are measured: today's on either source, and the last release's on eBPF.
 const (
-	today            = "today"
-	todayFallback    = "today's fallback"
-	released         = "released"
-	releasedFallback = "released fallback"
+	today         = "today"
+	todayFallback = "today's fallback"
+	released      = "released"
 )
 
 func newDaemon(t *testing.T, name string) *scene.Daemon {
 	source := "--source=ebpf"
-	if name == todayFallback || name == releasedFallback {
+	if name == todayFallback {
 		source = "--source=fallback"
 	}
 	d := scene.NewDaemon(t, source)
-	if name == released || name == releasedFallback {
+	if name == released {
 		d.Program = scene.Released
 	}
 	return d
@@ -150,14 +149,29 @@ func cpuTime(t *testing.T, pid int) (total time.Duration) {
 
 // measureCPU adds each process's percentage of a core over the next while.
 func measureCPU(t *testing.T, f figures, figure string, pids map[string]int) {
+	finish := startMeasuringCPU(t, f, figure, pids)
+	time.Sleep(cpuWindow)
+	finish()
+}
+
+func startMeasuringCPU(t *testing.T, f figures, figure string, pids map[string]int) (finish func()) {
 	before, started := map[string]time.Duration{}, time.Now()
 	for name, pid := range pids {
 		before[name] = cpuTime(t, pid)
 	}
-	time.Sleep(cpuWindow)
-	for name, pid := range pids {
-		f.add(name+" "+figure, 100*float64(cpuTime(t, pid)-before[name])/float64(time.Since(started)))
+	return func() {
+		for name, pid := range pids {
+			f.add(name+" "+figure, 100*float64(cpuTime(t, pid)-before[name])/float64(time.Since(started)))
+		}
 	}
+}
+
+// addResident adds a process's RSS, and the parts of it that are anonymous and locked in RAM.
+func addResident(t *testing.T, f figures, name string, pid int) {
+	f.add(name+" rss", statusMiB(t, pid, "VmRSS:"))
+	f.add(name+" anon", statusMiB(t, pid, "RssAnon:"))
+	// VmLck would count addresses that were never touched.
+	f.add(name+" locked", float64(scene.Field(t, fmt.Sprintf("/proc/%d/smaps_rollup", pid), "Locked:"))/1024)
 }
 
 func statusMiB(t *testing.T, pid int, key string) float64 {
