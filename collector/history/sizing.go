@@ -11,18 +11,22 @@ const (
 
 	// A limit is this much above the peak. Less than a day may have missed the busy hours.
 	margin, provisionalMargin = 1.2, 1.5
-	leastHeadroom             = 16 * mib
+	// leastHeadroom is for small workloads, where a share of the peak is next to nothing.
+	leastHeadroom = 16 * mib
 	// raise is the first step up from a limit that was too low, by an unknown amount.
 	raise = 1.5
 	// A request covers the need and the reused cache for this share of the time, with usualMargin on top.
+	// The limit covers the rare peaks, so that the scheduler need not reserve them. The cache counts so that the workload does not thrash.
 	usualShare, usualMargin = 0.95, 1.1
-	// A setting wastes memory if it is this many times the suggestion, and leastWaste above it.
+	// A setting wastes memory if it is this many times the suggestion, and leastWaste above it. Less is not worth a change.
 	wasteRatio = 1.3
 	leastWaste = 32 * mib
+	// A peak above this many tenths of the limit leaves too little room for a slightly busier day.
+	nearLimitTenths = 9
 )
 
 // This file says, from a workload's stored need, whether it leaks and what
-// its request and limit should be. It is pure. docs/report.md has the rules.
+// its request and limit should be. It is pure. docs/report.md says how to read the result.
 
 // SizingEvidence is what is known of one workload, with all its replicas. A size of 0 is unknown or not set.
 type SizingEvidence struct {
@@ -150,7 +154,7 @@ func (a *Advice) judge(e SizingEvidence, s summary) {
 	}
 	spareRequest, spareLimit := spare(e.Request, a.Request), spare(e.Limit, a.Limit)
 	switch {
-	case e.Limit != 0 && a.Limit > e.Limit && (a.Above >= e.Limit || s.peak > e.Limit/10*9):
+	case e.Limit != 0 && a.Limit > e.Limit && (a.Above >= e.Limit || s.peak > e.Limit/10*nearLimitTenths):
 		a.Verdict = TooSmall
 	case e.Request != 0 && a.Request > e.Request && s.usualNeed > times(e.Request, usualMargin):
 		a.Verdict = RequestTooSmall

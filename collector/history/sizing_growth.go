@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// Growth counts from this length, size and share of the need.
+	// Growth counts from this length, size and share of the need. Less cannot be told from noise.
 	shortestGrowth = 10 * time.Minute
 	leastGrowth    = 8 * mib
 	leastShare     = 0.05
@@ -18,6 +18,8 @@ const (
 	restartTime = 10 * time.Minute
 	// longRun is more than most warm-ups take.
 	longRun = 3 * time.Hour
+	// One run that grew may have been a warm-up. It takes this many that ended in a kill, or this many long ones, to show a leak.
+	killedRunsOfALeak, longRunsOfALeak = 2, 3
 )
 
 // Growth is a steady rise of the lowest need. The zero Growth is none.
@@ -118,6 +120,7 @@ func (r run) rateToNewHigh(length time.Duration, earlier []run) uint64 {
 
 // repeatedRate is the rate of a leak that restarts keep cutting short. After only one kill it is Growing.
 func repeatedRate(runs []run, current run) (uint64, Verdict) {
+	// Older runs may be of a release that has been replaced.
 	const mostRuns = 5
 	var recent []run
 	for _, r := range slices.Backward(runs) {
@@ -148,7 +151,7 @@ func repeatedRate(runs []run, current run) (uint64, Verdict) {
 		}
 	}
 	switch {
-	case previous.length() >= day || grew*2 > len(recent) && (killed >= 2 || long >= 3):
+	case previous.length() >= day || grew*2 > len(recent) && (killed >= killedRunsOfALeak || long >= longRunsOfALeak):
 		return rate, Leaking
 	case previous.killed:
 		return rate, Growing

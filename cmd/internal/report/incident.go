@@ -10,6 +10,7 @@ import (
 )
 
 // killsOfALeak is how many kills running, each after steady growth, are taken for a leak.
+// A heap that grew until one kill may only need more.
 const killsOfALeak = 3
 
 // remedy is the kind of advice that a diagnosis gives.
