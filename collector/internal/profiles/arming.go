@@ -19,7 +19,8 @@ import (
 const (
 	// maxArmed leaves the kernel's other slots for profiles that are asked for.
 	maxArmed = 6
-	// A workload stays armed for three times as long as its last rise took, within these bounds.
+	// A workload stays armed for three times as long as its last rise took, within these bounds,
+	// so that a slow leak is still sampled between two of its new highs.
 	leastHold, longestHold = 20 * time.Second, time.Hour
 	// removedHold is how long the stacks of a removed cgroup wait for the news of its kill.
 	removedHold = 15 * time.Second

@@ -23,7 +23,8 @@ const (
 	namingTime = 45 * time.Second
 	// exitPause is how long the end of a process can go unnoticed while its files are open.
 	exitPause = 50 * time.Millisecond
-	// Lookups may take namingBurst at once, and after that one part in namingShare of the time.
+	// Lookups may take namingBurst at once, and after that one part in namingShare of the time,
+	// so that workloads with ever new code cost the node about a tenth of a core at most.
 	namingBurst, namingShare = 10 * time.Second, 10
 	// A workload's first lookups do not wait for what other workloads have used up. They give most of its names.
 	firstLookups = 4
@@ -66,6 +67,7 @@ func (s *Sampler) startInspections(t *target) {
 }
 
 // nameAddresses opens a live process's files, looks up names in them and closes them again.
+// Only the names are kept, so they outlast the process, and no deleted file stays charged and no volume busy.
 func (s *Sampler) nameAddresses(t *target, p *process, addresses []uint64) {
 	found, files := inspect(s.procfs, p.identity, addresses)
 	var l lookup

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxProcesses is how many of one workload's keep their mappings.
+	// maxProcesses is how many of one workload's keep their mappings. It bounds the memory that a workload which forks can cost.
 	maxProcesses = 32
 	// maxUnnamed bounds the addresses of one process that wait for an inspection.
 	maxUnnamed = 1024

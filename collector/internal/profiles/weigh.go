@@ -15,6 +15,10 @@ const largestBatch, batchSlack = 64, 2
 // uses the CPU. On a busy node, a thread's first page after each sleep therefore draws a new batch, however
 // little follows. The thread's count of page faults shows where that happened, and how much was really taken.
 // Each fault counts as faultBytes, the most that it can have taken, or as a page if that is 0.
+// That weakens the correction for a program that gets no huge pages where they are turned on.
+//
+// A limit remains: if a thread takes less than a batch each time it wakes, all of that goes to the stack of its
+// first page. If it takes only two or three, always in the same order, the shares among its functions can be far off.
 func weigh(samples []sample, faultBytes uint64) []uint64 {
 	type thread struct {
 		process *process

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	// A kill's profile covers shortestWindow. That is doubled, up to longestWindow, until it has enoughSamples.
+	// A kill's profile covers shortestWindow. That is doubled, up to longestWindow, until it has enoughSamples,
+	// since a slow leak gives few samples in a short time.
 	shortestWindow, longestWindow = 15 * time.Second, 8 * time.Minute
 	enoughSamples                 = 200
 	// A stretch that took this many times the memory of the one after it was something else, such as a start-up.
