@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// These are the bounds that docs/outputs.md gives.
+// These are the bounds that the comment on deliveryBackoff gives.
 const firstPause, longestPause = 100 * time.Millisecond, 30 * time.Second
 
 type postponed time.Duration
