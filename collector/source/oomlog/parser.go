@@ -19,7 +19,8 @@ const (
 	commLength = 15
 	// A line this long may have been split where a workload's own text ends it.
 	longestWholeLine = 960
-	// groupPause is the longest silence between the lines of one group kill.
+	// groupPause is the longest silence between the lines of one group kill. Past its rate limit the kernel logs
+	// only a victim's line, so such a kill within this time cannot be told from a member of the group.
 	groupPause = 500 * time.Millisecond
 	maxVictims = 1024
 )

@@ -8,7 +8,8 @@ import (
 	"github.com/oomwhy/oomwhy/collector/source/oomlog"
 )
 
-// An event waits until this many more have come, or one more after this many bytes of input.
+// An event waits until this many more have come, or one more after this many bytes of input. It can be
+// merged with a repeat only while it waits, and the bound keeps memory from growing with the input.
 const (
 	queueLength = oomlog.MostUnannounced + 28
 	queueBytes  = 2 << 20
