@@ -19,8 +19,10 @@ import (
 )
 
 const (
+	// The concurrency is bounded because each node that is being asked takes a kubectl process.
 	defaultConcurrency, mostConcurrency = 32, 512
-	defaultTimeout                      = 15 * time.Second
+	// defaultTimeout has to cover kubectl's own start and login, as well as the node's answer.
+	defaultTimeout = 15 * time.Second
 )
 
 // notReadyTimeout is shorter, since such a pod is most often on a dead node. Tests shrink it.

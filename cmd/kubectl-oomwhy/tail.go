@@ -20,6 +20,8 @@ import (
 
 // These are variables so that tests can shrink them.
 var (
+	// pace is slow because each request starts a kubectl, which takes about 90 ms of CPU. A Turn of
+	// 100 ms for each node keeps nodes that take turns to about one core, however many there are.
 	pace = fleet.Pace{Relist: 20 * time.Second, Turn: 100 * time.Millisecond, Retry: 3 * time.Second}
 	// longestTail bounds the text that is held to be sorted.
 	longestTail = 256 << 20

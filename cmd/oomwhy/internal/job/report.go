@@ -10,6 +10,7 @@ import (
 	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
+// reportMode keeps the report from other users, since it holds a command line and the names of processes.
 const reportMode = 0o600
 
 // Report is how a job ended. Its JSON names are API.
