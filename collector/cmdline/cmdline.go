@@ -22,6 +22,7 @@ const (
 )
 
 const (
+	// maxText bounds a stored command line, since one event can hold those of many processes.
 	maxText = 512
 	// maxRaw bounds the work. It is above maxText because masking can shorten a line.
 	maxRaw = 4096
