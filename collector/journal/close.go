@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// closePatience bounds Close.
+// closePatience bounds Close, so that a hung disk cannot keep the daemon from stopping.
 const closePatience = 3 * time.Second
 
 // Close stores and flushes what is queued, and lets each Read end once it has

@@ -5,6 +5,12 @@
 // releases them to readers, so no reader sees a seq that a restart would use
 // again. When the disk fails or hangs, events are released all the same, behind
 // a high-water mark and with a copy on tmpfs. A syncer flushes later.
+//
+// The high-water mark is the highest seq that readers may have seen. It is kept in
+// journal.json, which is overwritten in place and so needs no free block on most file
+// systems, and in a copy on tmpfs. A seq can be used twice only if both are lost. After
+// a power loss neither can be trusted, so the next run skips ahead.
+//
 // docs/journal.md has the format.
 package journal
 

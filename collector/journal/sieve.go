@@ -38,7 +38,8 @@ func (j *Journal) Search(ctx context.Context, after uint64, sieve Sieve, yield f
 	})
 }
 
-// clockSlack is how far the clock can have been set back within one segment.
+// clockSlack is how far the clock can have been set back within one segment. A larger step begins
+// a new segment, so a search that skips segments by their modification times misses no event.
 const clockSlack = 2 * time.Hour
 
 // predates says whether a segment was last written before any event that fits had happened.

@@ -9,6 +9,7 @@ import (
 )
 
 const (
+	// A segment ends at about this size. A batch is never split, so it can be larger.
 	maxSegmentBytes = 1 << 20
 	// A small journal still has this many segments, so that it is pruned in small steps.
 	minSegments = 8

@@ -2,7 +2,7 @@ package journal
 
 import "time"
 
-// writePatience is how long a write may hold events back.
+// writePatience is how long a write may hold events back. A kill must be reported even while the disk hangs.
 const writePatience = 250 * time.Millisecond
 
 func (j *Journal) startWriting() {
