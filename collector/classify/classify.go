@@ -69,7 +69,8 @@ func decide(f Facts) (event.Reason, event.Scope) {
 	return undecided()
 }
 
-// byLimit never compares usage with the limit: a charge that fails leaves usage just under it.
+// byLimit never compares usage with the limit: a charge that fails leaves usage just under it. Nor does it use
+// the lifetime peak, which page cache raises to the limit, and which may date from a spike long ago.
 func byLimit(f Facts) (event.Reason, event.Scope) {
 	if f.InContainer && (f.Domain == "/" || f.Domain == source.AboveNode) {
 		return byRequest(f, event.ReasonNodeExhausted, event.ScopeNode)

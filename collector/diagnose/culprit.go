@@ -9,10 +9,12 @@ import (
 
 const (
 	// A workload stands out with largeShare of the memory, or with notableShare and clearLead times the next one's.
+	// With less, the shortage is no more its doing than its neighbours'.
 	largeShare, notableShare, clearLead = 0.35, 0.2, 2.0
 	// fewestOvercommitted is how many workloads it takes for none to stand out.
 	fewestOvercommitted = 3
-	// A workload that holds swapShare of a full swap is the culprit unless another is larger by more than swapLead.
+	// A workload that holds swapShare of a full swap is the culprit unless another is larger by more than swapLead,
+	// since the others would have fitted without it.
 	swapShare, swapLead = 2.0 / 3, 1.5
 )
 

@@ -4,7 +4,7 @@
 // Events differ in how much evidence they carry, and less evidence must never give
 // another cause. So each figure is kept as the least and the most that it can have
 // been, each rule answers yes, no or maybe, and a cause is named only if every way
-// through the rules ends at it. docs/diagnosis.md lists the rules.
+// through the rules ends at it. docs/diagnosis.md says what each cause means.
 package diagnose
 
 import (
@@ -62,6 +62,7 @@ func judge(e *event.Event) *finding {
 	}
 	v := gather(e)
 	f := &finding{evidence: v}
+	// A lowered limit and fragmentation come first, because with them it does not matter what filled the domain.
 	f.cause = choose(v.limitLowered(), event.CauseLimitLowered, choose(v.fragmented(), event.CauseFragmentation,
 		choose(v.mostlyFree(), event.CauseUnknown, choose(v.compressed, event.CauseCompressedSwap, v.filledBy()))))
 	if v.heldOutside(f.cause) {

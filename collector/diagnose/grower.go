@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	// A workload is blamed in place of a larger one if it took grownShare of the domain while that one rested for leastRest.
+	// A workload is blamed in place of a larger one if it took grownShare of the domain while that one rested for leastRest:
+	// the domain had room for the larger one until the other grew.
 	grownShare, leastRest = 0.1, 10 * time.Second
 )
 

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// The shares of the anonymous memory that make it the heap of one, two or three processes.
+	// These shares of the anonymous memory make it the heap of one, two or three processes, so that the fix lies in them and not in their number.
 	shareOfOne, shareOfTwo, shareOfThree = 0.4, 0.7, 0.6
 	// manyShare is the share that many processes of one name must hold.
 	manyShare = 0.5

@@ -13,6 +13,7 @@ const (
 	// programShare is how much of the culprit's anonymous memory a program must hold for its settings to matter.
 	programShare = 0.5
 	// Stacks are the cause if at least manyThreads came with the growth, none with more than largestStack, and all would hold stackShare of the process.
+	// Threads that bring more than that each are filling a heap, and are not themselves the trouble.
 	manyThreads, largestStack, stackShare = 50, 1.25 * mebibyte, 1.0 / 3
 )
 

@@ -18,6 +18,8 @@ const (
 	// Steady growth lasts leastGrowthTime and brings leastGrowthShare of the memory, and each third of it brings leastThird of the rise.
 	leastGrowthTime              = 5 * time.Second
 	leastGrowthShare, leastThird = 0.02, 0.15
+	// A climb may give back up to 1/riseToFall of its rise. Memory that falls by more is being freed again, which a leak's is not.
+	riseToFall = 4
 	// Flat memory stays within flatShare for leastFlatTime.
 	leastFlatTime, flatShare = 10 * time.Second, 0.05
 	// A climb can end in a stall of up to longestStall, in which it holds fullShare of the limit and the kernel evicts its code.
@@ -198,7 +200,7 @@ func (s steps) risesSteadily(end time.Time) bool {
 	for i := 1; i < len(s); i++ {
 		fallen += less(s[i-1].level, s[i].level)
 	}
-	if took < leastGrowthTime || rise < max(mebibyte, s.at(end)*leastGrowthShare) || fallen > rise/4 {
+	if took < leastGrowthTime || rise < max(mebibyte, s.at(end)*leastGrowthShare) || fallen > rise/riseToFall {
 		return false
 	}
 	for third := range time.Duration(3) {

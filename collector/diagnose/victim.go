@@ -7,6 +7,9 @@ import (
 	"github.com/oomwhy/oomwhy/internal/mem"
 )
 
+// A neighbour of farLarger times the victim's size is the one that a reader expects the kernel to kill.
+const farLarger = 2
+
 // WhyChosen says why the kernel chose a victim that was far smaller than a neighbour:
 // it adds a thousandth of the domain to a process's size for each point of
 // oom_score_adj. It is empty for any other kill.
@@ -17,7 +20,7 @@ func WhyChosen(e *event.Event) string {
 	}
 	adj, rss := mem.OrZero(e.Victims[0].OOMScoreAdj), known(e.Victims[0].RSSBytes)
 	added := f.size / 1000 * float64(adj)
-	if added <= rss || f.firstHolder(func(h *holder) bool { return !h.own && h.held > 2*rss }) == nil {
+	if added <= rss || f.firstHolder(func(h *holder) bool { return !h.own && h.held > farLarger*rss }) == nil {
 		return ""
 	}
 	return fmt.Sprintf("A small victim: its oom_score_adj of %d counted as %s on top of its %s.", adj, formatBytes(added), formatBytes(rss))

@@ -61,8 +61,11 @@ func (b *Gatherer) mayWait(limit time.Duration) time.Duration {
 	return max(0, min(limit, time.Until(b.waitUntil)))
 }
 
+// After recentTime the workloads have moved on, and reading them would describe another moment than the kill's.
+const recentTime = 5 * time.Second
+
 // Recent says whether files that are read now tell anything about a kill at that time.
-func Recent(killed time.Time) bool { return time.Since(killed) < 5*time.Second }
+func Recent(killed time.Time) bool { return time.Since(killed) < recentTime }
 
 // subject is the workload that an event is about.
 type subject struct {

@@ -16,6 +16,10 @@ const (
 	risenPause, readAheadPause = 900 * time.Millisecond, 3 * time.Second
 	// Where the kernel reports the victims, one that has not risen and is not near its limit waits this long.
 	calmPause = 45 * time.Second
+	// A workload with less than 1/riskPartOfLimit of a limit and 1/riskPartOfNode of the node is not about to fill either, so it is not read.
+	riskPartOfLimit, riskPartOfNode = 4, 16
+	// Its tmpfs is searched only if 1/shmemPart of its need is shared memory, since less cannot be the cause of a kill.
+	shmemPart = 3
 )
 
 // scan is when a cgroup's processes were last read, and the most that it has needed at such a time lately.
@@ -60,7 +64,7 @@ func (b *Gatherer) scanIsDue(c *registry.Cgroup, often bool) bool {
 func (b *Gatherer) readAhead(c *registry.Cgroup) {
 	b.scanned[c] = scan{time.Now(), max(c.Need(), b.scanned[c].need)}
 	b.Processes.Want(c.Path)
-	if c.Parent != nil && c.Shmem > c.Need()/3 {
+	if c.Parent != nil && c.Shmem > c.Need()/shmemPart {
 		b.Processes.WantTmpfs(c.Path, c.Shmem)
 	}
 }
@@ -84,12 +88,12 @@ func (b *Gatherer) nodeIsFilling(root *registry.Cgroup) bool {
 	return true
 }
 
-// atRisk says whether a workload holds a quarter of a limit above it, or a sixteenth of the node.
+// atRisk says whether a workload holds a good part of a limit above it, or of the node.
 func (b *Gatherer) atRisk(c *registry.Cgroup) bool {
 	for above := c; above != nil && above.ID != cgroupfs.RootID; above = above.Parent {
-		if above.Limit != nil && c.Need() >= *above.Limit/4 {
+		if above.Limit != nil && c.Need() >= *above.Limit/riskPartOfLimit {
 			return true
 		}
 	}
-	return c.Need() >= b.cgroups.NodeBytes()/16
+	return c.Need() >= b.cgroups.NodeBytes()/riskPartOfNode
 }

@@ -16,6 +16,8 @@ const (
 	legendWidth = 17
 	swapShade   = '░'
 	theCulprit  = "the culprit"
+	// A level of more than farAbove times the usage would flatten the ramp.
+	farAbove = 3
 )
 
 // mark is a level drawn across the chart.
@@ -109,7 +111,7 @@ func (p plot) gives(text string) bool {
 func marksOf(m *event.Memory, highest uint64) (marks []mark, top uint64) {
 	top = highest
 	add := func(name string, bytes *uint64) {
-		if bytes != nil && *bytes > 0 && *bytes/3 <= highest {
+		if bytes != nil && *bytes > 0 && *bytes/farAbove <= highest {
 			marks, top = append(marks, mark{name, *bytes}), max(top, *bytes)
 		}
 	}

@@ -83,8 +83,9 @@ func (p Past) refilled(e *event.Event, d *event.Diagnosis) string {
 		}
 		lowest = min(lowest, *limit)
 	}
-	// A limit that is barely higher shows nothing.
-	if limit := *e.Memory.LimitBytes; limit-lowest > lowest/10 {
+	// A limit that is higher by no more than 1/barelyHigher shows nothing.
+	const barelyHigher = 10
+	if limit := *e.Memory.LimitBytes; limit-lowest > lowest/barelyHigher {
 		return fmt.Sprintf("Each came after steady growth, under %s and now %s: that a higher limit filled too points to a leak.",
 			event.FormatBytes(lowest), event.FormatBytes(limit))
 	}

@@ -13,6 +13,7 @@ import (
 
 const (
 	// A holder has at least this part of the node, and a grower has gained at least that part of it.
+	// Naming a smaller workload would blame it for a shortage that many share.
 	holderPart, growerPart = 5, 20
 	// maxWaits bounds the workloads whose waiting is read. A reading is renewed after waitsFreshTime.
 	maxWaits       = 32

@@ -18,6 +18,8 @@ const (
 	fewestReclaimed = 64
 	// Where there is no PSI, this many major faults in a second stand for stalling.
 	fewestMajorFaults = 10
+	// Reading back less than 1/tricklePart of the limit in a second is a trickle, even if that is the whole cache.
+	tricklePart = 4
 	// A larger factor would make thrashing of the few refaults that go with any reclaim.
 	maxRefaultSampling = 4
 )
@@ -63,7 +65,7 @@ func (s span) thrashes() bool {
 // rereadsItsCache says that as much came back as the whole cache holds, and that this is no trickle.
 // A disk that reads megabytes ahead brings all that in with only a few major faults.
 func (s span) rereadsItsCache() bool {
-	return s.to.SizePages > 0 && s.refaults() >= max(s.to.CachePages, s.to.SizePages/4)
+	return s.to.SizePages > 0 && s.refaults() >= max(s.to.CachePages, s.to.SizePages/tricklePart)
 }
 
 func (s span) stallRatio() *float64 {

@@ -24,6 +24,7 @@ func (redis) Runs(p event.ProcessUsage) bool { return named(p.Comm, "redis-serve
 
 func (redis) Advise(in Incident) Advice {
 	server := in.Processes[0]
+	// A save's child starts with all of the server's pages, so a much smaller process is something else.
 	if len(in.Processes) > 1 && in.Processes[1].Most > server.Most/2 {
 		return adviseOnSave(in)
 	}

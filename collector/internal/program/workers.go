@@ -14,6 +14,8 @@ const (
 	fewestInPool = 3
 	// A worker has a trouble of its own if it is outlier times the mean of the rest, and none has peerShare of its size.
 	outlier, peerShare = 2.5, 0.8
+	// It must also hold 1/outlierPart of the pool's memory, or the number of workers still matters more.
+	outlierPart = 3
 )
 
 // fittingCount is how many processes like the largest fit beside some others of that size. It is 0 unless one
@@ -32,7 +34,7 @@ func adviseOnPool(in Incident, setting, recycle, note string) Advice {
 	switch ps := in.Processes; {
 	case in.Count < fewestInPool || len(ps) < 2:
 		return Advice{}
-	case ps[0].Most >= in.Held/3 && ps[1].Most < ps[0].Most*peerShare && ps[0].Most > (in.Held-ps[0].Most)/float64(in.Count-1)*outlier:
+	case ps[0].Most >= in.Held/outlierPart && ps[1].Most < ps[0].Most*peerShare && ps[0].Most > (in.Held-ps[0].Most)/float64(in.Count-1)*outlier:
 		return Advice{Fix: fmt.Sprintf("One worker was far larger than most: find the request that it served, or set %s if workers grow with age. "+
 			"Lower %s only if the others were still starting.", recycle, setting)}
 	}

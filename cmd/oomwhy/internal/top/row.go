@@ -19,6 +19,9 @@ const (
 	horizon = time.Minute
 	// recentKill is how long a kill keeps a workload near the top.
 	recentKill = 5 * time.Minute
+	// Risk is the share of its limit that a workload will hold at the horizon. A recent kill or eviction counts as
+	// riskAfterKill, since it may well come again. Being over the request counts as riskOverRequest, even with no limit.
+	riskAfterKill, riskOverRequest = 0.9, 0.5
 )
 
 // row is a workload and what earlier polls showed of it.
@@ -120,7 +123,7 @@ func (r *row) risk(now time.Time) float64 {
 	case r.fate == render.Killed:
 		return 1
 	case now.Sub(r.LastEvictionTime).Abs() < recentKill, r.Gone && r.ranOutLately(now):
-		return 0.9
+		return riskAfterKill
 	case r.Gone:
 		return -1
 	case r.Pressure.State != "":
@@ -131,10 +134,10 @@ func (r *row) risk(now time.Time) float64 {
 		risk += max(r.growth(), 0) * horizon.Seconds() / float64(*r.Memory.LimitBytes)
 	}
 	if r.overRequest() {
-		risk = max(risk, 0.5)
+		risk = max(risk, riskOverRequest)
 	}
 	if !r.LastKillTime.IsZero() && now.Sub(r.LastKillTime).Abs() < recentKill || r.ranOutLately(now) {
-		risk = max(risk, 0.9)
+		risk = max(risk, riskAfterKill)
 	}
 	return risk
 }
