@@ -17,6 +17,11 @@ import (
 func (c *Collector) watchRuntimes(exits runtimes.Exits) *runtimes.Watcher {
 	return runtimes.NewWatcher(runtimes.Options{
 		Procfs: c.options.Procfs, Exits: exits, WarnBefore: c.options.WarnBefore, Uptime: c.host.Uptime(), CgroupOf: c.evidence.CgroupOf, Wake: c.Wake,
+		FixedHeap: func(path string, bytes uint64) {
+			if cgroup := c.cgroups.Find(path, 0); cgroup != nil {
+				c.recorder.NoteFixedHeap(cgroup.Owner, bytes)
+			}
+		},
 		Changing: func() map[string]bool {
 			paths, now := map[string]bool{}, c.cgroups.Now()
 			for cgroup := range c.cgroups.Changing() {

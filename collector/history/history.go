@@ -117,6 +117,8 @@ type Description struct {
 	CeilingBytes uint64 `json:"ceiling_bytes,omitempty"`
 	// BriefPeakBytes is Meter.BriefPeak.
 	BriefPeakBytes uint64 `json:"brief_peak_bytes,omitempty"`
+	// FixedHeapBytes is the largest heaps of its JVMs together, where an option sets them whatever the limit is.
+	FixedHeapBytes uint64 `json:"fixed_heap_bytes,omitempty"`
 }
 
 // Series is all that is stored of one workload.

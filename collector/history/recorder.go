@@ -38,7 +38,7 @@ const (
 	leastCache            = 16 << 20
 )
 
-// Store is the part of needs.Writer that a Recorder uses.
+// Store is the part of Writer that a Recorder uses.
 type Store interface {
 	Append(*Batch)
 	WantsDescriptions() bool
@@ -71,6 +71,7 @@ type Recorder struct {
 type meter struct {
 	Meter
 	addedAt, readAt time.Duration
+	fixedHeap       uint64
 }
 
 // NewRecorder returns a Recorder with no workloads.
@@ -108,6 +109,13 @@ func (r *Recorder) Observe(c *registry.Cgroup, stat mem.Stat, watermark uint64) 
 		m.readAt = r.cgroups.Now()
 		m.Observe(m.readAt, readingOf(stat, watermark))
 		r.hasNews = r.hasNews || m.HasNews()
+	}
+}
+
+// NoteFixedHeap takes a workload's Description.FixedHeapBytes.
+func (r *Recorder) NoteFixedHeap(c *registry.Cgroup, bytes uint64) {
+	if m := r.meters[c]; m != nil {
+		m.fixedHeap = bytes
 	}
 }
 

@@ -106,7 +106,7 @@ func (r *Recorder) describe(c *registry.Cgroup, m *meter) Description {
 	details := r.cgroups.Describe(c)
 	d := Description{
 		Workload: details.Workload, LimitBytes: c.Limit, RequestBytes: r.cgroups.RequestOf(details, c.Request, c.Limit, nil).RequestBytes,
-		CeilingBytes: r.cgroups.NodeBytes(), BriefPeakBytes: m.BriefPeak(),
+		CeilingBytes: r.cgroups.NodeBytes(), BriefPeakBytes: m.BriefPeak(), FixedHeapBytes: m.fixedHeap,
 	}
 	for above := c; above != nil; above = above.Parent {
 		if above.Limit != nil {
@@ -121,7 +121,7 @@ var seed = maphash.MakeSeed()
 func hashOf(d *Description) uint64 {
 	type values struct {
 		workload event.Workload
-		sizes    [4]uint64
+		sizes    [5]uint64
 	}
-	return maphash.Comparable(seed, values{d.Workload, [...]uint64{mem.OrZero(d.LimitBytes), mem.OrZero(d.RequestBytes), d.CeilingBytes, d.BriefPeakBytes}})
+	return maphash.Comparable(seed, values{d.Workload, [...]uint64{mem.OrZero(d.LimitBytes), mem.OrZero(d.RequestBytes), d.CeilingBytes, d.BriefPeakBytes, d.FixedHeapBytes}})
 }

@@ -37,6 +37,8 @@ type SizingEvidence struct {
 	LeastLimit, LeastRequest uint64
 	// BriefPeak is the highest of the descriptions'.
 	BriefPeak uint64
+	// FixedHeap is that of the latest description.
+	FixedHeap uint64
 	// Exceeded is the highest limit of its own at which events show it killed or thrashing, and ExceededAt the last time.
 	Exceeded   uint64
 	ExceededAt time.Time
@@ -78,6 +80,8 @@ type Advice struct {
 	Above uint64
 	// Refaulted says that the limit is not lowered because the workload reads its cache back in.
 	Refaulted bool
+	// HeapMayGrow says that the limit is higher than the peak asks for, because a fixed heap has room to grow.
+	HeapMayGrow bool
 	// RanOut says that there are no sizes because of an oom_error.
 	RanOut bool
 	// SpareRequest and SpareLimit are what a wasteful replica could give up.
@@ -117,6 +121,10 @@ func (a *Advice) size(e SizingEvidence, s summary) {
 		factor = provisionalMargin
 	}
 	a.Limit = roundUp(max(times(s.peak, factor), s.peak+leastHeadroom, times(s.withCache, usualMargin), times(a.Above, raise), e.LeastLimit))
+	// A JVM fills its heap with garbage whenever the load asks for it. How much of the peak lay outside the heap is not known, so all of it counts.
+	if full := roundUp(e.FixedHeap + s.peak); e.FixedHeap > 0 && a.Limit < min(full, cmp.Or(e.Limit, full)) {
+		a.Limit, a.HeapMayGrow = min(full, cmp.Or(e.Limit, full)), true
+	}
 	if s.refaulted && a.Limit < e.Limit {
 		a.Limit, a.Refaulted = e.Limit, true
 	}

@@ -87,6 +87,24 @@ func TestSizes(t *testing.T) {
 	}
 }
 
+func TestALimitLeavesRoomForAFixedHeap(t *testing.T) {
+	for name, c := range map[string]struct {
+		heap, limit, want uint64
+		verdict           Verdict
+	}{
+		"no such heap":          {0, 2048, 480, Wasteful},
+		"a heap that is unused": {1536, 2048, 1984, Fits},
+		"far below its limit":   {512, 4096, 928, Wasteful},
+		"above its limit":       {4096, 2048, 2048, Fits},
+		"no limit":              {1024, 0, 1472, Unset},
+	} {
+		a := Advise(SizingEvidence{Replicas: [][]Point{life(0, day, flat(400))}, Limit: c.limit * mib, FixedHeap: c.heap * mib})
+		if a.Limit != c.want*mib || a.Verdict != c.verdict || a.HeapMayGrow != (c.heap > 0) {
+			t.Errorf("%s: got %d MiB in %+v", name, a.Limit/mib, a)
+		}
+	}
+}
+
 func TestReplicasAreWatchedOnceAndSizedByTheLargest(t *testing.T) {
 	a := Advise(SizingEvidence{Replicas: [][]Point{life(0, 10*hour, flat(100)), life(5*hour, 10*hour, flat(200)), life(20*hour, hour, flat(100))}})
 	if a.Watched != 16*hour || !a.Provisional || a.Peak != 200*mib {

@@ -2,7 +2,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 
-/** heap, direct, threads: leak those. churn: keeps 22 MiB and makes garbage. */
+/** heap, direct, threads: leak those. churn: keeps 22 MiB and makes garbage. Any other word: rests. */
 public class App {
     static final List<Object> kept = new ArrayList<>();
 

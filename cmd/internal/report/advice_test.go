@@ -196,3 +196,13 @@ func TestWhatIsNotSizedByItsHistoryAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestAJVMsLimitIsNotLoweredIntoItsHeap(t *testing.T) {
+	java := series(pod("search", "a"), 2048, 4096, 2*day, 700, 0)
+	java.FixedHeapBytes = 2048 << 20
+	b := &Builder{Since: now.Add(-day), Until: now}
+	b.AddHistory([]*history.Series{java})
+	if row := b.Report().Workloads[0]; row.SuggestedLimitBytes != 2816<<20 || !row.advice.HeapMayGrow {
+		t.Errorf("got %+v", row)
+	}
+}

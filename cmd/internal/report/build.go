@@ -203,6 +203,7 @@ func (b *Builder) AddHistory(all []*history.Series) {
 		if at := time.Unix(end+1, 0); at.After(g.describedAt) {
 			g.Name, g.Workload, g.describedAt = NameOf(&s.Workload), s.Workload, at
 			g.LimitBytes, g.RequestBytes, g.ceiling = s.LimitBytes, s.RequestBytes, s.CeilingBytes
+			g.evidence.FixedHeap = s.FixedHeapBytes
 		}
 	}
 }

@@ -96,6 +96,8 @@ func (p *page) footnotes(shown []*Row) {
 	note(slices.ContainsFunc(shown, func(row *Row) bool { return row.NeedAboveBytes > 0 }), aboveNote(shown))
 	note(slices.ContainsFunc(shown, func(row *Row) bool { return row.advice.Refaulted }),
 		"A limit is not lowered where the workload had to read its page cache back in.")
+	note(slices.ContainsFunc(shown, func(row *Row) bool { return row.advice.HeapMayGrow && row.SuggestedLimitBytes > 0 }),
+		"A limit is not lowered into what a JVM's -Xmx allows. To free more, lower -Xmx first.")
 	note(slices.ContainsFunc(slices.Concat(shown, p.rows(func(row *Row) bool { return grows(row.Verdict) })),
 		func(row *Row) bool { return row.Provisional && row.WatchedSeconds > 0 }), "* Provisional: the figure is from less than a day, so nothing is lowered.")
 	note(len(shown) == 0 && watched > 0 && !slices.ContainsFunc(p.Workloads, func(row *Row) bool { return !row.Provisional }),

@@ -10,6 +10,7 @@ import (
 
 const (
 	// Memory outside the heap is the cause at mostlyNative of the process, or at largelyNative if that is more than any JVM needs to start.
+	// A smaller heap would then not help.
 	mostlyNative, largelyNative, aboveStartup = 0.6, 0.4, 80 * mebibyte
 	// A collector needs room to work, so what a heap keeps must be at most this share of it.
 	keptShare = 0.5

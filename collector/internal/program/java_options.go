@@ -99,3 +99,9 @@ func JavaHeapOptions(vmArgs string) (words []string) {
 	}
 	return words
 }
+
+// FixesJavaHeap says whether JavaHeapOptions give the heap a size, which a lower limit does not change.
+func FixesJavaHeap(options []string) bool {
+	o := parseJavaOptions(options)
+	return o.largest.bytes > 0
+}

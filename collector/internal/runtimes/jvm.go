@@ -25,6 +25,9 @@ type jvm struct {
 	// firstAt is when it was first seen, and collectedAt when it last collected its old generation.
 	firstAt, collectedAt, busyUntil time.Time
 	heap                            heapWatch
+	// fixedHeap is its largest heap if -Xmx sets that, and sizedIn the cgroup of which that was told.
+	fixedHeap uint64
+	sizedIn   string
 	// words are as last read. told is what they were at its last event, and is nil until they were first read.
 	words words
 	told  *words

@@ -9,6 +9,7 @@ import (
 
 	"github.com/oomwhy/oomwhy/bpf"
 	"github.com/oomwhy/oomwhy/collector/event"
+	"github.com/oomwhy/oomwhy/collector/internal/program"
 	"github.com/oomwhy/oomwhy/internal/mem"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
@@ -44,6 +45,8 @@ type Options struct {
 	// CgroupOf may block. Changing returns the cgroups whose usage has just changed.
 	CgroupOf func(pid int) string
 	Changing func() map[string]bool
+	// FixedHeap is told the largest heaps of a cgroup's JVMs together, of those that -Xmx sets.
+	FixedHeap func(cgroup string, bytes uint64)
 	// Wake has the loop call Collect.
 	Wake func()
 }
@@ -212,6 +215,7 @@ func (w *Watcher) take(j *jvm, seen look) {
 		w.idleAt = time.Time{}
 		return
 	}
+	w.noteFixedHeap(j)
 	j.heap.add(seen.at, c)
 	if seen.hasWords {
 		if j.told == nil && time.Duration(seen.startTicks)*proc.ClockTick < w.Uptime {
@@ -227,6 +231,26 @@ func (w *Watcher) take(j *jvm, seen look) {
 	found := &Finding{Time: seen.at, Warning: warning, Program: j.program(c, seen.anon())}
 	found.Program.HeapKeptBytes = &warning.NeedBytes
 	w.warnings = append(w.warnings, found)
+}
+
+// noteFixedHeap tells of a JVM's heap once it is set up, and again if the JVM was moved.
+func (w *Watcher) noteFixedHeap(j *jvm) {
+	if j.cgroup == j.sizedIn || j.last.counters.generation(1).largest == 0 {
+		return
+	}
+	j.sizedIn = j.cgroup
+	if p := j.last.counters.heap(0); program.FixesJavaHeap(p.HeapOptions) {
+		j.fixedHeap = *p.HeapMaxBytes
+	}
+	var together uint64
+	for _, other := range w.jvms {
+		if other.cgroup == j.cgroup && !other.last.gone {
+			together += other.fixedHeap
+		}
+	}
+	if together > 0 {
+		w.FixedHeap(j.cgroup, together)
+	}
 }
 
 // Ended takes the record of a process's exit, and returns what its runtime ran out of, or nil.

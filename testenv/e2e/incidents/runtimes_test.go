@@ -3,7 +3,11 @@
 package incidents
 
 import (
+	"regexp"
+	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/oomwhy/oomwhy/testenv/scene"
 )
@@ -35,6 +39,25 @@ func TestJava(t *testing.T) {
 		name: "java heap leak", settings: settings{"limit": "110Mi"}, load: forever("", java+"-Xmx512m App heap"),
 		cause: "heap_setting", says: "after collections, so it leaks or needs more", never: "Set -Xmx",
 	})
+}
+
+// The report needs a day before it lowers a limit, so this shows only that the history has what it then goes by.
+func TestAFixedHeapIsKeptForSizingBriefly(t *testing.T) {
+	d := startForErrors(t)
+	for name, option := range map[string]string{"fixed": "-Xmx200m", "follows": "-XX:MaxRAMPercentage=50"} {
+		newTrial(t, name, settings{"limit": "400Mi"}).start("", "java -XX:+UseG1GC "+option+" -cp /app App rest")
+		scene.Eventually(t, "the JVM's counters", func() bool {
+			return strings.Contains(scene.Shell(t, "cat /data/tmp/hsperfdata_*/* || true"), option)
+		})
+	}
+	// A JVM that is starting is read each second.
+	time.Sleep(5 * time.Second)
+	d.Stop(syscall.SIGTERM)
+	stored := scene.Shell(t, "cat "+d.StateDir+"/history*/*.fine")
+	if !regexp.MustCompile(`fixed\.service.*"fixed_heap_bytes":209715200`).MatchString(stored) ||
+		!strings.Contains(stored, "follows.service") || regexp.MustCompile(`follows\.service.*fixed_heap_bytes`).MatchString(stored) {
+		t.Errorf("want the heap of the first JVM alone in\n%s", stored)
+	}
 }
 
 func TestNode(t *testing.T) {
