@@ -9,12 +9,15 @@ import (
 )
 
 // writeGauges writes the live workloads, adding up those that share labels. It
-// cleans and sorts them in place.
-func writeGauges(t *textWriter, all []event.Gauges) {
-	for i := range all {
-		cleanLabels(&all[i].Labels)
+// cleans their labels in place.
+func writeGauges(t *textWriter, gauges []event.Gauges) {
+	// The entries are large, and sorting them by value would take a quarter of a scrape.
+	all := make([]*event.Gauges, len(gauges))
+	for i := range gauges {
+		cleanLabels(&gauges[i].Labels)
+		all[i] = &gauges[i]
 	}
-	slices.SortFunc(all, func(a, b event.Gauges) int { return compareLabels(&a.Labels, &b.Labels) })
+	slices.SortFunc(all, func(a, b *event.Gauges) int { return compareLabels(&a.Labels, &b.Labels) })
 
 	t.begin(gauge("oomwhy_pressure_state", "1 while the workload is in a pressure episode of this state."))
 	writeStates(t, all)
@@ -33,8 +36,8 @@ func writeGauges(t *textWriter, all []event.Gauges) {
 }
 
 // groups yields each run of sorted entries that share their labels.
-func groups(all []event.Gauges) iter.Seq[[]event.Gauges] {
-	return func(yield func([]event.Gauges) bool) {
+func groups(all []*event.Gauges) iter.Seq[[]*event.Gauges] {
+	return func(yield func([]*event.Gauges) bool) {
 		for start, end := 0, 0; start < len(all); start = end {
 			end++
 			for end < len(all) && all[end].Labels == all[start].Labels {
@@ -52,11 +55,11 @@ func anyKnown(known, _ int) bool { return known > 0 }
 // allKnown is the rule for bounds: a group with one unlimited member has no limit.
 func allKnown(known, members int) bool { return known == members }
 
-func writeSums(t *textWriter, all []event.Gauges, enough func(known, members int) bool, read func(*event.Gauges) event.Reading) {
+func writeSums(t *textWriter, all []*event.Gauges, enough func(known, members int) bool, read func(*event.Gauges) event.Reading) {
 	for group := range groups(all) {
 		sum, known := uint64(0), 0
 		for i := range group {
-			if reading := read(&group[i]); reading.Known {
+			if reading := read(group[i]); reading.Known {
 				sum += min(reading.Bytes, math.MaxUint64-sum) // limits can be near 2^63
 				known++
 			}
@@ -68,11 +71,11 @@ func writeSums(t *textWriter, all []event.Gauges, enough func(known, members int
 }
 
 // writeTimesLeft gives a group the time of its member that has the least.
-func writeTimesLeft(t *textWriter, all []event.Gauges) {
+func writeTimesLeft(t *textWriter, all []*event.Gauges) {
 	for group := range groups(all) {
 		var least *event.Gauges
 		for i := range group {
-			if g := &group[i]; g.Growing && (least == nil || g.TimeLeft < least.TimeLeft) {
+			if g := group[i]; g.Growing && (least == nil || g.TimeLeft < least.TimeLeft) {
 				least = g
 			}
 		}
@@ -82,11 +85,11 @@ func writeTimesLeft(t *textWriter, all []event.Gauges) {
 	}
 }
 
-func writeStates(t *textWriter, all []event.Gauges) {
+func writeStates(t *textWriter, all []*event.Gauges) {
 	states := event.PressureStates()
 	for group := range groups(all) {
 		for _, state := range states {
-			if slices.ContainsFunc(group, func(g event.Gauges) bool { return g.State == state }) {
+			if slices.ContainsFunc(group, func(g *event.Gauges) bool { return g.State == state }) {
 				t.workload(&group[0].Labels, label{"state", string(state)}).value(1)
 			}
 		}

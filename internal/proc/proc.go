@@ -24,10 +24,22 @@ func Path(procfs string, pid int, file string) string {
 	return filepath.Join(procfs, strconv.Itoa(pid), file)
 }
 
-// Read returns a file of a process, or "".
+// Read returns a file of a process, or "". A scan reads thousands, and os.Open would add five system calls to each to try polling it.
 func Read(procfs string, pid int, file string) string {
-	text, _ := os.ReadFile(Path(procfs, pid, file))
-	return string(text)
+	fd, err := unix.Open(Path(procfs, pid, file), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	defer unix.Close(fd)
+	var text strings.Builder
+	var page [4096]byte
+	for {
+		n, _ := unix.Read(fd, page[:])
+		if n <= 0 {
+			return text.String()
+		}
+		text.Write(page[:n])
+	}
 }
 
 // PIDs lists the processes in a mount of proc.

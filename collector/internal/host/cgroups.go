@@ -19,12 +19,14 @@ type cgroups struct {
 	hierarchy *cgroupfs.Hierarchy
 	// namespaceRoot is the cgroup that the paths in /proc are relative to, or "" if that is unknown.
 	namespaceRoot func() string
+	hasOwnPIDs    func() bool
 	locked        lockedReads
 }
 
 func newCgroups(dir string, hierarchy *cgroupfs.Hierarchy) *cgroups {
 	c := &cgroups{dir: dir, hierarchy: hierarchy}
 	c.namespaceRoot = sync.OnceValue(c.findNamespaceRoot)
+	c.hasOwnPIDs = sync.OnceValue(func() bool { return proc.HasOwnPIDs(dir) })
 	return c
 }
 
@@ -74,16 +76,36 @@ func (c *cgroups) findNamespaceRoot() (root string) {
 	return root
 }
 
-// candidates lists at least the processes at or below a cgroup.
-func (c *cgroups) candidates(cgroupPath string) (all []int, err error) {
-	// cgroup.procs saves reading every process of the node, but gives the pids of this process's namespace.
-	if cgroupPath == "/" || !proc.HasOwnPIDs(c.dir) {
-		return proc.PIDs(c.dir)
+// eachProcess yields the processes at or below a cgroup, each with its own, until yield returns false. It may yield kernel threads too.
+func (c *cgroups) eachProcess(cgroupPath string, yield func(pid int, cgroup string) bool) (err error) {
+	var pids []int
+	switch {
+	case cgroupPath == "/" || !c.hasOwnPIDs():
+		// cgroup.procs saves reading every process of the node, but gives the pids of this process's namespace.
+		pids, err = proc.PIDs(c.dir)
+	case c.hierarchy.Unified():
+		// The list says where each process is, which saves two of its three files.
+		more := true
+		c.walk(cgroupPath, func(cgroup string, members []int) {
+			for _, pid := range members {
+				more = more && yield(pid, cgroup)
+			}
+		})
+	default:
+		// On cgroup v1 a process is listed wherever it has a thread.
+		c.walk(cgroupPath, func(_ string, members []int) { pids = append(pids, members...) })
+		slices.Sort(pids)
 	}
-	c.walk(cgroupPath, func(_ string, pids []int) { all = append(all, pids...) })
-	// On cgroup v1 a process is listed wherever it has a thread.
-	slices.Sort(all)
-	return slices.Compact(all), nil
+	for _, pid := range slices.Compact(pids) {
+		// Most of a node's pids can be kernel threads, and this is the cheapest file that tells.
+		if strings.HasPrefix(proc.Read(c.dir, pid, "statm"), "0 ") {
+			continue
+		}
+		if cgroup := c.of(pid); (cgroupPath == "/" || cgrouppath.Within(cgroup, cgroupPath)) && !yield(pid, cgroup) {
+			break
+		}
+	}
+	return err
 }
 
 // walk passes over a cgroup that cannot be read, which has usually been removed.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/oomwhy/oomwhy/collector/cmdline"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/internal/program"
 	"github.com/oomwhy/oomwhy/collector/internal/runtimes"
@@ -16,6 +17,8 @@ const (
 	// After readPatience the next read starts. A scan gives its slow reads lastPatience more, together.
 	readPatience = 5 * time.Millisecond
 	lastPatience = 200 * time.Millisecond
+	// A command line is the costliest thing to read, and few programs change theirs, so a scan keeps one for this long.
+	cmdlinePause = 15 * time.Second
 )
 
 // SeenProcess is what a scan saw of a process. A value that could not be read is zero.
@@ -32,7 +35,7 @@ type SeenProcess struct {
 
 type knownProcess struct {
 	SeenProcess
-	seen time.Time
+	seen, cmdlineAt time.Time
 	// runtime is used by one read at a time.
 	runtime runtimes.Reader
 }
@@ -63,15 +66,15 @@ func (s *Scanner) AwaitProcesses(pids []int, limit time.Duration) {
 				list = append(list, p)
 			}
 		}
-		s.learn(list)
+		s.learn(list, 0)
 	})
 	if done != nil {
 		wait(s.ctx, limit, done)
 	}
 }
 
-// learn reads the rest of what Known tells. A read that ends late still counts.
-func (s *Scanner) learn(list []status) {
+// learn reads the rest of what Known tells. A read that ends late still counts. A command line of less than that age may stand.
+func (s *Scanner) learn(list []status, cmdlineAge time.Duration) {
 	var slow []<-chan struct{}
 	read := func(pid int, file string, do func()) {
 		if done := s.locked.start(lockedFile{pid, file}, do); done != nil && !wait(s.ctx, readPatience, done) {
@@ -97,7 +100,7 @@ func (s *Scanner) learn(list []status) {
 				p.Program = cmp.Or(said, p.Program)
 			})
 		}
-		if !s.cmdlines {
+		if !s.cmdlines || s.cmdlineStands(p, seen, cmdlineAge) {
 			continue
 		}
 		read(seen.PID, "cmdline", func() {
@@ -105,10 +108,18 @@ func (s *Scanner) learn(list []status) {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			// The one from before stands if the process is dying, or the node is short of memory.
-			p.Cmdline = cmp.Or(raw, p.Cmdline)
+			p.Cmdline, p.cmdlineAt = cmp.Or(raw, p.Cmdline), time.Now()
 		})
 	}
 	wait(s.ctx, lastPatience, slow...)
+}
+
+// cmdlineStands is false for the servers whose title says what each process is doing now.
+func (s *Scanner) cmdlineStands(p *knownProcess, seen status, age time.Duration) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	seen.Cmdline = p.Cmdline
+	return p.Cmdline != "" && time.Since(p.cmdlineAt) < age && !cmdline.IsTitle(p.Cmdline) && !program.Forks(seen.ProcessUsage)
 }
 
 func (s *Scanner) reserveFor(p *knownProcess) proc.Reserve {

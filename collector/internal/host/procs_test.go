@@ -83,6 +83,27 @@ func TestCommandLinesAreLeftAloneWhileTheNodeIsShort(t *testing.T) {
 	}
 }
 
+func TestAScanReadsOnlyATitleAgainAtOnce(t *testing.T) {
+	dir, s := madeUp(t)
+	for _, doing := range []string{"idle", "SELECT"} {
+		write(t, dir, "20/cmdline", "worker "+doing)
+		write(t, dir, "21/cmdline", "postgres: app shop [local] "+doing)
+		s.Await("/", time.Minute)
+	}
+	plain, _ := s.Known(20)
+	if titled, _ := s.Known(21); plain.Cmdline != "worker idle" || !strings.HasSuffix(titled.Cmdline, "SELECT") {
+		t.Errorf("got %q and %q", plain.Cmdline, titled.Cmdline)
+	}
+}
+
+func TestASlowScanIsNotRepeatedForOneWhoCannotWait(t *testing.T) {
+	_, s := madeUp(t)
+	s.keep("/", &ProcessList{At: time.Now(), took: time.Hour, Count: 5000})
+	if hurried, patient := s.Await("/", time.Minute), s.Await("/", 2*time.Hour); hurried.Count != 5000 || patient.Count != 12 {
+		t.Errorf("got %d and %d processes", hurried.Count, patient.Count)
+	}
+}
+
 func TestSeedingWaitsForMemory(t *testing.T) {
 	dir, _ := madeUp(t)
 	write(t, dir, "meminfo", "MemTotal: 1000000 kB\nMemFree: 0 kB\nMemAvailable: 100 kB\n")

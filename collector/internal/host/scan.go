@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/oomwhy/oomwhy/internal/cgrouppath"
 	"github.com/oomwhy/oomwhy/internal/mem"
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
@@ -44,32 +42,21 @@ func (s *Scanner) scan(cgroupPath string) (*ProcessList, []status) {
 		return nil, nil
 	}
 	reading := &ProcessList{At: time.Now()}
-	pids, err := s.cgroups.candidates(cgroupPath)
-	if err != nil {
-		return nil, nil
-	}
 	var largest []status
 	totals := totals{}
-	for _, pid := range pids {
-		if s.ctx.Err() != nil {
-			return nil, nil
+	err := s.cgroups.eachProcess(cgroupPath, func(pid int, cgroup string) bool {
+		if p, ok := s.status(pid); ok && p.hasMemory {
+			p.Cgroup = cgroup
+			reading.Count++
+			totals.add(p)
+			if len(largest) < maxLearned || p.Badness() > largest[maxLearned-1].Badness() {
+				largest = top(append(largest, p), maxLearned, status.Badness)
+			}
 		}
-		// Most of a node's pids can be kernel threads, and this is the cheapest file that tells.
-		if strings.HasPrefix(proc.Read(s.dir, pid, "statm"), "0 ") {
-			continue
-		}
-		cgroup := s.cgroups.of(pid)
-		if cgroupPath != "/" && !cgrouppath.Within(cgroup, cgroupPath) {
-			continue
-		}
-		p, ok := s.status(pid)
-		if !ok || !p.hasMemory {
-			continue
-		}
-		p.Cgroup = cgroup
-		reading.Count++
-		totals.add(p)
-		largest = top(append(largest, p), maxLearned, status.Badness)
+		return s.ctx.Err() == nil
+	})
+	if err != nil || s.ctx.Err() != nil {
+		return nil, nil
 	}
 	for _, p := range largest[:min(len(largest), maxTasks)] {
 		p.OOMScoreAdj = proc.OOMScoreAdj(s.dir, p.PID)

@@ -20,6 +20,8 @@ const (
 	maxQueued   = 256
 	// Scans of one cgroup that nobody waits for take one part in scanShare of the time, however many processes it has.
 	scanShare = 20
+	// A scan that took less than longScan may only have been held up, so the next can still be in time.
+	longScan = time.Second
 )
 
 // ProcessList is the processes at or below a cgroup.
@@ -71,13 +73,17 @@ func NewScanner(procfs string, hierarchy *cgroupfs.Hierarchy, cmdlines bool) *Sc
 
 // Want starts a scan of a cgroup, or of the node for "/". It never blocks.
 func (s *Scanner) Want(cgroupPath string) {
-	s.mu.Lock()
-	last := s.readings[cgroupPath]
-	tooSoon := s.scanning == cgroupPath || last != nil && time.Since(last.At) < last.took*scanShare
-	s.mu.Unlock()
-	if !tooSoon {
+	if tooSoon, _ := s.pace(cgroupPath); !tooSoon {
 		s.enqueue(cgroupPath)
 	}
+}
+
+// pace says whether another scan of a cgroup would take more than its share of the time, and how long the last one took.
+func (s *Scanner) pace(cgroupPath string) (tooSoon bool, took time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	last := mem.OrZero(s.readings[cgroupPath])
+	return s.scanning == cgroupPath || time.Since(last.At) < last.took*scanShare, last.took
 }
 
 // Last returns a copy of the latest reading of the past minute, or nil.
@@ -101,6 +107,10 @@ func (s *Scanner) Last(cgroupPath string) *ProcessList {
 
 // Await returns a fresh reading, or Last if that takes longer than limit.
 func (s *Scanner) Await(cgroupPath string, limit time.Duration) *ProcessList {
+	if tooSoon, took := s.pace(cgroupPath); tooSoon && took > max(limit, longScan) {
+		// The scan would end too late to serve.
+		return s.Last(cgroupPath)
+	}
 	if done := s.enqueue(cgroupPath); done != nil {
 		wait(s.ctx, limit, done)
 	}
@@ -138,7 +148,7 @@ func (s *Scanner) work() {
 			reading.took = time.Since(reading.At)
 			s.keep(next.cgroup, reading)
 		}
-		s.learn(largest)
+		s.learn(largest, cmdlinePause)
 		close(next.done)
 	}
 }

@@ -16,13 +16,8 @@ const seedPatience = time.Second
 func EachCmdline(ctx context.Context, procfs string, yield func(pid int, startTicks uint64, raw string)) {
 	var locked lockedReads
 	pids, _ := proc.PIDs(procfs)
-	for _, pid := range pids {
-		for ctx.Err() == nil && proc.FirstRead.Missing(procfs) {
-			wait(ctx, seedPatience, ctx.Done())
-		}
-		if ctx.Err() != nil {
-			return
-		}
+	for len(pids) > 0 && ctx.Err() == nil {
+		pid := pids[0]
 		var raw string
 		var stat proc.Stat
 		var ok bool
@@ -32,8 +27,15 @@ func EachCmdline(ctx context.Context, procfs string, yield func(pid int, startTi
 				stat, ok = proc.ReadStat(procfs, pid)
 			}
 		})
-		if done != nil && wait(ctx, seedPatience, done) && ok {
+		switch {
+		case done == nil || !wait(ctx, seedPatience, done):
+		case ok:
 			yield(pid, stat.StartTicks, raw)
+		case proc.FirstRead.Missing(procfs):
+			// The read was refused. Asking only now spares most processes a second reading of the node's memory.
+			wait(ctx, seedPatience, ctx.Done())
+			continue
 		}
+		pids = pids[1:]
 	}
 }

@@ -27,6 +27,9 @@ const (
 	largeChangePart      = 20
 	largestSmallChange   = 16 << 20
 	smallChangeStatPause = 30 * time.Second
+	// While more than crowd cgroups are due, those whose cache stands still wait for steadyCachePause. Their usage tells their need.
+	crowd            = 8
+	steadyCachePause = 8 * time.Second
 )
 
 // Sampled is what sampling keeps for a cgroup.
@@ -34,7 +37,7 @@ type Sampled struct {
 	Usage uint64
 	// These are from the last memory.stat. Cache is the page cache that reclaim can drop, and Kernel includes sockets.
 	Cache, Shmem, Kernel, Swap, inactiveFile, reclaimableSlab uint64
-	HasUsage, HasStat, HasPeak, mostlyLocked                  bool
+	HasUsage, HasStat, HasPeak, mostlyLocked, steadyCache     bool
 	sampledAt, changedAt, statAt                              time.Duration
 	// Peak is read only with Options.ReadPeaks. It last rose between PeakFlatAt and PeakRoseAt.
 	Peak                               uint64
@@ -106,6 +109,9 @@ func (r *Registry) sample() {
 		if c.keepsStat() && c.needsStat(started) {
 			stale = append(stale, c)
 		}
+	}
+	if len(stale) > crowd {
+		stale = slices.DeleteFunc(stale, func(c *Cgroup) bool { return c.steadyCache && started-c.statAt < steadyCachePause && !c.NearLimit() })
 	}
 	slices.SortFunc(stale, func(a, b *Cgroup) int { return cmp.Compare(a.statAt, b.statAt) })
 	for _, c := range stale[:min(len(stale), statsPerTick)] {
@@ -254,6 +260,7 @@ func (r *Registry) ReadStat(c *Cgroup) {
 	if c.HasStat && mem.OrZero(stat.SwapBytes) != c.Swap {
 		r.noteLargeChange(c)
 	}
+	c.steadyCache = c.HasStat && stat.Cache() == c.Cache && mem.OrZero(stat.SwapBytes) == c.Swap
 	c.inactiveFile, c.Cache, c.Shmem, c.HasStat = *stat.InactiveFile, stat.Cache(), *stat.ShmemBytes, true
 	c.Kernel, c.Swap = mem.OrZero(stat.KernelBytes)+mem.OrZero(stat.SocketBytes), mem.OrZero(stat.SwapBytes)
 	c.reclaimableSlab = mem.OrZero(stat.ReclaimableSlab)

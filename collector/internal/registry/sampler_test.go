@@ -80,6 +80,19 @@ func TestARampIsSampledEverySecondOnceASweepHasSeenIt(t *testing.T) {
 	})
 }
 
+func TestAmongManyThatGrowOnlyAChangingCacheKeepsMemoryStatRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newSweptNode(t, 25)
+		streamer := n.services[0]
+		grow := func(int) int64 { streamer.File += 64 << 10; return 10 * hosttest.MiB }
+		n.change(25, 5, grow)
+		reads := n.change(25, 9, grow)
+		if got := n.Find(streamer.Path).Cache; reads > 25*9/2 || got != streamer.File {
+			t.Errorf("9 ticks read %d files, and the cache is %d, want %d", reads, got, streamer.File)
+		}
+	})
+}
+
 func TestTheRegistryRestsUntilTheNextSweep(t *testing.T) {
 	for name, test := range map[string]struct {
 		services  int

@@ -16,6 +16,8 @@ const (
 	earlyTick = time.Second / 2
 	// Sweeping this many cgroups costs about as much as reading one file.
 	sweptPerFile = 40
+	// A settled cgroup that holds less than this, as a pause container does, is not worth reading memory.stat for again.
+	leastToReread = 1 << 20
 )
 
 // sweeps is the state of reading every cgroup's usage at once, with Options.Sweep.
@@ -62,9 +64,11 @@ func (r *Registry) sweepIfDue() (noted int) {
 		r.readPeak(change.cgroup)
 	}
 	if r.sweepErr == nil && now-r.turnAt >= pause {
-		// Pages move between the active and inactive lists without changing the usage.
+		// Pages of cache move between the active and inactive lists without changing the usage.
 		r.turnAt = now
-		r.ReadStat(r.nextTurn())
+		if c := r.nextTurn(); !c.HasStat || c.Usage >= leastToReread {
+			r.ReadStat(c)
+		}
 	}
 	return len(changes)
 }
