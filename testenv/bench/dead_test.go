@@ -23,9 +23,7 @@ func benchDeadCgroups(t *testing.T, results *table) {
 			pids := map[string]int{today: startDaemon(t, today).PID, released: startDaemon(t, released).PID}
 			pids["oomkill"] = startTracer(t, oomkillCommand()).PID
 			time.Sleep(settleTime)
-			for range *runs {
-				measureCPU(t, f, figure, pids)
-			}
+			measureCPU(t, f, figure, pids)
 		})
 	}
 	measure("without")

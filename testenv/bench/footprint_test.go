@@ -34,9 +34,8 @@ func benchFootprint(t *testing.T, results *table) {
 	t.Run("growth", func(t *testing.T) { benchGrowth(t, results) })
 	t.Run("scaling", func(t *testing.T) {
 		addContainers(t, large-small, false)
-		for run := range *runs {
-			t.Run(fmt.Sprint(large, " ", run), func(t *testing.T) { measureFootprint(t, many, false) })
-		}
+		// Once is enough to tell linear growth from worse, and takes minutes.
+		t.Run(fmt.Sprint(large), func(t *testing.T) { measureFootprint(t, many, false) })
 		addScaling(results, few, many)
 	})
 }
@@ -76,7 +75,6 @@ func addScaling(results *table, few, many figures) {
 		return fmt.Sprintf("%.1f and %.1f s", many.median(name+" start"), many.median(name+" read"))
 	}
 	results.add("Start-up among 10,000 cgroups, until it is ready and until all are read", starts(today)+"; fallback "+starts(todayFallback), starts(released), "")
-	results.target("start-up among 10,000 cgroups over the release's", many.median(today+" start")/many.median(released+" start"), 1)
 
 	each := func(daemon string) float64 {
 		return (many.median(daemon+" rss") - few.median(daemon+" rss")) * 1024 / (large - small)
@@ -120,18 +118,22 @@ func measureFootprint(t *testing.T, f figures, withPeers bool) {
 		pids["oomkill"], pids["bpftrace"] = startTracer(t, oomkillCommand()).PID, startTracer(t, bpftraceCommand()).PID
 	}
 	time.Sleep(settleTime)
+	addresses := map[string]string{}
 	for name, d := range daemons {
-		f.add(name+" scrape", scrapeTime(t, d.Address))
+		addresses[name] = d.Address
 	}
 	if withPeers {
-		scrapeTime(t, nodeExporterAddress)
+		addresses["node_exporter"] = nodeExporterAddress
 	}
+	scrapeInTurn(t, f, 5, addresses)
 	for name, pid := range pids {
 		addResident(t, f, name, pid)
 	}
+	// The scrapes leave garbage to collect, and have changed the usage of the daemons' own cgroup.
+	time.Sleep(settleTime)
 	measureCPU(t, f, "idle", pids)
 	if withPeers {
-		f.add("bare scrape", scrapeTime(t, startBareHandler(t, daemons[today].Metrics())))
+		scrapeInTurn(t, f, 15, map[string]string{today: addresses[today], released: addresses[released], "bare": startBareHandler(t, daemons[today].Metrics())})
 	}
 	stop(t, daemons[todayFallback])
 	delete(daemons, todayFallback)

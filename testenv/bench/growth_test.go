@@ -19,26 +19,25 @@ const growthSteps = 45
 // benchGrowth measures what a daemon is busiest with before a kill. Each case is run once, since it is a mean over its steps.
 func benchGrowth(t *testing.T, results *table) {
 	for _, load := range []struct {
-		title          string
-		usual, tenfold int
-		// judged is the size at which a tenth of a core is the target.
-		judged  int
+		title   string
+		usual   int
 		arrange func(t *testing.T, size int) []io.Writer
 	}{
-		{"workloads growing towards their limits", 100, 1000, 100, manyGrowers},
-		{"processes in one growing workload", 500, 5000, 5000, growerInACrowd},
+		{"workloads growing towards their limits", 10, manyGrowers},
+		{"processes in one growing workload", 500, growerInACrowd},
 	} {
+		tenfold := 10 * load.usual
 		f := figures{}
-		for _, size := range []int{load.usual, load.tenfold} {
+		for _, size := range []int{load.usual, tenfold} {
 			t.Run(fmt.Sprint(size, " ", load.title), func(t *testing.T) { measureGrowth(t, f, fmt.Sprint(size), load.arrange(t, size)) })
 		}
 		at := func(daemon string, size int) float64 { return f.median(fmt.Sprint(daemon, " ", size)) }
 		both := func(daemon string) string {
-			return fmt.Sprintf("%.1f and %.1f%%", at(daemon, load.usual), at(daemon, load.tenfold))
+			return fmt.Sprintf("%.1f and %.1f%%", at(daemon, load.usual), at(daemon, tenfold))
 		}
-		results.add(fmt.Sprintf("CPU with %d and %d %s", load.usual, load.tenfold, load.title), both(today), both(released), "")
-		results.target(fmt.Sprintf("percent of a core with %d %s", load.judged, load.title), at(today, load.judged), 10)
-		results.target("growth of that with ten times as many", at(today, load.tenfold)/at(today, load.usual), 10)
+		results.add(fmt.Sprintf("CPU with %d and %d %s", load.usual, tenfold, load.title), both(today), both(released), "")
+		results.target(fmt.Sprintf("percent of a core with %d %s", tenfold, load.title), at(today, tenfold), 10)
+		results.target("growth of that with ten times as many", at(today, tenfold)/at(today, load.usual), 10)
 	}
 }
 

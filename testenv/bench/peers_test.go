@@ -9,6 +9,7 @@ import (
 	"net/http/httptest"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -116,22 +117,27 @@ func startBareHandler(t *testing.T, scrape string) (address string) {
 	return server.Listener.Addr().String()
 }
 
-// scrapeTime is the median of five scrapes in milliseconds, with gzip as Prometheus asks for.
+// scrapeTime is in milliseconds, with gzip as Prometheus asks for.
 func scrapeTime(t *testing.T, address string) float64 {
-	var times []float64
-	for range 5 {
-		started := time.Now()
-		response, err := http.Get("http://" + address + "/metrics")
-		if err == nil {
-			err = response.Write(io.Discard)
-		}
-		if err != nil || response.StatusCode != http.StatusOK {
-			t.Fatalf("scrape %s: %v", address, err)
-		}
-		response.Body.Close()
-		times = append(times, time.Since(started).Seconds()*1000)
+	started := time.Now()
+	response, err := http.Get("http://" + address + "/metrics")
+	if err == nil {
+		err = response.Write(io.Discard)
 	}
-	return quantile(times, 0.5)
+	if err != nil || response.StatusCode != http.StatusOK {
+		t.Fatalf("scrape %s: %v", address, err)
+	}
+	response.Body.Close()
+	return time.Since(started).Seconds() * 1000
+}
+
+// scrapeInTurn has the servers take turns, since the speed of the host changes from one second to the next.
+func scrapeInTurn(t *testing.T, f figures, rounds int, addresses map[string]string) {
+	for range rounds {
+		for name, address := range addresses {
+			f.add(name+" scrape", scrapeTime(t, address))
+		}
+	}
 }
 
 // cpuTime adds up a process's threads by the scheduler's own clock, which is finer than ticks.
@@ -170,8 +176,17 @@ func startMeasuringCPU(t *testing.T, f figures, figure string, pids map[string]i
 func addResident(t *testing.T, f figures, name string, pid int) {
 	f.add(name+" rss", statusMiB(t, pid, "VmRSS:"))
 	f.add(name+" anon", statusMiB(t, pid, "RssAnon:"))
-	// VmLck would count addresses that were never touched.
-	f.add(name+" locked", float64(scene.Field(t, fmt.Sprintf("/proc/%d/smaps_rollup", pid), "Locked:"))/1024)
+	// The kernel's own totals count addresses that were never touched, or divide the pages that two daemons share.
+	var locked, mapping float64
+	for line := range strings.Lines(scene.Read(t, fmt.Sprintf("/proc/%d/smaps", pid))) {
+		switch fields := strings.Fields(line); {
+		case fields[0] == "Rss:":
+			mapping, _ = strconv.ParseFloat(fields[1], 64)
+		case fields[0] == "VmFlags:" && slices.Contains(fields, "lo"):
+			locked += mapping / 1024
+		}
+	}
+	f.add(name+" locked", locked)
 }
 
 func statusMiB(t *testing.T, pid int, key string) float64 {
