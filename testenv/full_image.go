@@ -10,7 +10,7 @@ import (
 	"syscall"
 )
 
-const nodePackages = "systemd,systemd-sysv,systemd-oomd,dbus,dbus-user-session,libpam-systemd,kmod,procps,rpm," +
+const nodePackages = "systemd,systemd-sysv,systemd-oomd,dbus,dbus-user-session,libpam-systemd,kmod,procps,rpm,sudo,curl,make," +
 	"containerd,docker.io,docker-cli,podman,crun,prometheus,prometheus-node-exporter,libbpf-tools,bpftrace,busybox-static," +
 	"python3,nodejs,default-jre-headless,php-cli,memcached"
 

@@ -10,7 +10,7 @@ FUZZTIME   = 2000x
 # A group stands for its suites. Together, those of ci must take less than 25 minutes on two cores.
 group.ci   = unit fuzz rules chart e2e job group-kill diagnosis some-incidents warning harm one-profile report receivers upgrade v1 hooks symbols lockdown crashes
 group.more = newest refused scale profile huge-pages slack churn mglru first-report operator
-group.node = node-runtimes node-kubelet node-cluster node-chart node-deaths node-leaks node-packages node-freeze node-v1 apiserver
+group.node = node-runtimes node-kubelet node-cluster node-chart node-deaths node-leaks node-packages node-manual node-freeze node-v1 apiserver
 
 # $(call on_host,COMMAND)
 suite.unit      = $(call on_host,testenv/setup.sh gcc libc6-dev && CGO_ENABLED=1 go test -race ./... $(call tests,)) \
@@ -68,7 +68,7 @@ suite.arm64        = $(call in_guest,6.12-arm64-16k-v2,./testenv/e2e,-run TestVe
                      $(call in_guest,6.1-arm64-v2,./testenv/e2e/kernels,-run WithoutFentry)
 
 # $(call in_node,TESTS,NODE FLAGS)
-suite.node-runtimes = $(call in_node,-skip 'TestKubelet|TestCluster|TestChart|TestProfile|TestFreeze|TestDeaths|$(package_tests)')
+suite.node-runtimes = $(call in_node,-skip 'TestKubelet|TestCluster|TestChart|TestProfile|TestFreeze|TestDeaths|TestManual|$(package_tests)')
 suite.node-kubelet  = $(call in_node,-run TestKubelet,$(call with_kube,kubelet))
 suite.node-cluster  = $(call in_node,-run TestCluster,-memory 2560 $(call with_kube,kubelet kube-apiserver etcd))
 suite.node-chart    = $(call in_node,-run TestChart,-memory 3072 -limit 25m -file bin/helm=$(HELM) -file leaks=$(LEAKS) \
@@ -77,12 +77,13 @@ suite.node-chart    = $(call in_node,-run TestChart,-memory 3072 -limit 25m -fil
 suite.node-deaths   = $(call in_node,-run TestDeaths,-memory 2048 -file incidents=$(abspath testenv/incidents) -file classes=$(CLASSES))
 suite.node-leaks    = $(call in_node,-run TestProfile,-memory 2048 -file leaks=$(LEAKS) -file java-leak=$(JAVA_LEAK))
 suite.node-packages = $(call in_node,-run '$(package_tests)')
+suite.node-manual   = $(call in_node,-run TestManual,-file README.md=$(abspath README.md) -file troubleshooting.md=$(abspath docs/troubleshooting.md))
 suite.node-freeze   = $(call in_node,-run TestFreeze,-memory 1024 -limit 25m)
 # Only on cgroup v1 does the daemon write to a cgroup, which the unit's sandbox must allow.
 suite.node-v1       = $(call in_node,-run 'TestService/^(eBPF|fallback)$$',-v1)
 
 # `make bench` chooses from these.
-suite.bench-peers   = $(call on_host,$(call guest_test,$(NODE) -memory 12288 -limit 2h $(with_last_release)) ./testenv/bench -v $(call tests,) $(BENCH_FLAGS))
+suite.bench-peers   = $(call on_host,$(call guest_test,$(NODE) -memory 6144 -limit 2h $(with_last_release)) ./testenv/bench -v $(call tests,) $(BENCH_FLAGS))
 suite.bench-exec    = $(call in_guest,6.12-v2,./testenv/e2e/diagnosis,-run NONE,,-bench ForkAndExec -benchtime 5x)
 suite.bench-errors  = $(call in_guest,6.12-v2,./bpf,-run NONE,,-bench Hooks -benchtime 60x) \
                       $(call in_guest,6.12-v2,./testenv/e2e/incidents,-run NONE,$(with_incidents) -file classes=$(CLASSES) -memory 3072,-bench IdleJVMs -benchtime 2x)
