@@ -29,7 +29,8 @@ func ReadMounts(procfs string) ([]Mount, error) {
 	return parseMounts(string(text)), nil
 }
 
-// parseMounts passes over lines it cannot read: one odd mount must not hide the others.
+// parseMounts passes over lines it cannot read: one odd mount must not hide the others. That is why prometheus/procfs
+// is not used: it refuses the whole file for one mount whose source is "-", and does not undo the escapes in a path.
 func parseMounts(text string) (mounts []Mount) {
 	for line := range strings.Lines(text) {
 		// Splitting on single spaces keeps the place of an empty source.

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// pollBatch bounds the directories that one Poll reads.
+// pollBatch bounds the directories that one Poll reads, and so what a node without inotify watches costs each second.
 const pollBatch = 128
 
 // Follower is told of the cgroups that have the memory controller: parents are

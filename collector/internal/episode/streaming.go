@@ -12,7 +12,7 @@ const (
 	longestPass = 8
 	// A second with fewer refaults than this, over pages reclaimed, is part of a first pass.
 	coldRefaults = 0.25
-	// Fewer refaulted pages than this share are restored when a file is only read through.
+	// Fewer refaulted pages than this share are restored when a file is only read through. The kernel counts them as workingset_restore.
 	streamingRestored = 0.25
 	// A pause in reclaim this long ends a stream.
 	streamPause = 10 * time.Second

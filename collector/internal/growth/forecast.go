@@ -1,5 +1,5 @@
 // Package growth keeps a cgroup's need over time, and says when growing memory will reach
-// its limit and when that deserves a warning. It has no clock or I/O. docs/warnings.md gives the rules.
+// its limit and when that deserves a warning. It has no clock or I/O.
 package growth
 
 import "time"
@@ -118,6 +118,7 @@ func (p *Predictor) notePeak(now Reading) {
 
 func (p *Predictor) abovePeak(now Reading) bool { return now.Need > p.peak+now.share(peakMargin) }
 
+// approachOver ends an approach to the limit, so that each gets one warning.
 func (p *Predictor) approachOver(now Reading) bool {
 	ended := now.At < p.endingUntil && !now.Near()
 	limitRaised := now.Capacity > p.warned.Capacity/10*11 && !now.Near()

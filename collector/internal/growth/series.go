@@ -115,6 +115,7 @@ func (s *Series) steadyRate(scale int) float64 {
 	floors, interval := s.floors[scale], intervalOf(scale)
 	mean := float64(floors[steps]-floors[0]) / steps
 	for _, rise := range rises {
+		// Each step must make a third of the mean, so that one jump is not a trend.
 		if !ok || rise <= 0 || rise < mean/3 {
 			return 0
 		}

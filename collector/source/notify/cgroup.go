@@ -94,13 +94,13 @@ func (c *cgroup) parentOOMs() uint64 {
 	return count
 }
 
-// KillsGroup implements matcher.Counters.
+// KillsGroup is for the matcher.
 func (c *cgroup) KillsGroup() bool {
 	whole, _ := c.Cgroup.KillsGroup()
 	return whole
 }
 
-// Read implements matcher.Counters. On v2 it also tells the pressure meter of any reclaim.
+// Read is for the matcher. On v2 it also tells the pressure meter of any reclaim.
 func (c *cgroup) Read() (reading Reading) {
 	unified := c.listeners.hierarchy.Unified()
 	if !unified {

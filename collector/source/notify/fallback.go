@@ -6,7 +6,7 @@
 // host's total and reports a gap.
 //
 // This package holds the listeners and does all the reading. Package oomlog
-// parses the log, and internal/matcher puts the evidence together.
+// parses the log, and the matcher puts the evidence together.
 package notify
 
 import (

@@ -44,6 +44,7 @@ func CheckPSI(procfs string) error {
 }
 
 // pressureMeter turns the cgroups' reclaim into windows of pressure, once a second.
+// It makes no PSI trigger, because each can cost a kernel thread.
 type pressureMeter struct {
 	listeners *listeners
 	psiErr    error

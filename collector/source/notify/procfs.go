@@ -9,7 +9,7 @@ import (
 	"github.com/oomwhy/oomwhy/internal/proc"
 )
 
-// procfs implements matcher.Processes. A victim is often reaped before /proc is
+// procfs reads processes for the matcher. A victim is often reaped before /proc is
 // read, so every answer is optional.
 type procfs struct {
 	dir string

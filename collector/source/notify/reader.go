@@ -8,7 +8,7 @@ import (
 	"github.com/oomwhy/oomwhy/cgroupfs"
 )
 
-// kernelReader implements matcher.Reader on the running kernel.
+// kernelReader reads the running kernel for the matcher.
 type kernelReader struct {
 	procfs    string
 	listeners *listeners
