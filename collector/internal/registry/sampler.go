@@ -244,6 +244,7 @@ func (r *Registry) ReadStat(c *Cgroup) {
 	if !c.keepsStat() {
 		return
 	}
+	moved := c.changedAt > c.statAt
 	c.statAt = r.Now()
 	var peak uint64
 	if r.onStat != nil && c.IsWorkload() {
@@ -260,7 +261,8 @@ func (r *Registry) ReadStat(c *Cgroup) {
 	if c.HasStat && mem.OrZero(stat.SwapBytes) != c.Swap {
 		r.noteLargeChange(c)
 	}
-	c.steadyCache = c.HasStat && stat.Cache() == c.Cache && mem.OrZero(stat.SwapBytes) == c.Swap
+	// Two readings with no change of the usage between them prove nothing.
+	c.steadyCache = c.HasStat && (moved || c.steadyCache) && stat.Cache() == c.Cache && mem.OrZero(stat.SwapBytes) == c.Swap
 	c.inactiveFile, c.Cache, c.Shmem, c.HasStat = *stat.InactiveFile, stat.Cache(), *stat.ShmemBytes, true
 	c.Kernel, c.Swap = mem.OrZero(stat.KernelBytes)+mem.OrZero(stat.SocketBytes), mem.OrZero(stat.SwapBytes)
 	c.reclaimableSlab = mem.OrZero(stat.ReclaimableSlab)
