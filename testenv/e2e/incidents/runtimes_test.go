@@ -45,13 +45,14 @@ func TestJava(t *testing.T) {
 func TestAFixedHeapIsKeptForSizingBriefly(t *testing.T) {
 	d := startForErrors(t)
 	for name, option := range map[string]string{"fixed": "-Xmx200m", "follows": "-XX:MaxRAMPercentage=50"} {
-		newTrial(t, name, settings{"limit": "400Mi"}).start("", "java -XX:+UseG1GC "+option+" -cp /app App rest")
+		java := newTrial(t, name, settings{"limit": "400Mi"}).start("", "java -XX:+UseG1GC "+option+" -cp /app App rest")
 		scene.Eventually(t, "the JVM's counters", func() bool {
 			return strings.Contains(scene.Shell(t, "cat /data/tmp/hsperfdata_*/* || true"), option)
 		})
+		// A JVM that is starting is read each second. The next has the same pid in its namespace, and so needs the same file.
+		time.Sleep(4 * time.Second)
+		java.Stop(syscall.SIGTERM)
 	}
-	// A JVM that is starting is read each second.
-	time.Sleep(5 * time.Second)
 	d.Stop(syscall.SIGTERM)
 	stored := scene.Shell(t, "cat "+d.StateDir+"/history*/*.fine")
 	if !regexp.MustCompile(`fixed\.service.*"fixed_heap_bytes":209715200`).MatchString(stored) ||
