@@ -20,6 +20,6 @@ func (c *Collector) Inspect(ctx context.Context, cgroup string) (*event.Workload
 	if detail == nil {
 		return nil, event.ErrNoWorkload
 	}
-	detail.Processes, _, detail.ProcessCount = c.evidence.LargestProcesses(cgroup, inspectWait)
+	detail.Processes, detail.ProcessCount = c.evidence.LiveProcesses(cgroup, inspectWait)
 	return detail, nil
 }

@@ -29,7 +29,7 @@ func (w *Evictions) addNeighbours(e *event.Event, pod *registry.Cgroup) {
 	// The pod's processes are gone, so the survivors are the evidence only if one of them is to blame.
 	if d := e.Diagnosis; d != nil && d.Culprit != nil && d.Culprit.Cgroup != e.Workload.Cgroup {
 		// They are read now, whatever the event's time.
-		e.Processes, e.ProcessGroups, e.ProcessCount = w.LargestProcesses(e.Domain.Cgroup, w.mayWait(scanWait))
+		e.Processes, e.ProcessGroups, e.ProcessCount = w.largestOf(w.recentReading(e.Domain.Cgroup, w.mayWait(scanWait)))
 		e.Diagnosis = diagnose.Diagnose(e)
 	}
 }

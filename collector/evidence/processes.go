@@ -122,8 +122,8 @@ func (b *Gatherer) scan(e *event.Event) (tasks []mem.Task, groups []mem.Group, c
 		// survivors would look like the culprits. And the log is silent in storms, when there is no time to wait.
 		return nil, nil, 0
 	}
-	reading := b.Processes.Await(e.Domain.Cgroup, b.mayWait(scanWait))
-	if reading == nil || !Recent(reading.At) {
+	reading := b.recentReading(e.Domain.Cgroup, b.mayWait(scanWait))
+	if reading == nil {
 		return nil, nil, 0
 	}
 	tasks, groups, count = slices.Clone(reading.Tasks), slices.Clone(reading.Groups), reading.Count
@@ -175,14 +175,28 @@ func (b *Gatherer) Close() {
 	}
 }
 
-// LargestProcesses reads a cgroup's processes from /proc, with their command lines masked, and
+// LiveProcesses reads a cgroup's largest processes from /proc, with their command lines masked, and
 // counts them all. It waits at most limit. It may be called from outside the loop.
-func (b *Gatherer) LargestProcesses(cgroup string, limit time.Duration) (processes []event.ProcessUsage, groups []event.ProcessGroup, count int) {
-	if b.Processes == nil {
-		return nil, nil, 0
+func (b *Gatherer) LiveProcesses(cgroup string, limit time.Duration) (processes []event.ProcessUsage, count int) {
+	if reading := b.recentReading(cgroup, limit); reading != nil && !reading.Emptied {
+		processes, _, count = b.largestOf(reading)
 	}
-	reading := b.Processes.Await(cgroup, limit)
-	if reading == nil || !Recent(reading.At) {
+	return processes, count
+}
+
+// recentReading can be from just before the cgroup was emptied. It is nil if there is none.
+func (b *Gatherer) recentReading(cgroup string, limit time.Duration) *host.ProcessList {
+	if b.Processes == nil {
+		return nil
+	}
+	if reading := b.Processes.Await(cgroup, limit); reading != nil && Recent(reading.At) {
+		return reading
+	}
+	return nil
+}
+
+func (b *Gatherer) largestOf(reading *host.ProcessList) (processes []event.ProcessUsage, groups []event.ProcessGroup, count int) {
+	if reading == nil {
 		return nil, nil, 0
 	}
 	for _, task := range reading.Tasks {

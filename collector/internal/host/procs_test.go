@@ -83,6 +83,17 @@ func TestCommandLinesAreLeftAloneWhileTheNodeIsShort(t *testing.T) {
 	}
 }
 
+func TestTheReadingOfAnEmptiedCgroupIsKeptAndMarked(t *testing.T) {
+	dir, s := madeUp(t)
+	before := s.Await("/a", time.Minute)
+	for pid := 11; pid < 22; pid += 2 {
+		must(t, os.RemoveAll(filepath.Join(dir, fmt.Sprint(pid))))
+	}
+	if after := s.Await("/a", time.Minute); before.Emptied || !after.Emptied || after.Count != 6 {
+		t.Errorf("got %+v, and then %+v", before, after)
+	}
+}
+
 func TestAScanReadsOnlyATitleAgainAtOnce(t *testing.T) {
 	dir, s := madeUp(t)
 	for _, doing := range []string{"idle", "SELECT"} {

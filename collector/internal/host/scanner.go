@@ -35,6 +35,8 @@ type ProcessList struct {
 	Groups []mem.Group
 	// Count is how many processes there were.
 	Count int
+	// Emptied says that a later scan found none of them.
+	Emptied bool
 }
 
 // Scanner scans in the background. Its methods may be called from any goroutine.
@@ -94,7 +96,7 @@ func (s *Scanner) Last(cgroupPath string) *ProcessList {
 	if kept == nil || time.Since(kept.At) > keepFor {
 		return nil
 	}
-	reading := &ProcessList{At: kept.At, Tasks: slices.Clone(kept.Tasks), Groups: slices.Clone(kept.Groups), Count: kept.Count}
+	reading := &ProcessList{At: kept.At, Tasks: slices.Clone(kept.Tasks), Groups: slices.Clone(kept.Groups), Count: kept.Count, Emptied: kept.Emptied}
 	// Command lines come in one by one, so that a blocked one holds up nothing else.
 	for i := range reading.Tasks {
 		task := &reading.Tasks[i]
@@ -170,6 +172,7 @@ func (s *Scanner) keep(cgroupPath string, reading *ProcessList) {
 	defer s.mu.Unlock()
 	// A cgroup that a kill has emptied is better described by the reading from before.
 	if old := s.readings[cgroupPath]; reading.Count == 0 && old != nil && time.Since(old.At) <= keepFor {
+		old.Emptied = true
 		return
 	}
 	s.readings[cgroupPath] = reading
