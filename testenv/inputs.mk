@@ -69,4 +69,4 @@ $(RELEASED)/%/source:
 	@rm -rf $@.new && mkdir -p $@.new && git archive -o $@.tar $* && tar -xf $@.tar -C $@.new && rm $@.tar && mv $@.new $@
 
 $(RELEASED)/%/oomwhy: | $(RELEASED)/%/source go
-	go build -C $(@D)/source -buildvcs=false -ldflags '-s -w -X $(STAMP).revision=$*' -o $@ ./cmd/oomwhy
+	go build -C $(@D)/source -buildvcs=false -ldflags '-s -w' -o $@ ./cmd/oomwhy

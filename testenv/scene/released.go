@@ -1,7 +1,7 @@
 package scene
 
 import (
-	"strings"
+	"regexp"
 	"testing"
 )
 
@@ -10,7 +10,7 @@ const Released = "oomwhy-released"
 
 // IsFirstRelease says whether Released is the one that had no warnings, profiles, spool or history.
 func IsFirstRelease(t testing.TB) bool {
-	return strings.Contains(Shell(t, Released+" version"), "766928e")
+	return !regexp.MustCompile(`(?m)^ +report `).MatchString(Shell(t, Released+" --help"))
 }
 
 // NewReleasedDaemon is NewDaemon for the released binary.
