@@ -19,7 +19,7 @@ var commandInManual = regexp.MustCompile("(?m)^((?:sudo|oomwhy|curl) [^#\n]*)|`(
 func TestManual(t *testing.T) {
 	t.Cleanup(func() {
 		scene.Shell(t, `systemctl disable --now oomwhy; systemctl stop oomwhy-unwinder.socket; oomwhy unpin; rm -r /var/lib/oomwhy /usr/local/lib/systemd/system/oomwhy*
-			ln -sf /payload/bin/oomwhy /usr/local/bin; systemctl daemon-reload; userdel -r newcomer; rm /etc/sudoers.d/newcomer`)
+			ln -sf /payload/bin/oomwhy /usr/local/bin; systemctl daemon-reload`)
 	})
 	// The tarball holds what `make install` installs.
 	scene.Shell(t, "tar -xf "+tarFile+` -C /usr/local --strip-components 1
