@@ -8,8 +8,8 @@ TEST_FLAGS =
 FUZZTIME   = 2000x
 
 # A group stands for its suites. Together, those of ci must take less than 25 minutes on two cores.
-group.ci   = unit fuzz rules chart e2e job group-kill diagnosis some-incidents warning harm one-profile report receivers upgrade v1 hooks symbols lockdown crashes
-group.more = newest refused scale profile huge-pages slack churn mglru first-report operator
+group.ci   = unit fuzz rules chart e2e job group-kill diagnosis some-incidents warning harm one-profile report receivers upgrade v1 hooks symbols lockdown
+group.more = newest refused scale profile huge-pages slack churn crashes mglru first-report operator
 group.node = node-runtimes node-kubelet node-cluster node-chart node-deaths node-leaks node-packages node-manual node-freeze node-v1 apiserver
 
 # $(call on_host,COMMAND)
