@@ -16,6 +16,7 @@ import (
 	"github.com/oomwhy/oomwhy/cmd/oomwhy/internal/lookup"
 	"github.com/oomwhy/oomwhy/collector/event"
 	"github.com/oomwhy/oomwhy/collector/source/saved"
+	"github.com/oomwhy/oomwhy/exporter/api"
 	"github.com/oomwhy/oomwhy/exporter/render"
 )
 
@@ -138,6 +139,9 @@ func (o *explainOptions) find(cmd *cobra.Command, subject string) (*event.Event,
 		return nil, runningError{now}
 	case logErr != nil && byName && missing.NoSuchName:
 		return nil, node.NoSuchName(cmd.Context(), subject)
+	case logErr != nil && errors.Is(err, api.ErrNoDaemon):
+		// This is a new user's first command, and what the log holds is the answer to it.
+		return nil, fmt.Errorf("%w. Also, %w", logErr, err)
 	case logErr != nil:
 		return nil, fmt.Errorf("%w; %w", err, logErr)
 	case now != nil && e.Workload != nil:

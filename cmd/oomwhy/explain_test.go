@@ -131,6 +131,13 @@ func TestExplainTurnsToThisBootsLog(t *testing.T) {
 	ask(t.Context(), idle, "explain 2").refused(t, "the latest is 1")
 }
 
+func TestWithNoDaemonAndNoKillTheLogsAnswerComesFirst(t *testing.T) {
+	said := ask(t.Context(), screentest.NewDaemon(t), "explain").stderr
+	if before, _, found := strings.Cut(said, "no oomwhy daemon"); !found || !strings.Contains(before, "holds no OOM kill") {
+		t.Errorf("got %q", said)
+	}
+}
+
 func TestNoSavedTextIsPrintedRaw(t *testing.T) {
 	const odd = "\x1b]0;x\a\u009b"
 	log := "Mar" + odd + " 4 10:00:00 h\a kernel: Out of memory: Killed process 8 (" + odd + ") total-vm:8kB\n"
