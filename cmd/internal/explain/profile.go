@@ -47,6 +47,10 @@ func (p page) code(kill, e *event.Event) []row {
 	if lack := tooLittle(e.Profile); lack != "" {
 		return ranked(useful, p.sentence("Code", fmt.Sprintf("Its profile has %s: see oomwhy explain %d.", lack, e.Seq)))
 	}
+	// A cache fills whatever its cap allows, so its stacks would only point away from the fix.
+	if d := kill.Diagnosis; d != nil && (d.Cause == event.CauseCacheSetting || d.Cause == event.CauseCopyOnWrite) {
+		return ranked(useful, p.sentence("Code", fmt.Sprintf("This cause needs no profile, but oomwhy explain %d has one.", e.Seq)))
+	}
 	var where string
 	if e.Workload != nil && (kill.Workload == nil || kill.Workload.Cgroup != e.Workload.Cgroup) {
 		where = " of " + render.Elide(render.Name(e.Workload), narrowest)

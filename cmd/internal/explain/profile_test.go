@@ -100,6 +100,16 @@ func TestAProfileThatSaysLittleTakesOneLine(t *testing.T) {
 	}
 }
 
+func TestAProfileMakesWayForACauseThatIsNotInTheCode(t *testing.T) {
+	for cause, stacks := range map[event.Cause]bool{event.CauseCopyOnWrite: false, event.CauseCacheSetting: false, event.CauseHeapSetting: true} {
+		kill := screentest.Bare()
+		kill.Diagnosis = &event.Diagnosis{Cause: cause}
+		if got := withProfile(kill, screentest.Profile(), 80); strings.Contains(got, "main.cacheImage") != stacks || strings.Contains(got, "needs no profile") == stacks {
+			t.Errorf("%s gives:\n%s", cause, got)
+		}
+	}
+}
+
 func TestOnlyTheProfilesOwnReportHasBuildIDs(t *testing.T) {
 	e := screentest.Profile()
 	e.Profile.Stacks[0].Frames = []string{"api+0x10 (build id 5a1f)", "api+0x20 (build id 5a1f)"}
